@@ -1,0 +1,166 @@
+// Package secret hides the values of Secrets in text, wherever they turn up:
+// in a server's error, a plugin's log, or an object of another kind.
+package secret
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Placeholder stands where a value was.
+const Placeholder = "***"
+
+const (
+	// minValue is the length of the shortest text that is searched for. Hiding
+	// every "1" or "no" would ruin a message and give the value away as well.
+	minValue = 4
+	// minPart is the same bound for a piece of a value, such as one line.
+	minPart = 8
+
+	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+)
+
+// Masker replaces the values that it has learned. The zero value is ready to
+// use, and it is safe for concurrent use.
+type Masker struct {
+	mu sync.RWMutex
+	// byPrefix holds every spelling under its first minValue bytes, so that
+	// masking costs one look-up for each byte of text.
+	byPrefix map[string][]string
+}
+
+// Learn remembers the data and stringData values of the Secrets among objects,
+// also of those that a server would refuse. It skips other kinds unread.
+func (m *Masker) Learn(objects ...resource.Object) {
+	for _, object := range objects {
+		if object.Kind == "Secret" && resource.Group(object.APIVersion) == "" {
+			m.learnSecret(object.JSON)
+		}
+	}
+}
+
+func (m *Masker) learnSecret(raw []byte) {
+	var secret struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Data       map[string]json.RawMessage `json:"data"`
+		StringData map[string]json.RawMessage `json:"stringData"`
+	}
+	// A field of the wrong type is skipped and the others are still filled in.
+	_ = json.Unmarshal(raw, &secret)
+
+	m.mu.Lock()
+	for _, value := range secret.StringData {
+		for _, text := range scalars(value) {
+			m.addValue(text)
+		}
+	}
+	for _, value := range secret.Data {
+		for _, text := range scalars(value) {
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
+				m.add(text, minValue)
+				text = string(plain)
+			}
+			m.addValue(text)
+		}
+	}
+	m.mu.Unlock()
+
+	if earlier := secret.Metadata.Annotations[lastApplied]; earlier != "" {
+		m.learnSecret([]byte(earlier))
+	}
+}
+
+// scalars returns the strings and numbers within a JSON value.
+func scalars(raw json.RawMessage) []string {
+	var found []string
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return found
+		}
+		switch token := token.(type) {
+		case string:
+			found = append(found, token)
+		case json.Number:
+			found = append(found, token.String())
+		}
+	}
+}
+
+// addValue adds the spellings under which programs print a value.
+func (m *Masker) addValue(value string) {
+	m.add(base64.StdEncoding.EncodeToString([]byte(value)), minValue)
+	for _, text := range []string{value, strings.TrimSpace(value)} {
+		if len(text) < minValue {
+			continue
+		}
+		m.add(text, minValue)
+		asJSON, _ := json.Marshal(text) // a string always encodes
+		for _, quoted := range []string{string(asJSON), strconv.Quote(text)} {
+			m.add(quoted[1:len(quoted)-1], minValue)
+		}
+	}
+	// YAML and loggers indent or prefix each line.
+	for line := range strings.Lines(value) {
+		m.add(strings.TrimSpace(line), minPart)
+	}
+	// Within longer base64, such as that of "user:password", a value has one
+	// of three spellings, by its offset.
+	for skip := range min(3, len(value)) {
+		rest := value[skip:]
+		m.add(base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])), minPart)
+	}
+}
+
+func (m *Masker) add(text string, shortest int) {
+	if len(text) < shortest {
+		return
+	}
+	if m.byPrefix == nil {
+		m.byPrefix = map[string][]string{}
+	}
+	prefix := text[:minValue]
+	if at, known := slices.BinarySearch(m.byPrefix[prefix], text); !known {
+		m.byPrefix[prefix] = slices.Insert(m.byPrefix[prefix], at, text)
+	}
+}
+
+// Mask returns text with each learned value, plain, quoted or in base64,
+// replaced by Placeholder. Values that overlap become one Placeholder. A value
+// of fewer than four bytes is hidden only in its base64 form.
+func (m *Masker) Mask(text string) string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if len(m.byPrefix) == 0 {
+		return text
+	}
+	var masked strings.Builder
+	done := 0 // text[:done] is copied or hidden
+	for i := 0; i+minValue <= len(text); i++ {
+		for _, value := range m.byPrefix[text[i:i+minValue]] {
+			if i+len(value) <= done || !strings.HasPrefix(text[i:], value) {
+				continue
+			}
+			if i >= done {
+				masked.WriteString(text[done:i])
+				masked.WriteString(Placeholder)
+			}
+			done = i + len(value)
+		}
+	}
+	if done == 0 {
+		return text
+	}
+	return masked.String() + text[done:]
+}
