@@ -1,0 +1,43 @@
+package abi
+
+import "encoding/json"
+
+// DescriptorSection is the custom section of a module that holds its [Descriptor].
+const DescriptorSection = "bulkhead.plugin"
+
+// Descriptor is what a plugin says about itself. It is optional, and the host
+// reads it without running the module.
+type Descriptor struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+
+	// ABI is the version of the ABI that the plugin needs.
+	ABI int `json:"abi"`
+
+	// Role is the role of a step that states none.
+	Role Role `json:"role,omitempty"`
+
+	// ConfigSchema is a JSON Schema for a step's config.
+	ConfigSchema json.RawMessage `json:"configSchema,omitempty"`
+
+	// Grants are what the plugin asks for. Asking grants nothing.
+	Grants Grants `json:"grants,omitzero"`
+}
+
+// Grants are the powers that a step can be given.
+type Grants struct {
+	Read   []string `json:"read,omitempty"`
+	Random bool     `json:"random,omitempty"`
+}
+
+// Role says what becomes of a step's output.
+type Role string
+
+const (
+	// RoleGenerate is given no items, and its output is appended to the list.
+	RoleGenerate Role = "generate"
+	// RoleTransform replaces the items that it is given.
+	RoleTransform Role = "transform"
+	// RoleValidate changes nothing: only its results count.
+	RoleValidate Role = "validate"
+)

@@ -1,0 +1,107 @@
+package abi
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// ResourceList is a plugin's input and its output.
+type ResourceList struct {
+	APIVersion     string   `json:"apiVersion"`
+	Kind           string   `json:"kind"`
+	Items          []Object `json:"items"`
+	FunctionConfig Object   `json:"functionConfig,omitempty"`
+	Results        []Result `json:"results,omitempty"`
+}
+
+// Config decodes the step's configuration into a struct: the spec of the
+// functionConfig, or its data if it is a ConfigMap. A key that the struct lacks
+// is an error. With no configuration, the struct is left as it is.
+func (l *ResourceList) Config(into any) error {
+	section := "spec"
+	if l.FunctionConfig.Kind() == "ConfigMap" {
+		section = "data"
+	}
+	encoded, err := json.Marshal(l.FunctionConfig.Get(section))
+	if err != nil {
+		return fmt.Errorf("config: %w", err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("config: %w", err)
+	}
+	return nil
+}
+
+// Errorf reports a finding that fails the step. The item may be nil, and the
+// field, a dotted path, may be empty.
+func (l *ResourceList) Errorf(item Object, field, format string, args ...any) {
+	l.report(SeverityError, item, field, fmt.Sprintf(format, args...))
+}
+
+// Warnf is like [ResourceList.Errorf], but the step still succeeds.
+func (l *ResourceList) Warnf(item Object, field, format string, args ...any) {
+	l.report(SeverityWarning, item, field, fmt.Sprintf(format, args...))
+}
+
+func (l *ResourceList) report(severity Severity, item Object, field, message string) {
+	result := Result{Message: message, Severity: severity}
+	if item != nil {
+		result.ResourceRef = &ResourceRef{
+			APIVersion: item.APIVersion(),
+			Kind:       item.Kind(),
+			Name:       item.Name(),
+			Namespace:  item.Namespace(),
+		}
+		if path := item.text("metadata", "annotations", PathAnnotation); path != "" {
+			result.File = &File{Path: path}
+		}
+	}
+	if field != "" {
+		result.Field = &Field{Path: field}
+	}
+	l.Results = append(l.Results, result)
+}
+
+// Result is one finding of a plugin.
+type Result struct {
+	Message     string       `json:"message"`
+	Severity    Severity     `json:"severity,omitempty"`
+	ResourceRef *ResourceRef `json:"resourceRef,omitempty"`
+	Field       *Field       `json:"field,omitempty"`
+	File        *File        `json:"file,omitempty"`
+}
+
+// Severity says how much a [Result] matters.
+type Severity string
+
+// The severities. A result with none, or with any other, counts as an error.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+	SeverityInfo    Severity = "info"
+)
+
+// Fails reports whether a result of this severity fails its step.
+func (s Severity) Fails() bool { return s != SeverityWarning && s != SeverityInfo }
+
+// ResourceRef names the object that a [Result] is about.
+type ResourceRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Namespace  string `json:"namespace,omitempty"`
+}
+
+// Field names the field that a [Result] is about.
+type Field struct {
+	Path string `json:"path"`
+}
+
+// File names the file that a [Result] is about, as a path from the project root.
+type File struct {
+	Path string `json:"path"`
+}
