@@ -1,0 +1,185 @@
+package resource
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+)
+
+// bookkeeping are the annotations with which orchestrators and KRM functions
+// track items. kyaml adds the older spellings when it meets the newer.
+var bookkeeping = []string{
+	abi.PathAnnotation,
+	abi.IDAnnotation,
+	"internal.config.kubernetes.io/index",
+	"internal.config.kubernetes.io/seqindent",
+	"internal.config.kubernetes.io/annotations-migration-resource-id",
+	"config.kubernetes.io/path",
+	"config.kubernetes.io/index",
+	"config.k8s.io/id",
+}
+
+// EncodeInput returns the ResourceList that a plugin reads. Each item is
+// annotated with its position, and with its file if it came from one. The
+// functionConfig may be nil.
+func EncodeInput(items []Object, functionConfig []byte) ([]byte, error) {
+	input := []byte(`{"apiVersion":"` + abi.ListAPIVersion + `","kind":"` + abi.ListKind + `","items":[`)
+	for i, item := range items {
+		v, err := parseObject(item.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", item.ID(), err)
+		}
+		metadata := v.get("metadata")
+		if metadata.get("annotations").is(nullKind) {
+			metadata.set(value{kind: mapKind, key: "annotations"})
+		}
+		annotations := metadata.get("annotations")
+		if annotations.kind != mapKind {
+			return nil, fmt.Errorf("%s from %s: metadata.annotations is %s, not a map", item.ID(), item.Source, annotations.kind)
+		}
+		annotations.set(stringMember(abi.IDAnnotation, strconv.Itoa(i)))
+		if !strings.HasPrefix(item.Source, StepPrefix) {
+			annotations.set(stringMember(abi.PathAnnotation, item.Source))
+		}
+		if i > 0 {
+			input = append(input, ',')
+		}
+		input = v.appendJSON(input)
+	}
+	input = append(input, ']')
+	if functionConfig != nil {
+		config, err := parseObject(functionConfig)
+		if err != nil {
+			return nil, fmt.Errorf("config: %w", err)
+		}
+		input = config.appendJSON(append(input, `,"functionConfig":`...))
+	}
+	return append(input, "}\n"...), nil
+}
+
+// StepPrefix starts the Source of an object that came from no file.
+const StepPrefix = "step "
+
+// Output is the ResourceList that a plugin wrote.
+type Output struct {
+	Results []abi.Result
+	items   *value
+}
+
+// ParseOutput reads a plugin's standard output.
+func ParseOutput(data []byte) (*Output, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("no output\nhint: a plugin must write a ResourceList to standard output, with items: [] if there are none")
+	}
+	documents, err := parse(data, kyamlDialect)
+	if err != nil {
+		return nil, fmt.Errorf("the output is not a ResourceList: %w", err)
+	}
+	documents = slices.DeleteFunc(documents, func(d document) bool { return d.kind == nullKind })
+	if len(documents) != 1 || documents[0].get("kind").scalar() != abi.ListKind {
+		return nil, errors.New("the output is not a ResourceList\nhint: a plugin must write one document of kind ResourceList to standard output, and its logs to standard error")
+	}
+	list := &documents[0].value
+	if version := list.get("apiVersion").scalar(); Group(version) != Group(abi.ListAPIVersion) {
+		return nil, fmt.Errorf("the output is not a ResourceList: its apiVersion is %q, not %s", version, abi.ListAPIVersion)
+	}
+
+	output := &Output{items: list.get("items")}
+	if !output.items.is(listKind) && !output.items.is(nullKind) {
+		return nil, fmt.Errorf("the output is not a ResourceList: items is %s, not a list", output.items.kind)
+	}
+	results := list.get("results")
+	if nested := results.get("items"); nested != nil {
+		results = nested // as functions wrote results before the spec had them
+	}
+	if results != nil {
+		if err := json.Unmarshal(results.appendJSON(nil), &output.Results); err != nil {
+			return nil, fmt.Errorf("the output is not a ResourceList: results: %w", err)
+		}
+	}
+	return output, nil
+}
+
+// HasItems reports whether the plugin wrote a list of items, even an empty one.
+func (o *Output) HasItems() bool { return o.items.is(listKind) }
+
+// Item is an object that a plugin returned.
+type Item struct {
+	Object
+
+	// Input is the position of the item that this one was made from, or -1.
+	Input int
+}
+
+// Items returns the objects, without their bookkeeping annotations. One that
+// was among the inputs keeps its source; any other gets the file that the
+// plugin named, or else step.
+func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
+	if !o.HasItems() {
+		return nil, nil
+	}
+	positions := make(map[ID]int, len(inputs))
+	for i, input := range inputs {
+		positions[input.ID()] = i
+	}
+	var items []Item
+	err := flatten(o.items, func(v *value) error {
+		path := strings.Clone(v.get("metadata", "annotations", abi.PathAnnotation).scalar())
+		id := v.get("metadata", "annotations", abi.IDAnnotation).scalar()
+		stripBookkeeping(v)
+		object, err := newObject(v, step)
+		if err != nil {
+			return err
+		}
+		item := Item{Object: object, Input: -1}
+		if i, err := strconv.Atoi(id); err == nil && i >= 0 && i < len(inputs) {
+			item.Input = i
+		} else if i, found := positions[object.ID()]; found {
+			item.Input = i
+		}
+		if item.Input >= 0 {
+			item.Source = inputs[item.Input].Source
+		} else if path != "" {
+			item.Source = path
+		}
+		items = append(items, item)
+		return nil
+	})
+	return items, err
+}
+
+func stripBookkeeping(object *value) {
+	metadata := object.get("metadata")
+	annotations := metadata.get("annotations")
+	if !annotations.is(mapKind) || len(annotations.items) == 0 {
+		return
+	}
+	annotations.items = slices.DeleteFunc(annotations.items, func(a value) bool { return slices.Contains(bookkeeping, a.key) })
+	if len(annotations.items) == 0 {
+		metadata.items = slices.DeleteFunc(metadata.items, func(m value) bool { return m.key == "annotations" })
+	}
+}
+
+// Metadata returns an object's labels and annotations.
+func (o Object) Metadata() (labels, annotations map[string]string, err error) {
+	v, err := parseObject(o.JSON)
+	if err != nil {
+		return nil, nil, err
+	}
+	texts := func(m *value) map[string]string {
+		texts := map[string]string{}
+		if m.is(mapKind) {
+			for i := range m.items {
+				texts[m.items[i].key] = m.items[i].scalar()
+			}
+		}
+		return texts
+	}
+	return texts(v.get("metadata", "labels")), texts(v.get("metadata", "annotations")), nil
+}
