@@ -1,0 +1,183 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+	"github.com/bulkhead/bulkhead/internal/size"
+)
+
+// process is the host's end of one worker.
+type process struct {
+	digest string
+	cmd    *exec.Cmd
+	conn   *wire.Conn
+	stderr log           // the worker's own, which is empty unless it crashes
+	done   chan struct{} // closed once it has ended
+}
+
+// startProcess returns a worker that has loaded the module.
+func startProcess(ctx context.Context, module Module, cacheDir string, notify func(string)) (*process, error) {
+	p := &process{digest: module.Digest, done: make(chan struct{})}
+	if err := p.start(); err != nil {
+		return nil, fmt.Errorf("cannot start the sandbox's worker process: %w", err)
+	}
+	defer context.AfterFunc(ctx, p.kill)()
+	if err := p.load(ctx, module, cacheDir, notify); err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) start() (err error) {
+	if p.cmd, err = workerCommand(); err != nil {
+		return err
+	}
+	p.cmd.Env = []string{wire.WorkerVariable + "=1", fmt.Sprint("GOMAXPROCS=", runtime.GOMAXPROCS(0))}
+	p.cmd.Stderr = &p.stderr
+	in, err := p.cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	out, err := p.cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	p.conn = wire.NewConn(out, in)
+
+	started := make(chan error)
+	go func() {
+		// Linux signals a child when the thread that started it ends, so
+		// this one must last as long as the worker.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(p.done)
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			_ = p.cmd.Wait() // lost reads the state
+		}
+	}()
+	return <-started
+}
+
+func (p *process) kill() { _ = p.cmd.Process.Kill() } // fails only if it has ended
+
+func (p *process) stop() {
+	p.kill()
+	<-p.done
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// lost explains a broken pipe: either we killed the worker, or it crashed.
+func (p *process) lost(ctx context.Context) error {
+	p.stop()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	cause, _, _ := strings.Cut(string(p.stderr.bytes()), "\n")
+	return fmt.Errorf("the sandbox's worker process ended unexpectedly (%s)\nhint: the machine may be out of memory; if not, run `bulkhead cache clear` and try again",
+		strings.TrimSuffix(p.cmd.ProcessState.String()+": "+cause, ": "))
+}
+
+func (p *process) load(ctx context.Context, module Module, cacheDir string, notify func(string)) error {
+	err := p.conn.SendJSON(wire.TypeLoad, wire.Load{Name: module.Name, Digest: module.Digest, CacheDir: cacheDir})
+	for err == nil {
+		var frame wire.Type
+		var payload []byte
+		if frame, payload, err = p.conn.Receive(); err != nil {
+			break
+		}
+		switch frame {
+		case wire.TypeNotice:
+			notify(string(payload))
+		case wire.TypeWantModule:
+			if payload, err = module.Bytes(); err != nil {
+				return err
+			}
+			err = p.conn.Send(wire.TypeModule, payload)
+		case wire.TypeLoaded:
+			if len(payload) > 0 {
+				return errors.New(string(payload))
+			}
+			return nil
+		}
+	}
+	return p.lost(ctx)
+}
+
+// run makes one call. After an error the worker must be stopped.
+func (p *process) run(ctx context.Context, call Call) (result Result, err error) {
+	limits := call.Limits
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.Timeout, &LimitError{"time", "timeout", limits.Timeout})
+	defer cancel()
+	spared := context.AfterFunc(ctx, p.kill)
+	var stderr log
+	defer func() {
+		if !spared() && err == nil {
+			err = context.Cause(ctx)
+		}
+		result.Stderr = stderr.bytes()
+	}()
+
+	err = p.conn.SendJSON(wire.TypeRun, wire.Run{Dir: call.Dir, Memory: uint64(limits.Memory), Random: call.Random})
+	if err == nil {
+		err = p.conn.Send(wire.TypeInput, call.Input)
+	}
+	var written size.Bytes
+	for err == nil {
+		var frame wire.Type
+		var payload []byte
+		if frame, payload, err = p.conn.Receive(); err != nil {
+			break
+		}
+		switch frame {
+		case wire.TypeStdout, wire.TypeStderr:
+			if written += size.Bytes(len(payload)); written > limits.Output {
+				return Result{}, &LimitError{"output", "output", limits.Output}
+			}
+			if frame == wire.TypeStdout {
+				result.Stdout = append(result.Stdout, payload...)
+			} else {
+				_, _ = stderr.Write(payload) // cannot fail
+			}
+		case wire.TypeQuery:
+			var answer wire.Answer
+			if answer, err = call.Answer(wire.DecodeQuery(payload)); err != nil {
+				return Result{}, err
+			}
+			err = p.conn.Send(wire.TypeAnswer, answer.Header(), answer.Data)
+		case wire.TypeExit:
+			result.Status, err = exitStatus(payload, limits)
+			return result, err
+		}
+	}
+	return Result{}, p.lost(ctx)
+}
+
+func exitStatus(payload []byte, limits Limits) (uint32, error) {
+	var exit wire.Exit
+	switch err := json.Unmarshal(payload, &exit); {
+	case err != nil:
+		return 0, err
+	case exit.OutOfMemory && (exit.Status != 0 || exit.Trap != ""):
+		return 0, &LimitError{"memory", "memory", limits.Memory}
+	case exit.Trap != "":
+		return 0, fmt.Errorf("the plugin crashed: %s", strings.TrimPrefix(exit.Trap, "module[] function[_start] failed: "))
+	}
+	return exit.Status, nil
+}

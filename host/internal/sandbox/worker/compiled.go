@@ -1,0 +1,196 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bulkhead/bulkhead/internal/wasmfile"
+	"github.com/bulkhead/bulkhead/internal/version"
+)
+
+// compiled is the folder that keeps one module's machine code.
+//
+// Even when its cache has the code, wazero first decodes, validates and hashes
+// the whole module, which takes most of a small render's time. So the folder
+// holds a hollow copy of the module, with empty function bodies, and the code of
+// the real module filed where wazero looks for that of the hollow one. The real
+// module was validated when it was compiled. Should wazero ever compile the
+// hollow one, every function in it traps.
+type compiled struct {
+	dir, digest string
+}
+
+const (
+	hollowFile = "hollow.wasm"
+	sealFile   = "seal" // its time is that of the latest use, to within a day
+
+	keepUnused = 30 * 24 * time.Hour
+)
+
+func newCompiled(cacheDir, digest string) compiled {
+	name := fmt.Sprintf("%.32s-%s-%s", digest, version.Of("github.com/tetratelabs/wazero"), runtime.GOARCH)
+	return compiled{dir: filepath.Join(cacheDir, name), digest: digest}
+}
+
+// codeFile finds the one entry in a cache folder of wazero's.
+func codeFile(dir string) (string, error) {
+	for range 2 {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return "", err
+		}
+		if len(entries) != 1 {
+			return "", fmt.Errorf("%s has %d entries, not one", dir, len(entries))
+		}
+		dir = filepath.Join(dir, entries[0].Name())
+	}
+	return dir, nil
+}
+
+// seal sums what wazero's own checksum leaves out: the hollow module, and the
+// table of functions at the start of the code file. It changes if wazero adds or
+// replaces a file, as it does on another kind of processor.
+func seal(dir string, hollow []byte) (string, error) {
+	name, err := codeFile(filepath.Join(dir, "code"))
+	if err != nil {
+		return "", err
+	}
+	code, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer code.Close()
+	info, err := code.Stat()
+	if err != nil {
+		return "", err
+	}
+	// The table has 8 bytes for each function, of which the hollow module has 5.
+	table := crc32.NewIEEE()
+	if _, err := io.Copy(table, io.LimitReader(code, min(2*int64(len(hollow)), 1<<20))); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s %d %08x %08x\n", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow)), nil
+}
+
+// loadCompiled reports whether the folder held the module, undamaged.
+func (w *worker) loadCompiled(ctx context.Context, c compiled) bool {
+	want, err := os.ReadFile(filepath.Join(c.dir, sealFile))
+	if err != nil {
+		return false
+	}
+	hollow, err := os.ReadFile(filepath.Join(c.dir, hollowFile))
+	sealed := func() bool {
+		got, err := seal(c.dir, hollow)
+		return err == nil && got == string(want)
+	}
+	if err != nil || !sealed() {
+		return false
+	}
+	r, module, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
+	if err != nil || !sealed() {
+		return false
+	}
+	w.runtime, w.module = r, module
+
+	if name := filepath.Join(c.dir, sealFile); unusedFor(name) > 24*time.Hour {
+		_ = os.Chtimes(name, time.Time{}, time.Now()) // a cache that is read-only is never evicted either
+	}
+	return true
+}
+
+// compileAndKeep compiles the module and fills its folder. Of several processes
+// that start together, one compiles and the others wait. If only the keeping
+// fails, the worker has its module all the same.
+func (w *worker) compileAndKeep(ctx context.Context, c compiled) error {
+	if err := os.MkdirAll(filepath.Dir(c.dir), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(c.dir + ".lock")
+	defer lock.Close()
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		w.notify("waiting for the %s plugin to be compiled", w.name)
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+	}
+	if w.loadCompiled(ctx, c) {
+		return nil
+	}
+
+	w.notify("compiling the %s plugin, once for this machine", w.name)
+	evictUnused(filepath.Dir(c.dir))
+	if err := os.RemoveAll(c.dir); err != nil {
+		return err
+	}
+	file, err := w.fetchModule()
+	if err != nil {
+		return err
+	}
+	whole := filepath.Join(c.dir, "whole")
+	defer os.RemoveAll(whole)
+	if err := w.compile(ctx, func() (*wasmfile.File, error) { return file, nil }, whole); err != nil {
+		return err
+	}
+	return c.fill(ctx, file, whole)
+}
+
+// fill writes the seal last, so that a folder is either whole or ignored.
+func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) error {
+	if err := file.Hollow(); err != nil {
+		return err
+	}
+	file.AddCustom("bulkhead.hollow", []byte(c.digest))
+	hollow := file.Bytes()
+	r, _, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
+	if err != nil {
+		return err
+	}
+	defer r.Close(ctx)
+
+	from, err := codeFile(whole)
+	if err != nil {
+		return err
+	}
+	to, err := codeFile(filepath.Join(c.dir, "code"))
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(c.dir, hollowFile), hollow, 0o600); err != nil {
+		return err
+	}
+	sum, err := seal(c.dir, hollow)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(c.dir, sealFile), []byte(sum), 0o600)
+}
+
+func evictUnused(cacheDir string) {
+	entries, _ := os.ReadDir(cacheDir) // eviction is best effort throughout
+	for _, entry := range entries {
+		if dir := filepath.Join(cacheDir, entry.Name()); unusedFor(filepath.Join(dir, sealFile)) > keepUnused {
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
+
+func unusedFor(name string) time.Duration {
+	info, err := os.Stat(name)
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
+}

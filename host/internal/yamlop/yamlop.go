@@ -1,0 +1,133 @@
+// Package yamlop answers the op "yaml", which parses YAML natively for a
+// plugin. docs/abi.md describes the answer.
+package yamlop
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+)
+
+// maxText bounds the parser's memory, which no limit of the plugin covers.
+const maxText = 8 << 20
+
+// Answer parses the first document of each text, on every core.
+func Answer(texts []string) []byte {
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+	}
+	if size > maxText {
+		return wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
+	}
+
+	roots := make([]*yaml.Node, len(texts))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	failures := make([]error, len(texts))
+	for i, text := range texts {
+		group.Go(func() error {
+			var document yaml.Node
+			if err := yaml.NewDecoder(strings.NewReader(text)).Decode(&document); err == nil {
+				roots[i] = &document
+			} else if !errors.Is(err, io.EOF) {
+				failures[i] = err
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures holds the errors, in an order that does not depend on timing
+
+	e := encoder{anchors: map[*yaml.Node]int{}}
+	var budget resource.Budget
+	for i, root := range roots {
+		if failures[i] != nil {
+			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, failures[i]))
+		}
+		if root == nil {
+			e.number(0)
+			continue
+		}
+		if err := budget.Spend(root.Content[0]); err != nil {
+			return wire.Refuse(abi.CodeLimit, err.Error())
+		}
+		e.node(root)
+	}
+	answer := fmt.Appendf(nil, `{"count":%d,"nodes":[%s],"text":`, e.count, e.numbers)
+	answer, err := jsontext.AppendQuote(answer, e.text)
+	if err != nil {
+		return wire.Refuse(abi.CodeInvalid, err.Error()) // a tag may escape bytes that are not UTF-8
+	}
+	return append(answer, '}')
+}
+
+// The parts of a node's first number. Its low five bits are the kind.
+const (
+	styleShift = 5
+	tagShift   = 11
+	hasExtras  = 1 << 15
+)
+
+// commonTags are numbered by position. Any other tag goes among a node's extras.
+var commonTags = map[string]int{"!!str": 1, "!!map": 2, "!!seq": 3, "!!int": 4, "!!bool": 5, "!!null": 6, "!!float": 7}
+
+type encoder struct {
+	count   int
+	numbers []byte
+	text    []byte
+	anchors map[*yaml.Node]int
+}
+
+func (e *encoder) number(n int) {
+	if len(e.numbers) > 0 {
+		e.numbers = append(e.numbers, ',')
+	}
+	e.numbers = strconv.AppendInt(e.numbers, int64(n), 10)
+}
+
+func (e *encoder) string(s string) {
+	e.number(len(s))
+	e.text = append(e.text, s...)
+}
+
+func (e *encoder) node(node *yaml.Node) {
+	if node.Anchor != "" {
+		e.anchors[node] = e.count
+	}
+	e.count++
+
+	tag := commonTags[node.Tag]
+	head := int(node.Kind) | int(node.Style)<<styleShift | tag<<tagShift
+	if tag == 0 || node.Anchor != "" || node.HeadComment != "" || node.LineComment != "" || node.FootComment != "" {
+		head |= hasExtras
+	}
+	e.number(head)
+	e.number(node.Line)
+	if head&hasExtras != 0 {
+		for _, extra := range []string{node.Tag, node.Anchor, node.HeadComment, node.LineComment, node.FootComment} {
+			e.string(extra)
+		}
+	}
+	switch node.Kind {
+	case yaml.ScalarNode:
+		e.string(node.Value)
+	case yaml.AliasNode:
+		e.number(e.anchors[node.Alias])
+	default:
+		e.number(len(node.Content))
+		for _, child := range node.Content {
+			e.node(child)
+		}
+	}
+}
