@@ -1,0 +1,120 @@
+// Plugins builds the built-in plugins, with the engine patches applied, and puts
+// them where the binary embeds them. Run it from the root of the module:
+//
+//	go run ./build/plugins [-workspace DIR] [NAME...]
+//
+// The same sources and the same Go give the same bytes.
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/internal/wasmfile"
+)
+
+const modulesDir = "host/internal/builtin/modules"
+
+func main() {
+	log.SetFlags(0)
+	workspace := flag.String("workspace", "", "only lay out the patched sources in `DIR`, to profile or vet them")
+	flag.Parse()
+
+	var err error
+	if *workspace != "" {
+		err = layOut(*workspace)
+	} else {
+		err = buildAll(flag.Args())
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func buildAll(names []string) error {
+	if len(names) == 0 {
+		descriptors, _ := filepath.Glob("plugins/*/plugin.json") // the pattern is well formed
+		if len(descriptors) == 0 {
+			return errors.New("found no plugins; run this from the root of the module")
+		}
+		for _, descriptor := range descriptors {
+			names = append(names, filepath.Base(filepath.Dir(descriptor)))
+		}
+	}
+	workspace, err := os.MkdirTemp("", "bulkhead-plugins-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(workspace)
+	if err := layOut(workspace); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := build(workspace, name); err != nil {
+			return fmt.Errorf("plugin %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func build(workspace, name string) error {
+	compile := goCommand(workspace, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", name+".wasm", "./plugins/"+name)
+	compile.Env = append(compile.Env, "GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0")
+	if err := compile.Run(); err != nil {
+		return err
+	}
+	module, err := os.ReadFile(filepath.Join(workspace, name+".wasm"))
+	if err != nil {
+		return err
+	}
+	descriptor, err := os.ReadFile(filepath.Join("plugins", name, "plugin.json"))
+	if err != nil {
+		return err
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, descriptor); err != nil {
+		return fmt.Errorf("plugin.json: %w", err)
+	}
+	file, err := wasmfile.Parse(module)
+	if err != nil {
+		return err
+	}
+	file.AddCustom(abi.DescriptorSection, compact.Bytes())
+	return store(name, file.Bytes(), compact.Bytes())
+}
+
+// store writes the info last, so that it never describes a module that is not there.
+func store(name string, module, descriptor []byte) error {
+	base := filepath.Join(modulesDir, name)
+	info := fmt.Appendf(nil, `{"digest":"%x","descriptor":%s}`+"\n", sha256.Sum256(module), descriptor)
+	if _, err := os.Stat(base + ".zst"); err == nil {
+		if old, err := os.ReadFile(base + ".json"); err == nil && bytes.Equal(old, info) {
+			return nil
+		}
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression))
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(base+".zst", encoder.EncodeAll(module, nil), 0o644); err != nil {
+		return err
+	}
+	return os.WriteFile(base+".json", info, 0o644)
+}
+
+func goCommand(dir string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stderr, cmd.Env = dir, os.Stderr, append(os.Environ(), "GOWORK=off")
+	return cmd
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// applyPatch adds a patch to a package, as one more file, and carries out its
+// directives. build/patches/README.md describes them.
+func applyPatch(patch, dir string) error {
+	source, err := os.ReadFile(patch)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(source)) {
+		if directive, ok := strings.CutPrefix(strings.TrimSpace(line), "//patch:"); ok {
+			if err := carryOut(directive, dir); err != nil {
+				return fmt.Errorf("%s: %w", directive, err)
+			}
+		}
+	}
+	// The constraint keeps the patch out of our own module's builds.
+	source = bytes.Replace(source, []byte("//go:build ignore"), nil, 1)
+	return os.WriteFile(filepath.Join(dir, "bulkhead_"+filepath.Base(patch)), source, 0o644)
+}
+
+var argument = regexp.MustCompile("`[^`]*`|\\S+")
+
+func carryOut(directive, dir string) error {
+	words := argument.FindAllString(directive, -1)
+	if len(words) < 2 {
+		return fmt.Errorf("want a verb and a file")
+	}
+	verb, name, args := words[0], filepath.Join(dir, words[1]), words[2:]
+	if verb == "drop" && len(args) == 0 {
+		return os.Remove(name)
+	}
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	source := string(data)
+
+	switch {
+	case verb == "edit" && len(args) == 2:
+		from, to := strings.Trim(args[0], "`"), strings.Trim(args[1], "`")
+		if n := strings.Count(source, from); n != 1 {
+			return fmt.Errorf("the text occurs %d times, not once", n)
+		}
+		source = strings.Replace(source, from, to, 1)
+	case (verb == "wrap" || verb == "remove") && len(args) > 0:
+		for _, declared := range args {
+			if source, err = displace(source, declared, verb == "wrap"); err != nil {
+				return err
+			}
+		}
+	default:
+		return fmt.Errorf("not a directive, or the wrong number of arguments")
+	}
+	if source, err = dropUnusedImports(source); err != nil {
+		return err
+	}
+	return os.WriteFile(name, []byte(source), 0o644)
+}
+
+func parse(source string) (*ast.File, func(ast.Node) (start, end int), error) {
+	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.SkipObjectResolution)
+	return file, func(node ast.Node) (int, int) {
+		return int(node.Pos() - file.FileStart), int(node.End() - file.FileStart)
+	}, err
+}
+
+// displace frees the name of a function, a method (Type.Name) or a type, by
+// removing its declaration or by renaming it to upstreamName.
+func displace(source, declared string, keep bool) (string, error) {
+	file, span, err := parse(source)
+	if err != nil {
+		return "", err
+	}
+	for _, declaration := range file.Decls {
+		name, qualified := nameOf(declaration)
+		if qualified != declared {
+			continue
+		}
+		if keep {
+			start, end := span(name)
+			return source[:start] + "upstream" + strings.ToUpper(name.Name[:1]) + name.Name[1:] + source[end:], nil
+		}
+		start, end := span(declaration)
+		return source[:start] + source[end:], nil
+	}
+	return "", fmt.Errorf("the file does not declare %s", declared)
+}
+
+func nameOf(declaration ast.Decl) (name *ast.Ident, qualified string) {
+	switch d := declaration.(type) {
+	case *ast.FuncDecl:
+		if d.Recv == nil {
+			return d.Name, d.Name.Name
+		}
+		for node := range ast.Preorder(d.Recv.List[0].Type) {
+			if receiver, ok := node.(*ast.Ident); ok {
+				return d.Name, receiver.Name + "." + d.Name.Name
+			}
+		}
+	case *ast.GenDecl:
+		if d.Tok == token.TYPE && len(d.Specs) == 1 {
+			name := d.Specs[0].(*ast.TypeSpec).Name
+			return name, name.Name
+		}
+	}
+	return nil, ""
+}
+
+var majorVersion = regexp.MustCompile(`[/.]v\d+$`)
+
+// dropUnusedImports takes a package's name to be the last element of its path.
+// Where that is wrong, the compiler says so.
+func dropUnusedImports(source string) (string, error) {
+	file, span, err := parse(source)
+	if err != nil {
+		return "", err
+	}
+	used := map[string]bool{"_": true, ".": true}
+	for node := range ast.Preorder(file) {
+		if selector, ok := node.(*ast.SelectorExpr); ok {
+			if name, ok := selector.X.(*ast.Ident); ok {
+				used[name.Name] = true
+			}
+		}
+	}
+	for _, imported := range slices.Backward(file.Imports) {
+		importPath, _ := strconv.Unquote(imported.Path.Value) // it parsed
+		name := path.Base(majorVersion.ReplaceAllString(importPath, ""))
+		if imported.Name != nil {
+			name = imported.Name.Name
+		}
+		if start, end := span(imported); !used[name] {
+			source = source[:start] + "_ \"unsafe\"" + source[end:] // valid with or without parentheses
+		}
+	}
+	return source, nil
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+)
+
+const patchesDir = "build/patches"
+
+// layOut makes dir a module with the plugins' sources, and patched copies of the
+// engines in place of upstream's. Only its go.mod has replace directives.
+func layOut(dir string) error {
+	for _, source := range []string{"abi", "plugins", "go.sum"} {
+		if err := copySources(source, filepath.Join(dir, source)); err != nil {
+			return err
+		}
+	}
+	data, err := os.ReadFile("go.mod")
+	if err != nil {
+		return err
+	}
+	mod, err := modfile.Parse("go.mod", data, nil)
+	if err != nil {
+		return err
+	}
+
+	// A patch's folder is the import path of the package that it changes.
+	copied := map[string]bool{}
+	err = fs.WalkDir(os.DirFS(patchesDir), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".go" {
+			return err
+		}
+		module := moduleOf(mod, name)
+		if module == "" {
+			return fmt.Errorf("patch %s: go.mod requires no module with that package", name)
+		}
+		if !copied[module] {
+			copied[module] = true
+			if err := copyModule(module, filepath.Join(dir, "engines", module)); err != nil {
+				return err
+			}
+			if err := mod.AddReplace(module, "", "./engines/"+module, ""); err != nil {
+				return err
+			}
+		}
+		if err := applyPatch(filepath.Join(patchesDir, name), filepath.Join(dir, "engines", path.Dir(name))); err != nil {
+			return fmt.Errorf("patch %s: %w", name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "go.mod"), modfile.Format(mod.Syntax), 0o644)
+}
+
+func moduleOf(mod *modfile.File, name string) (longest string) {
+	for _, required := range mod.Require {
+		if module := required.Mod.Path; strings.HasPrefix(name, module+"/") && len(module) > len(longest) {
+			longest = module
+		}
+	}
+	return longest
+}
+
+func copyModule(module, to string) error {
+	var out bytes.Buffer
+	download := goCommand(".", "mod", "download", "-json", module)
+	download.Stdout = &out
+	if err := download.Run(); err != nil {
+		return fmt.Errorf("cannot download %s: %w\n%s", module, err, &out)
+	}
+	var downloaded struct{ Dir string }
+	if err := json.Unmarshal(out.Bytes(), &downloaded); err != nil {
+		return err
+	}
+	return copySources(downloaded.Dir, to)
+}
+
+// copySources copies a file or a folder, less its tests.
+func copySources(from, to string) error {
+	return filepath.WalkDir(from, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == "testdata":
+			return fs.SkipDir
+		case entry.IsDir() || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		data, err := os.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		copied := to + strings.TrimPrefix(name, from)
+		if err := os.MkdirAll(filepath.Dir(copied), 0o755); err != nil {
+			return err
+		}
+		return os.WriteFile(copied, data, 0o644)
+	})
+}

@@ -1,0 +1,171 @@
+// The jsonnet plugin is go-jsonnet, as Wasm. Its config has the field names of a
+// Konfiguration.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/go-jsonnet"
+	"github.com/google/go-jsonnet/ast"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+)
+
+type config struct {
+	Path         string    `json:"path"`
+	JsonnetPaths []string  `json:"jsonnetPaths"`
+	JsonnetURLs  []string  `json:"jsonnetURLs"`
+	Variables    variables `json:"variables"`
+	Inject       string    `json:"inject"`
+}
+
+type variables struct {
+	ExtStr  map[string]string          `json:"extStr"`
+	ExtCode map[string]string          `json:"extCode"`
+	ExtVars map[string]json.RawMessage `json:"extVars"`
+	TLAStr  map[string]string          `json:"tlaStr"`
+	TLACode map[string]string          `json:"tlaCode"`
+	TLAVars map[string]json.RawMessage `json:"tlaVars"`
+}
+
+const configKeys = "path, jsonnetPaths, inject, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
+
+// patchedVM is what build/patches adds to the VM.
+type patchedVM interface {
+	EvaluateToValue(program ast.Node) (any, error)
+	ExtValue(name string, value any)
+}
+
+func main() { engine.Main(render) }
+
+func render(in *engine.Input, out *engine.Output) error {
+	var c config
+	if err := in.Config(&c, configKeys); err != nil {
+		return err
+	}
+	if len(c.JsonnetURLs) > 0 {
+		return fmt.Errorf("config: jsonnetURLs: %w", errRemote)
+	}
+	vm := jsonnet.MakeVM()
+	patched, ok := any(vm).(patchedVM)
+	if !ok {
+		return engine.ErrUnpatched
+	}
+	vm.Importer(newImporter(c.JsonnetPaths))
+	for _, function := range nativeFunctions {
+		vm.NativeFunction(function)
+	}
+
+	items, err := readItems(in.Items)
+	if err != nil {
+		return err
+	}
+	if !c.Variables.setsItems() {
+		patched.ExtValue(itemsVariable, items.values)
+	} else if len(in.Items) > 0 {
+		return fmt.Errorf("config: the external variable %q would hide the incoming items\nhint: give it another name", itemsVariable)
+	}
+	c.Variables.bind(vm)
+
+	entry := entryFile(c.Path)
+	program, err := load(vm, entry, c.Inject)
+	if err != nil {
+		return explain(vm, err)
+	}
+	value, err := patched.EvaluateToValue(program)
+	if err != nil {
+		return explain(vm, err)
+	}
+
+	source, err := filepath.Abs(entry)
+	if err != nil {
+		return err
+	}
+	w := writer{out: out, source: strings.TrimPrefix(source, abi.SourceDir+"/"), large: items.large}
+	if err := w.flatten(value, "$"); err != nil {
+		return fmt.Errorf("%s: %w", entry, err)
+	}
+	return nil
+}
+
+func (v variables) setsItems() bool {
+	_, isString := v.ExtStr[itemsVariable]
+	_, isCode := v.ExtCode[itemsVariable]
+	return isString || isCode || v.ExtVars[itemsVariable] != nil
+}
+
+// bind sets the variables. Of one name, a typed value wins over code, and code
+// over a string.
+func (v variables) bind(vm *jsonnet.VM) {
+	bind := func(texts, code map[string]string, typed map[string]json.RawMessage, setText, setCode func(name, value string)) {
+		for name, value := range texts {
+			setText(name, value)
+		}
+		for name, value := range code {
+			setCode(name, value)
+		}
+		for name, value := range typed {
+			setCode(name, string(value)) // JSON is jsonnet, and a string in it is never evaluated
+		}
+	}
+	bind(v.ExtStr, v.ExtCode, v.ExtVars, vm.ExtVar, vm.ExtCode)
+	bind(v.TLAStr, v.TLACode, v.TLAVars, vm.TLAVar, vm.TLACode)
+}
+
+// entryFile returns the file that a path means: a folder means its main.jsonnet.
+func entryFile(path string) string {
+	if info, err := os.Stat(cmp.Or(path, ".")); err == nil && info.IsDir() {
+		return filepath.Join(path, "main.jsonnet")
+	}
+	return path
+}
+
+// load returns the program. The injected text follows the file's value with no
+// operator between, so that an object extends it and ".field" selects from it.
+func load(vm *jsonnet.VM, entry, inject string) (ast.Node, error) {
+	quoted := string(engine.AppendString(nil, entry))
+	expression := "(import " + quoted + ")"
+	switch extension := strings.ToLower(filepath.Ext(entry)); {
+	case extension == ".yaml" || extension == ".yml":
+		expression = "(std.native('parseYaml')(importstr " + quoted + "))"
+	case extension == ".json":
+		expression = "(std.native('parseJson')(importstr " + quoted + "))"
+	case inject == "":
+		program, _, err := vm.ImportAST("", entry)
+		return program, err
+	}
+	if _, _, err := vm.ImportData("", entry); err != nil {
+		return nil, err
+	}
+	return jsonnet.SnippetToAST("<inject>", expression+" "+inject)
+}
+
+// explain puts the place first, and keeps jsonnet's message and its trace.
+func explain(vm *jsonnet.VM, err error) error {
+	failure, ok := errors.AsType[jsonnet.RuntimeError](err)
+	if !ok {
+		if _, static := err.(interface{ Loc() ast.LocationRange }); static {
+			return errors.New(strings.TrimSpace(vm.ErrorFormatter.Format(err)))
+		}
+		return err
+	}
+	place := ""
+	for _, frame := range failure.StackTrace {
+		if frame.Loc.IsSet() && frame.Loc.File != nil && frame.Loc.File.DiagnosticFileName != "<std>" {
+			place = fmt.Sprintf("%s:%d: ", frame.Loc.File.DiagnosticFileName, frame.Loc.Begin.Line)
+		}
+	}
+	message, hint, hinted := strings.Cut(failure.Msg, "\nhint: ")
+	trace := strings.TrimRight(strings.TrimPrefix(vm.ErrorFormatter.Format(err), failure.Error()), "\t\n")
+	if hinted {
+		trace += "\nhint: " + hint
+	}
+	return errors.New(place + strings.TrimRight(message, "\n") + trace)
+}

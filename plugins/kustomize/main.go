@@ -1,0 +1,114 @@
+// The kustomize plugin is upstream's krusty, as Wasm.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"path/filepath"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/plugins/internal/yamltree"
+)
+
+type config struct {
+	Path           string          `json:"path"`
+	Kustomization  json.RawMessage `json:"kustomization"`
+	LoadRestrictor string          `json:"loadRestrictor"`
+}
+
+// patchedKustomizer is what build/patches adds to krusty.
+type patchedKustomizer interface {
+	ParseWith(func(texts []string) ([]*kyaml.Node, error))
+	OnLoad(func(file string, loaded []*resource.Resource) error)
+	OnSecret(func(*kyaml.RNode))
+}
+
+func main() {
+	log.SetFlags(0) // krusty logs warnings, and the sandbox's time means nothing
+	engine.Main(render)
+}
+
+func render(in *engine.Input, out *engine.Output) error {
+	var c config
+	if err := in.Config(&c, "path, kustomization and loadRestrictor"); err != nil {
+		return err
+	}
+	kustomizer, err := newKustomizer(c)
+	if err != nil {
+		return err
+	}
+	files, err := newOverlay(c, in.Items)
+	if err != nil {
+		return explain(err)
+	}
+	hooks, ok := any(kustomizer).(patchedKustomizer)
+	if !ok {
+		return engine.ErrUnpatched
+	}
+	origins := newOrigins(files, len(in.Items))
+	var secrets []*kyaml.RNode
+	hooks.ParseWith(func(texts []string) ([]*kyaml.Node, error) { return yamltree.Parse(guest.Request, texts) })
+	hooks.OnLoad(origins.note)
+	hooks.OnSecret(func(secret *kyaml.RNode) { secrets = append(secrets, secret) })
+
+	built, err := kustomizer.Run(files, files.dir)
+	if err != nil {
+		// Some of krusty's errors quote whole objects. The host masks the
+		// values of the Secrets that it is shown.
+		for _, secret := range secrets {
+			if secret.GetName() != "" {
+				_ = add(out, secret) // one that cannot be written cannot have been quoted
+			}
+		}
+		return explain(err)
+	}
+	for _, r := range built.Resources() {
+		err := origins.annotate(r)
+		if err == nil {
+			err = add(out, &r.RNode)
+		}
+		if err != nil {
+			return explain(fmt.Errorf("%s %s from %s: %w", r.GetKind(), r.GetName(), origins.of(r), err))
+		}
+	}
+	return nil
+}
+
+func add(out *engine.Output, object *kyaml.RNode) error {
+	return out.Add(func(dst []byte) ([]byte, error) { return yamltree.AppendJSON(dst, object) })
+}
+
+func newKustomizer(c config) (*krusty.Kustomizer, error) {
+	if c.Path != "" && c.Kustomization != nil {
+		return nil, errors.New("config: path and kustomization cannot both be set\nhint: list the path under the kustomization's resources")
+	}
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified // as `kustomize build` has it
+	switch rootOnly, none := types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone; c.LoadRestrictor {
+	case "", rootOnly.String():
+	case none.String():
+		options.LoadRestrictions = none
+	default:
+		return nil, fmt.Errorf("config: loadRestrictor is %s or %s, not %q", rootOnly, none, c.LoadRestrictor)
+	}
+	return krusty.MakeKustomizer(options), nil
+}
+
+// findDir returns the kustomization's folder. The path may name its file.
+func findDir(disk filesys.FileSystem, path string) (string, error) {
+	if isKustomizationName(filepath.Base(path)) && !disk.IsDir(path) {
+		path = filepath.Dir(path)
+	}
+	dir, err := filesys.ConfirmDir(disk, cmp.Or(path, "."))
+	return dir.String(), err
+}

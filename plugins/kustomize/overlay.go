@@ -1,0 +1,93 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// itemsFile is the name under which a transformer's input joins the resources.
+const itemsFile = "incoming-items"
+
+// overlay is the project's files, with a step's inline kustomization and its
+// incoming items laid over one folder.
+type overlay struct {
+	filesys.FileSystem
+	dir           string
+	kustomization string // the file's name
+	inline        bool
+	files         map[string][]byte // by path; nil hides a file
+}
+
+func isKustomizationName(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+}
+
+func newOverlay(c config, items []json.RawMessage) (o *overlay, err error) {
+	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}}
+	o.inline = c.Kustomization != nil
+	if o.dir, err = findDir(o.FileSystem, c.Path); err != nil {
+		return nil, err
+	}
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if o.inline {
+			o.files[o.path(name)] = nil
+		} else if o.Exists(o.path(name)) {
+			o.kustomization = name
+		}
+	}
+	if o.inline {
+		o.files[o.path(o.kustomization)] = c.Kustomization
+	}
+	if len(items) > 0 {
+		err = o.addItems(items)
+	}
+	return o, err
+}
+
+func (o *overlay) addItems(items []json.RawMessage) error {
+	data, err := o.ReadFile(o.path(o.kustomization))
+	if err != nil {
+		return err
+	}
+	var k types.Kustomization
+	if err := k.Unmarshal(data); err != nil {
+		return err
+	}
+	k.Resources = slices.Insert(k.Resources, 0, itemsFile)
+	if o.files[o.path(o.kustomization)], err = json.Marshal(k); err != nil {
+		return err
+	}
+	var stream []byte
+	for _, item := range items {
+		stream = append(append(stream, item...), "\n---\n"...)
+	}
+	o.files[o.path(itemsFile)] = stream
+	return nil
+}
+
+func (o *overlay) path(name string) string { return filepath.Join(o.dir, name) }
+
+func (o *overlay) ReadFile(path string) ([]byte, error) {
+	switch data, laidOver := o.files[path]; {
+	case !laidOver:
+		return o.FileSystem.ReadFile(path)
+	case data == nil:
+		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+	default:
+		return data, nil
+	}
+}
+
+func (o *overlay) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	if _, laidOver := o.files[path]; laidOver {
+		return filesys.ConfirmedDir(o.dir), filepath.Base(path), nil
+	}
+	return o.FileSystem.CleanedAbs(path)
+}
