@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/host/internal/cache"
+)
+
+func cacheCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "cache",
+		Usage: "show or clear the caches",
+		Description: `BULKHEAD_CACHE_DIR moves the caches, and BULKHEAD_CACHE_SIZE caps the renders.
+
+Examples:
+  bulkhead cache
+  bulkhead cache clear --renders`,
+		Action: showCache,
+		Commands: []*cli.Command{
+			{Name: "show", Usage: "show where the caches are, and their sizes", Action: showCache},
+			{
+				Name:   "clear",
+				Usage:  "remove cached renders and compiled modules",
+				Flags:  []cli.Flag{&cli.BoolFlag{Name: "renders", Usage: "keep the compiled modules"}},
+				Action: clearCache,
+			},
+		},
+	}
+}
+
+func showCache(_ context.Context, cmd *cli.Command) error {
+	if cmd.NArg() > 0 {
+		return fmt.Errorf("cache has no command %q\nhint: its commands are show and clear", cmd.Args().First())
+	}
+	base, err := cache.Base()
+	if err != nil {
+		return err
+	}
+	limit, err := cache.Cap()
+	if err != nil {
+		return err
+	}
+	usage, err := cache.Measure(base)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.Root().Writer, "folder            %s\nrenders           %s of at most %s\ncompiled modules  %s\n",
+		base, usage.Renders, limit, usage.Compiled)
+	return err
+}
+
+func clearCache(_ context.Context, cmd *cli.Command) error {
+	base, err := cache.Base()
+	if err != nil {
+		return err
+	}
+	before, err := cache.Measure(base)
+	if err != nil {
+		return err
+	}
+	freed, compiled := before.Renders, !cmd.Bool("renders")
+	if compiled {
+		freed += before.Compiled
+	}
+	if err := cache.Clear(base, compiled); err != nil {
+		return err
+	}
+	tell(cmd, fmt.Sprintf("freed %s in %s", freed, base))
+	return nil
+}

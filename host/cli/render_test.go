@@ -1,0 +1,9 @@
+package cli_test
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestRenderScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "render")) }

@@ -1,0 +1,64 @@
+// Package host renders a project through sandboxed plugins, and applies the
+// result to a cluster.
+//
+// [Open] a target, then [Project.Render] it. There is nothing to set up: plugins
+// run in copies of the calling program, which this package takes over before
+// main starts. The package prints nothing. What it exports keeps working in
+// later releases; fields may be added to its structs.
+package host
+
+import (
+	"io"
+	"time"
+)
+
+// Options adjust how a target is opened and rendered. The zero value is what
+// `bulkhead render` does with no flags.
+type Options struct {
+	// Root is the project root, beyond which nothing can be read. If it is
+	// empty, it is inferred from the target.
+	Root string
+
+	// Mounts are folders outside the root that its symbolic links may lead into.
+	Mounts []string
+
+	// Pipeline chooses among the pipelines of a manifest.
+	Pipeline string
+
+	// Jsonnet configures a target that is a jsonnet file.
+	Jsonnet JsonnetOptions
+
+	// LoadRestrictionsNone lets a target that is a kustomization load files
+	// from anywhere in the project, as kustomize's switch of that name does.
+	LoadRestrictionsNone bool
+
+	// Limits bound every plugin, and win over those in a manifest.
+	Limits Limits
+
+	// NoCache runs every plugin, and keeps no result. Compiled modules are
+	// still kept.
+	NoCache bool
+
+	// Stdin is read for the target "-". If it is nil, os.Stdin is.
+	Stdin io.Reader
+
+	// Notify, if set, is given text for a person: why something takes long, and
+	// what plugins logged. It is never called twice at once for one project.
+	Notify func(text string)
+}
+
+// JsonnetOptions are the search paths and variables of a jsonnet file.
+type JsonnetOptions struct {
+	// Paths are searched for imports, first to last. They must lie in the project.
+	Paths []string
+
+	// External variables and top-level arguments, as strings or as code.
+	ExtStr, ExtCode, TLAStr, TLACode map[string]string
+}
+
+// Limits bound one run of a plugin. A field that is zero sets no limit of its own.
+type Limits struct {
+	Memory  int64 // in bytes, up to 4 GiB
+	Output  int64 // in bytes
+	Timeout time.Duration
+}

@@ -1,0 +1,89 @@
+// Package manifest reads plugins.toml, and refuses all that it does not understand.
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+)
+
+// Manifest is a checked plugins.toml.
+type Manifest struct {
+	Plugins   map[string]Plugin
+	Pipelines map[string]Pipeline
+}
+
+// Plugin is an entry under [plugins].
+type Plugin struct {
+	Source string // empty for a built-in, whose entry only sets limits
+	Limits sandbox.Limits
+}
+
+// Pipeline is an entry under [pipelines].
+type Pipeline struct {
+	Name      string `toml:"-"`
+	ApplySet  string `toml:"applyset"`
+	Namespace string `toml:"namespace"`
+	Context   string `toml:"context"`
+	Steps     []Step `toml:"steps"`
+}
+
+// Step is one step of a pipeline. It has either Use or Files.
+type Step struct {
+	Name       string            `toml:"name"`
+	Use        string            `toml:"use"`
+	Files      []string          `toml:"files"`
+	Role       abi.Role          `toml:"role"`
+	Config     map[string]any    `toml:"config"`
+	ConfigMap  map[string]string `toml:"configMap"`
+	ConfigPath string            `toml:"configPath"`
+	Selectors  []Selector        `toml:"selectors"`
+	Exclude    []Selector        `toml:"exclude"`
+	Read       []string          `toml:"read"` // nil if not stated
+	Random     bool              `toml:"random"`
+}
+
+// Label names the step at an index in messages: "step 1 (jsonnet)".
+func (s Step) Label(index int) string {
+	what := s.Use
+	if s.Name != "" {
+		what = s.Name
+	} else if s.Files != nil {
+		what = "files"
+	}
+	if what == "" {
+		return fmt.Sprint(resource.StepPrefix, index+1)
+	}
+	return fmt.Sprintf("%s%d (%s)", resource.StepPrefix, index+1, what)
+}
+
+// Selector matches the objects that agree with all of its fields.
+type Selector struct {
+	APIVersion  string            `toml:"apiVersion"`
+	Kind        string            `toml:"kind"`
+	Name        string            `toml:"name"`
+	Namespace   string            `toml:"namespace"`
+	Labels      map[string]string `toml:"labels"`
+	Annotations map[string]string `toml:"annotations"`
+}
+
+// Pipeline returns the named pipeline, or the only one if the name is empty.
+func (m *Manifest) Pipeline(name string) (Pipeline, error) {
+	names := slices.Sorted(maps.Keys(m.Pipelines))
+	if name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	if pipeline, ok := m.Pipelines[name]; ok {
+		return pipeline, nil
+	}
+	problem := "there are several pipelines"
+	if name != "" {
+		problem = fmt.Sprintf("there is no pipeline %q", name)
+	}
+	return Pipeline{}, fmt.Errorf("%s\nhint: choose one with -p: %s", problem, strings.Join(names, ", "))
+}

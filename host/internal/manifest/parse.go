@@ -1,0 +1,145 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/builtin"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+// MaxSize is the size of the largest manifest.
+const MaxSize = size.MiB
+
+const formatVersion = 1
+
+// file is a manifest as it is written.
+type file struct {
+	Version   int                    `toml:"version"`
+	Plugins   map[string]pluginEntry `toml:"plugins"`
+	Pipelines map[string]Pipeline    `toml:"pipelines"`
+}
+
+type pluginEntry struct {
+	Source  string `toml:"source"`
+	Memory  string `toml:"memory"`
+	Timeout string `toml:"timeout"`
+	Output  string `toml:"output"`
+}
+
+// Parse reads and checks a manifest.
+func Parse(data []byte) (*Manifest, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	var tables map[string]any
+	if err := toml.Unmarshal(data, &tables); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	// A newer manifest has keys of its own, so its version is the news.
+	if version, ok := tables["version"].(int64); ok && version > formatVersion {
+		return nil, fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", version)
+	}
+	if err := checkShape(tables); err != nil {
+		return nil, err
+	}
+	var f file
+	if err := toml.Unmarshal(data, &f); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	if f.Version != formatVersion {
+		return nil, fmt.Errorf("the format's version is not stated\nhint: make the first line: version = %d", formatVersion)
+	}
+	if len(f.Pipelines) == 0 {
+		return nil, errors.New("there is no pipeline\nhint: add a step under [[pipelines.NAME.steps]]")
+	}
+
+	m := &Manifest{Plugins: map[string]Plugin{}, Pipelines: f.Pipelines}
+	for _, name := range slices.Sorted(maps.Keys(f.Plugins)) {
+		if m.Plugins[name], err = f.Plugins[name].check(name); err != nil {
+			return nil, fmt.Errorf("plugin %s: %w", name, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Pipelines)) {
+		pipeline := m.Pipelines[name]
+		pipeline.Name = name
+		m.Pipelines[name] = pipeline
+		if len(pipeline.Steps) == 0 {
+			return nil, fmt.Errorf("pipeline %s has no steps\nhint: add one under [[pipelines.%s.steps]]", name, name)
+		}
+		for i, step := range pipeline.Steps {
+			if err := m.checkStep(step); err != nil {
+				return nil, fmt.Errorf("pipeline %s: %s: %w", name, step.Label(i), err)
+			}
+		}
+	}
+	return m, nil
+}
+
+func (e pluginEntry) check(name string) (Plugin, error) {
+	switch {
+	case e.Source == "" && !slices.Contains(builtin.Names, name):
+		return Plugin{}, errors.New("it has no source, and is not built in\nhint: set source to the path of its .wasm file")
+	case strings.Contains(e.Source, "://"):
+		return Plugin{}, errors.New("this version runs only plugins that are files in the project\nhint: download the module, and set source to its path")
+	}
+	limits, err := ParseLimits(e.Memory, e.Timeout, e.Output)
+	return Plugin{Source: e.Source, Limits: limits}, err
+}
+
+// ParseLimits reads limits as users write them. An empty one is not set.
+func ParseLimits(memory, timeout, output string) (limits sandbox.Limits, err error) {
+	if memory != "" {
+		if limits.Memory, err = size.Parse(memory); err != nil {
+			return limits, fmt.Errorf("memory: %w", err)
+		}
+		if limits.Memory > sandbox.MaxMemory {
+			return limits, fmt.Errorf("memory: a module can use at most %s", sandbox.MaxMemory)
+		}
+	}
+	if output != "" {
+		if limits.Output, err = size.Parse(output); err != nil {
+			return limits, fmt.Errorf("output: %w", err)
+		}
+	}
+	if timeout != "" {
+		if limits.Timeout, err = time.ParseDuration(timeout); err != nil || limits.Timeout <= 0 {
+			return limits, fmt.Errorf("timeout: %q is not a duration; write a number and a unit, such as \"30s\"", timeout)
+		}
+	}
+	return limits, nil
+}
+
+func (m *Manifest) checkStep(s Step) error {
+	configs := count(s.Config != nil, s.ConfigMap != nil, s.ConfigPath != "")
+	selects := s.Selectors != nil || s.Exclude != nil
+	_, declared := m.Plugins[s.Use]
+	switch {
+	case count(s.Use != "", s.Files != nil) != 1:
+		return errors.New("a step needs either use or files, and not both")
+	case !slices.Contains([]abi.Role{"", abi.RoleGenerate, abi.RoleTransform, abi.RoleValidate}, s.Role):
+		return fmt.Errorf("there is no role %q\nhint: the roles are generate, transform and validate", s.Role)
+	case s.Files != nil && (configs > 0 || selects || s.Read != nil || s.Random || s.Role != "" && s.Role != abi.RoleGenerate):
+		return errors.New("a files step runs no plugin, so it takes only name and files")
+	case configs > 1:
+		return errors.New("only one of config, configMap and configPath may be set")
+	case s.Use != "" && !declared && !slices.Contains(builtin.Names, s.Use):
+		known := slices.Concat(builtin.Names, slices.Sorted(maps.Keys(m.Plugins)))
+		return fmt.Errorf("there is no plugin %q\nhint: %sdeclare it under [plugins.NAME], with a source", s.Use, suggest(s.Use, known))
+	}
+	return nil
+}
+
+func count(conditions ...bool) int {
+	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+}

@@ -1,0 +1,117 @@
+package outdir
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// indexName lists the files that Write put in a folder. Only those are ever
+// replaced or removed.
+const indexName = ".bulkhead-files"
+
+// Write makes a folder hold the objects, in the format "yaml" or "json", and
+// removes the files of objects that are gone.
+func Write(folder string, objects []resource.Object, format string) error {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	index, err := root.ReadFile(indexName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	ours := map[string]bool{}
+	for name := range strings.FieldsSeq(string(index)) {
+		ours[name] = true
+	}
+
+	names := fileNames(objects, format)
+	stale := maps.Clone(ours)
+	for _, name := range names {
+		if _, err := root.Lstat(name); err == nil && !ours[name] {
+			return fmt.Errorf("%s in %s was not written by Bulkhead, so it is not replaced\nhint: remove it, or choose another --output-dir", name, folder)
+		}
+		ours[name] = true
+		delete(stale, name)
+	}
+
+	// The index grows before the files do, so that an interruption leaves none unlisted.
+	if err := writeIndex(root, slices.Collect(maps.Keys(ours))); err != nil {
+		return err
+	}
+	for i, object := range objects {
+		if err := writeObject(root, names[i], object, format); err != nil {
+			return fmt.Errorf("cannot write %s in %s: %w", object.ID(), folder, err)
+		}
+	}
+	for name := range stale {
+		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return writeIndex(root, names)
+}
+
+func writeIndex(root *os.Root, names []string) error {
+	return root.WriteFile(indexName, []byte(strings.Join(slices.Sorted(slices.Values(names)), "\n")+"\n"), 0o644)
+}
+
+func writeObject(root *os.Root, name string, object resource.Object, format string) (err error) {
+	var data []byte
+	if format == "json" {
+		var indented bytes.Buffer
+		err = json.Indent(&indented, object.JSON, "", "    ")
+		data = append(indented.Bytes(), '\n')
+	} else {
+		data, err = resource.AppendYAML(nil, object.JSON)
+	}
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o644)
+	if object.Kind == "Secret" {
+		mode = 0o600
+	}
+	return root.WriteFile(name, data, mode)
+}
+
+// fileNames returns NAMESPACE_KIND.GROUP_NAME.FORMAT for each object. Where that
+// is not safe on every file system, or not unique, a digest of the identity
+// joins it.
+func fileNames(objects []resource.Object, format string) []string {
+	const maxLength = 200
+	names, uses := make([]string, len(objects)), map[string]int{}
+	for i, object := range objects {
+		id := object.ID()
+		kind := strings.TrimSuffix(strings.ToLower(id.Kind)+"."+id.Group, ".")
+		names[i] = strings.TrimPrefix(id.Namespace+"_"+kind+"_"+id.Name, "_")
+		uses[names[i]]++
+	}
+	for i, name := range names {
+		safe := strings.Map(func(r rune) rune {
+			if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || strings.ContainsRune("._-", r) {
+				return r
+			}
+			return '-'
+		}, strings.ToLower(strings.TrimLeft(name, ".")))
+		if safe != name || uses[name] > 1 || len(name) > maxLength {
+			safe = fmt.Sprintf("%.*s_%.6x", maxLength, safe, sha256.Sum256([]byte(objects[i].ID().Group+" "+objects[i].ID().String())))
+		}
+		names[i] = safe + "." + format
+	}
+	return names
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Finding is a plugin's result, traced to its source.
+type Finding struct {
+	Step     string
+	Severity abi.Severity
+	Source   string // the file or the step that the object came from
+	Object   string
+	Field    string
+	Message  string
+}
+
+// Describe words the finding, without its step.
+func (f Finding) Describe() string {
+	severity := ""
+	if !f.Severity.Fails() {
+		severity = string(f.Severity)
+	}
+	parts := []string{severity, f.Source, f.Object, f.Field, f.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+func locate(results []abi.Result, step string, objects []resource.Object) []Finding {
+	if len(results) == 0 {
+		return nil
+	}
+	sources := make(map[resource.ID]string, len(objects))
+	for _, object := range slices.Backward(objects) {
+		sources[object.ID()] = object.Source
+	}
+	findings := make([]Finding, len(results))
+	for i, result := range results {
+		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message)}
+		if result.File != nil {
+			f.Source = result.File.Path
+		}
+		if result.Field != nil {
+			f.Field = result.Field.Path
+		}
+		if ref := result.ResourceRef; ref != nil {
+			id := resource.ID{Group: resource.Group(ref.APIVersion), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+			f.Object = id.String()
+			if source, ok := sources[id]; ok {
+				f.Source = source
+			}
+		}
+		findings[i] = f
+	}
+	return findings
+}
+
+func describeFindings(findings []Finding) error {
+	if len(findings) == 1 {
+		return errors.New(findings[0].Describe())
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d findings", len(findings))
+	for _, f := range findings {
+		text.WriteString("\n  " + strings.ReplaceAll(f.Describe(), "\n", "\n    "))
+	}
+	return errors.New(text.String())
+}

@@ -1,0 +1,75 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// selection is the part of a list that a step is given.
+type selection struct {
+	all       []resource.Object
+	chosen    []resource.Object
+	positions []int // of each chosen object, in all; nil if the step has no selectors
+}
+
+// choose selects as a Kptfile does: an object must match one of the selectors,
+// if there are any, and none of the exclusions. An empty exclusion is ignored.
+func choose(objects []resource.Object, selectors, exclusions []manifest.Selector) (selection, error) {
+	if len(selectors)+len(exclusions) == 0 {
+		return selection{chosen: objects}, nil
+	}
+	exclusions = slices.DeleteFunc(slices.Clone(exclusions), func(s manifest.Selector) bool {
+		return s.APIVersion+s.Kind+s.Name+s.Namespace == "" && len(s.Labels)+len(s.Annotations) == 0
+	})
+	s := selection{all: objects, positions: []int{}}
+	for i, object := range objects {
+		labels, annotations, err := object.Metadata()
+		if err != nil {
+			return s, fmt.Errorf("%s: %w", object.ID(), err)
+		}
+		matches := func(s manifest.Selector) bool {
+			return agrees(s.APIVersion, object.APIVersion) && agrees(s.Kind, object.Kind) &&
+				agrees(s.Name, object.Name) && agrees(s.Namespace, object.Namespace) &&
+				includes(labels, s.Labels) && includes(annotations, s.Annotations)
+		}
+		if (len(selectors) == 0 || slices.ContainsFunc(selectors, matches)) && !slices.ContainsFunc(exclusions, matches) {
+			s.chosen, s.positions = append(s.chosen, object), append(s.positions, i)
+		}
+	}
+	return s, nil
+}
+
+func agrees(wanted, got string) bool { return wanted == "" || wanted == got }
+
+func includes(have, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if got, ok := have[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+// merge puts a step's items back. With selectors, the other objects keep their
+// places, an item takes the place of the one that it was made from, and new
+// items go last. Without, the step's order stands.
+func (s selection) merge(items []resource.Item) []resource.Object {
+	places := make([][]resource.Object, len(s.all)+1)
+	for i := range s.all {
+		places[i] = s.all[i : i+1]
+	}
+	for _, position := range s.positions {
+		places[position] = nil
+	}
+	for _, item := range items {
+		place := len(s.all)
+		if s.positions != nil && item.Input >= 0 {
+			place = s.positions[item.Input]
+		}
+		places[place] = append(places[place], item.Object)
+	}
+	return slices.Concat(places...)
+}

@@ -1,0 +1,116 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+)
+
+// runStep returns what a generator made, or the whole list as a transformer left it.
+func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Object) (Outcome, error) {
+	if s.plugin == nil {
+		read, err := j.readFiles(s)
+		j.masker.Learn(read...)
+		return Outcome{Objects: read}, err
+	}
+
+	if s.role == abi.RoleGenerate {
+		objects = nil
+	}
+	selection, err := choose(objects, s.Selectors, s.Exclude)
+	if err != nil {
+		return Outcome{}, err
+	}
+	input, err := resource.EncodeInput(selection.chosen, s.config)
+	if err != nil {
+		return Outcome{}, err
+	}
+	call, err := j.call(ctx, s, input)
+	if err != nil {
+		return Outcome{}, j.explain(s, call, err)
+	}
+	items, findings, err := j.interpret(s, call.Result, selection.chosen)
+	if err != nil {
+		return Outcome{}, j.explain(s, call, err)
+	}
+
+	outcome := Outcome{Objects: selection.merge(items), Findings: findings}
+	if log := call.log(); log != "" {
+		outcome.Logs = []string{s.label + ": " + log}
+	}
+	return outcome, nil
+}
+
+// interpret decides whether a plugin that ran to its end has succeeded.
+func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object) ([]resource.Item, []Finding, error) {
+	exited := fmt.Errorf("the plugin exited with status %d", result.Status)
+	output, err := resource.ParseOutput(result.Stdout)
+	if err != nil {
+		if result.Status != 0 {
+			return nil, nil, exited
+		}
+		return nil, nil, err
+	}
+
+	// Even a step that failed may have returned Secrets, which its log may quote.
+	items, itemsErr := output.Items(inputs, s.label)
+	known := slices.Clone(inputs)
+	for _, item := range items {
+		j.masker.Learn(item.Object)
+		known = append(known, item.Object)
+	}
+
+	findings := locate(output.Results, s.label, known)
+	switch {
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity.Fails() }):
+		return nil, nil, describeFindings(findings)
+	case result.Status != 0 && len(findings) > 0:
+		return nil, nil, errors.Join(exited, describeFindings(findings))
+	case result.Status != 0:
+		return nil, nil, exited
+	case s.role == abi.RoleValidate:
+		return nil, findings, nil
+	case itemsErr != nil:
+		return nil, nil, fmt.Errorf("in the output: %w", itemsErr)
+	case len(inputs) > 0 && !output.HasItems():
+		return nil, nil, fmt.Errorf("the output has no items, although the transformer was given %d\n"+
+			"hint: a plugin must return the items that it keeps, or items: [] for none; if it only checks them, set role = \"validate\"", len(inputs))
+	}
+	return items, findings, nil
+}
+
+// explain adds to a failure what only the host knows: the plugin's log, what it
+// was refused, and the setting that would help. Hints come last.
+func (j *Job) explain(s *step, call call, err error) error {
+	message, hints := splitHints(err.Error())
+	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		hint := fmt.Sprintf("raise it with --plugin-%s, or with %s under [plugins.%s] in plugins.toml", limit.Setting, limit.Setting, s.Use)
+		return fmt.Errorf("%s\nhint: %s", message, hint)
+	}
+	if log := call.log(); log != "" {
+		message += "\n  " + strings.ReplaceAll(log, "\n", "\n  ")
+	}
+	for _, refusal := range call.refusals {
+		cause, more := splitHints(refusal.Error())
+		if !strings.Contains(message, cause) {
+			message += "\n" + cause
+		}
+		if !strings.Contains(hints, more) {
+			hints += more
+		}
+	}
+	return errors.New(message + hints)
+}
+
+func splitHints(text string) (message, hints string) {
+	if i := strings.Index(text, "\nhint: "); i >= 0 {
+		return text[:i], text[i:]
+	}
+	return text, ""
+}

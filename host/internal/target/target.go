@@ -1,0 +1,164 @@
+// Package target turns what the user named into a pipeline. A target that is
+// not a manifest becomes a pipeline of one step.
+package target
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+)
+
+// Kind is a kind of target, in words that fit a message.
+type Kind string
+
+// The kinds, in the order in which they win in a folder.
+const (
+	Manifest      Kind = "a manifest"
+	Kustomization Kind = "a kustomization"
+	Jsonnet       Kind = "a jsonnet file"
+	Plain         Kind = "plain YAML or JSON"
+)
+
+// Target is what a path turned out to be.
+type Target struct {
+	Kind Kind
+	Path string // the file, or the folder of a kustomization or of plain files
+	Dir  string // the working folder
+}
+
+var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// KindOfFile tells a file's kind by its name.
+func KindOfFile(name string) Kind {
+	switch extension := strings.ToLower(path.Ext(name)); {
+	case extension == ".toml":
+		return Manifest
+	case slices.Contains(kustomizationNames, path.Base(name)):
+		return Kustomization
+	case extension == ".jsonnet" || extension == ".libsonnet":
+		return Jsonnet
+	}
+	return Plain
+}
+
+// Identify looks at a path in the project.
+func Identify(view *files.View, name string) (Target, error) {
+	dir, kind, err := view.Resolve(name)
+	if err != nil {
+		return Target{}, err
+	}
+	if kind != wire.KindFolder {
+		if dir, _, err = view.Resolve(path.Dir(name)); err != nil {
+			return Target{}, err
+		}
+		return inFolder(dir, path.Base(name)), nil
+	}
+
+	entries, err := view.List(dir)
+	if err != nil {
+		return Target{}, err
+	}
+	var names, programs []string
+	for _, entry := range entries {
+		if entry.Kind == wire.KindFolder || strings.HasPrefix(entry.Name, ".") {
+			continue
+		}
+		if names = append(names, entry.Name); path.Ext(entry.Name) == ".jsonnet" {
+			programs = append(programs, entry.Name)
+		}
+	}
+	for _, wanted := range slices.Concat([]string{files.ManifestName}, kustomizationNames, []string{"main.jsonnet"}) {
+		if slices.Contains(names, wanted) {
+			return inFolder(dir, wanted), nil
+		}
+	}
+	switch len(programs) {
+	case 0:
+		return Target{Kind: Plain, Path: dir, Dir: dir}, nil
+	case 1:
+		return inFolder(dir, programs[0]), nil
+	}
+	return Target{}, fmt.Errorf("%s has several jsonnet files, and no main.jsonnet\nhint: name one of them: %s",
+		files.FromRoot(dir), strings.Join(programs, ", "))
+}
+
+func inFolder(dir, name string) Target {
+	t := Target{Kind: KindOfFile(name), Path: path.Join(dir, name), Dir: dir}
+	if t.Kind == Kustomization {
+		t.Path = dir
+	}
+	return t
+}
+
+// Options adjust a target. Each applies to one kind.
+type Options struct {
+	Pipeline  string
+	Jsonnet   map[string]any // keys of the jsonnet plugin's config
+	Kustomize map[string]any // keys of the kustomize plugin's config
+}
+
+// Check refuses the options that would have no effect on a kind of target.
+func (o Options) Check(kind Kind) error {
+	var err error
+	switch {
+	case o.Pipeline != "" && kind != Manifest:
+		err = errors.New("-p chooses a pipeline of a manifest")
+	case len(o.Jsonnet) > 0 && kind != Jsonnet:
+		err = errors.New("jsonnet's search paths and variables apply to a jsonnet file")
+	case len(o.Kustomize) > 0 && kind != Kustomization:
+		err = errors.New("the load restrictor applies to a kustomization")
+	default:
+		return nil
+	}
+	if kind == Manifest {
+		return fmt.Errorf("%w, and the target is %s\nhint: set this in the step's config", err, kind)
+	}
+	return fmt.Errorf("%w, and the target is %s", err, kind)
+}
+
+// Load returns the target's pipeline, and the plugins that it declares.
+func (t Target) Load(view *files.View, options Options) (manifest.Pipeline, map[string]manifest.Plugin, error) {
+	if err := options.Check(t.Kind); err != nil {
+		return manifest.Pipeline{}, nil, err
+	}
+	relative := files.Relative(t.Dir, t.Path)
+	step := manifest.Step{Files: []string{relative}}
+	switch t.Kind {
+	case Manifest:
+		return t.loadManifest(view, options.Pipeline)
+	case Kustomization:
+		step = manifest.Step{Use: "kustomize", Config: withPath(options.Kustomize, relative)}
+	case Jsonnet:
+		step = manifest.Step{Use: "jsonnet", Config: withPath(options.Jsonnet, relative)}
+	}
+	return manifest.Pipeline{Steps: []manifest.Step{step}}, nil, nil
+}
+
+func withPath(settings map[string]any, path string) map[string]any {
+	config := map[string]any{"path": path}
+	maps.Copy(config, settings)
+	return config
+}
+
+func (t Target) loadManifest(view *files.View, name string) (manifest.Pipeline, map[string]manifest.Plugin, error) {
+	data, err := view.ReadFile(t.Path, manifest.MaxSize)
+	if err != nil {
+		return manifest.Pipeline{}, nil, err
+	}
+	m, err := manifest.Parse(data)
+	if err != nil {
+		return manifest.Pipeline{}, nil, fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
+	}
+	pipeline, err := m.Pipeline(name)
+	if err != nil {
+		return manifest.Pipeline{}, nil, fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
+	}
+	return pipeline, m.Plugins, nil
+}

@@ -1,0 +1,202 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/internal/size"
+)
+
+// Project is an opened target. It may be rendered many times, also at once. Its
+// manifest is read by [Open], and all else by each render.
+type Project struct {
+	options  Options
+	settings Settings
+
+	// A lone file or stream needs no project around it. It has only this.
+	lone *loneFile
+
+	files    *files.Project
+	dir      string
+	pipeline manifest.Pipeline
+	plugins  map[string]manifest.Plugin
+	engine   engineShare
+
+	notifying sync.Mutex
+}
+
+type loneFile struct {
+	source string
+	data   []byte
+}
+
+// Settings say where a target is meant to go.
+type Settings struct {
+	// Target identifies what was opened, wherever the project is checked out:
+	// its path from the project root, and its pipeline.
+	Target string
+
+	// ApplySet, Namespace and Context come from the pipeline, and may be empty.
+	ApplySet, Namespace, Context string
+}
+
+// Open finds out what a target is, and checks its manifest if it has one. A
+// target is a folder with a plugins.toml, a kustomization, a jsonnet file, a
+// YAML or JSON file or folder, or "-". Close the project when done with it.
+func Open(name string, options Options) (*Project, error) {
+	p := &Project{options: options}
+	if limits := p.limits(); min(limits.Memory, limits.Output) < 0 || limits.Timeout < 0 || limits.Memory > sandbox.MaxMemory {
+		return nil, fmt.Errorf("a limit cannot be negative, and a module can use at most %s of memory", sandbox.MaxMemory)
+	}
+	if err := p.open(cmp.Or(name, ".")); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Settings returns the project's settings, without rendering it.
+func (p *Project) Settings() Settings { return p.settings }
+
+// Close releases the project. Once no open project needs them, the sandbox's
+// worker processes end.
+func (p *Project) Close() {
+	p.engine.release()
+	if p.files != nil {
+		p.files.Close()
+	}
+}
+
+func (p *Project) open(name string) error {
+	if name == "-" {
+		return p.openLone(name, "standard input", cmp.Or[io.Reader](p.options.Stdin, os.Stdin))
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return fmt.Errorf("cannot open %s: %w\nhint: a target is a folder, a file, or - for standard input", name, errors.Unwrap(err))
+	}
+	if info.Mode()&os.ModeNamedPipe != 0 { // as from a shell's <(…)
+		return p.openLoneFile(name)
+	}
+	root := p.options.Root
+	if root == "" {
+		root, err = files.FindRoot(name)
+		if errors.Is(err, files.ErrNoRoot) && !info.IsDir() && target.KindOfFile(filepath.Base(name)) == target.Plain {
+			return p.openLoneFile(name)
+		} else if err != nil {
+			return err
+		}
+	}
+	if p.files, err = files.Open(root, p.options.Mounts); err != nil {
+		return err
+	}
+	return p.openInProject(name)
+}
+
+func (p *Project) openLoneFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return p.openLone(filepath.Base(name), filepath.Base(name), file)
+}
+
+func (p *Project) openLone(name, source string, r io.Reader) error {
+	options, err := p.targetOptions()
+	if err == nil {
+		err = options.Check(target.Plain)
+	}
+	if err != nil {
+		return err
+	}
+	data, err := files.ReadAll(r, 0, files.MaxFile)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", source, err)
+	}
+	p.lone, p.settings.Target = &loneFile{source: source, data: data}, name
+	return nil
+}
+
+func (p *Project) openInProject(name string) error {
+	path, err := p.files.Locate(name)
+	if err != nil {
+		return err
+	}
+	view, err := p.files.View(abi.SourceDir, files.Grant{Project: true})
+	if err != nil {
+		return err
+	}
+	found, err := target.Identify(view, path)
+	if err != nil {
+		return err
+	}
+	p.dir = found.Dir
+	options, err := p.targetOptions()
+	if err != nil {
+		return err
+	}
+	if p.pipeline, p.plugins, err = found.Load(view, options); err != nil {
+		return err
+	}
+	p.settings = Settings{
+		Target:    files.FromRoot(found.Path),
+		ApplySet:  p.pipeline.ApplySet,
+		Namespace: p.pipeline.Namespace,
+		Context:   p.pipeline.Context,
+	}
+	if found.Kind == target.Manifest {
+		p.settings.Target += " -p " + p.pipeline.Name
+	}
+	return nil
+}
+
+// targetOptions words the options as the built-in plugins' config.
+func (p *Project) targetOptions() (target.Options, error) {
+	options := target.Options{Pipeline: p.options.Pipeline, Jsonnet: map[string]any{}}
+	if p.options.LoadRestrictionsNone {
+		options.Kustomize = map[string]any{"loadRestrictor": "LoadRestrictionsNone"}
+	}
+	given := p.options.Jsonnet
+	if len(given.ExtStr)+len(given.ExtCode)+len(given.TLAStr)+len(given.TLACode) > 0 {
+		options.Jsonnet["variables"] = map[string]map[string]string{
+			"extStr": given.ExtStr, "extCode": given.ExtCode, "tlaStr": given.TLAStr, "tlaCode": given.TLACode,
+		}
+	}
+	var paths []string
+	for _, name := range given.Paths {
+		if p.files != nil {
+			path, err := p.files.Locate(name)
+			if err != nil {
+				return options, err
+			}
+			name = files.Relative(p.dir, path)
+		}
+		paths = append(paths, name)
+		options.Jsonnet["jsonnetPaths"] = paths
+	}
+	return options, nil
+}
+
+func (p *Project) limits() sandbox.Limits {
+	given := p.options.Limits
+	return sandbox.Limits{Memory: size.Bytes(given.Memory), Output: size.Bytes(given.Output), Timeout: given.Timeout}
+}
+
+func (p *Project) notify(text string) {
+	p.notifying.Lock()
+	defer p.notifying.Unlock()
+	if p.options.Notify != nil {
+		p.options.Notify(text)
+	}
+}

@@ -1,0 +1,125 @@
+package host
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/cache"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Rendering is the result of a pipeline in which every step succeeded.
+type Rendering struct {
+	// Objects has no lists in it, and no two objects with one identity.
+	Objects []Object
+
+	// Findings are the steps' warnings and remarks.
+	Findings []Finding
+
+	// Target, ApplySet, Namespace and Context are the project's [Settings].
+	Target, ApplySet, Namespace, Context string
+
+	// Revision is the commit that the project is checked out at, if git knows one.
+	Revision string
+}
+
+// Object is one rendered resource.
+type Object struct {
+	APIVersion string
+	Kind       string
+	Namespace  string // as written: empty when the object names none
+	Name       string
+
+	// Source is the file that the object came from, as a path from the project
+	// root, or else the step that made it.
+	Source string
+
+	// JSON is the whole object.
+	JSON []byte
+}
+
+// Finding is something that a step had to say. Only Step, Severity and Message
+// are always set.
+type Finding struct {
+	Step     string
+	Severity abi.Severity
+	Source   string // where the object came from
+	Object   string // its kind, namespace and name
+	Field    string
+	Message  string
+}
+
+// String words the finding for a person.
+func (f Finding) String() string { return f.Step + ": " + pipeline.Finding(f).Describe() }
+
+// Render runs the project's pipeline. If any step fails there is no rendering,
+// and the error says which step, why, and what to do. Cancelling the context
+// kills the plugins that are running.
+func (p *Project) Render(ctx context.Context) (*Rendering, error) {
+	revision := make(chan string, 1)
+	go func() { revision <- p.revision(ctx) }()
+	outcome, err := p.run(ctx)
+	for _, log := range outcome.Logs {
+		p.notify(log)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	s := p.settings
+	r := &Rendering{Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context, Revision: <-revision}
+	for _, object := range outcome.Objects {
+		r.Objects = append(r.Objects, Object(object))
+	}
+	for _, finding := range outcome.Findings {
+		r.Findings = append(r.Findings, Finding(finding))
+	}
+	return r, nil
+}
+
+func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
+	if p.lone != nil {
+		objects, err := resource.Read(p.lone.source, p.lone.data)
+		if err == nil {
+			err = pipeline.CheckUnique(objects, "")
+		}
+		return pipeline.Outcome{Objects: objects}, err
+	}
+
+	limit, err := cache.Cap()
+	if err != nil {
+		return pipeline.Outcome{}, err
+	}
+	job := &pipeline.Job{Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Plugins: p.plugins, Limits: p.limits(), Notify: p.notify}
+	if slices.ContainsFunc(p.pipeline.Steps, func(s manifest.Step) bool { return s.Use != "" }) {
+		engine := p.engine.acquire(p.files.Root(), p.notify)
+		if job.Pool = engine.pool; !p.options.NoCache {
+			job.Cache = engine.cache
+		}
+	}
+	outcome, err := job.Run(ctx)
+	if outcome.Stored {
+		job.Cache.Trim(limit)
+	}
+	return outcome, err
+}
+
+func (p *Project) revision(ctx context.Context) string {
+	if p.files == nil {
+		return ""
+	}
+	gitDir := filepath.Join(p.files.Root(), ".git")
+	if _, err := os.Stat(gitDir); err != nil {
+		return ""
+	}
+	// With no git, or no commit yet, there is no revision.
+	commit, _ := exec.CommandContext(ctx, "git", "--git-dir", gitDir, "rev-parse", "--verify", "--quiet", "HEAD").Output()
+	return strings.TrimSpace(string(commit))
+}

@@ -1,0 +1,93 @@
+// Package program runs a set of commands as the bulkhead program: it handles
+// signals, usage errors and the exit status.
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/internal/text"
+	"github.com/bulkhead/bulkhead/internal/version"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+const interruptedStatus = 130
+
+// Main runs the command line, and exits. The first Ctrl-C cancels the command's
+// context, and a second one ends the program at once.
+func Main(commands []*cli.Command) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals)
+		cancel(errInterrupted)
+	}()
+
+	err := root(commands).Run(ctx, os.Args)
+	if err == nil {
+		os.Exit(0)
+	}
+	if message := err.Error(); message != "" {
+		fmt.Fprintln(os.Stderr, "bulkhead:", text.Printable(message))
+	}
+	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
+		os.Exit(coded.ExitCode())
+	}
+	if ctx.Err() != nil {
+		os.Exit(interruptedStatus)
+	}
+	os.Exit(1)
+}
+
+func root(commands []*cli.Command) *cli.Command {
+	root := &cli.Command{
+		Name:                            "bulkhead",
+		Usage:                           "render Kubernetes objects in a sandbox, and apply them safely",
+		Version:                         version.String(),
+		Commands:                        append(commands, versionCommand()),
+		EnableShellCompletion:           true,
+		ConfigureShellCompletionCommand: func(completion *cli.Command) { completion.Hidden = false },
+		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main prints and exits
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			if cmd.NArg() == 0 {
+				return cli.ShowRootCommandHelp(cmd)
+			}
+			return usageError(cmd, fmt.Errorf("there is no command %q", cmd.Args().First()))
+		},
+	}
+	handleUsageErrors(root)
+	return root
+}
+
+// handleUsageErrors keeps the library from burying the error under a page of help.
+func handleUsageErrors(cmd *cli.Command) {
+	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return usageError(cmd, err) }
+	for _, sub := range cmd.Commands {
+		handleUsageErrors(sub)
+	}
+}
+
+func usageError(cmd *cli.Command, err error) error {
+	return cli.Exit(fmt.Sprintf("%v\nhint: see `%s --help`", err, cmd.FullName()), 2)
+}
+
+func versionCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "version",
+		Usage: "print the version",
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			_, err := fmt.Fprintf(cmd.Root().Writer, "bulkhead %s %s/%s\n", version.String(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
+}
