@@ -1,0 +1,112 @@
+// Package apply makes a cluster hold a list of objects, and removes what an
+// earlier list held and this one does not.
+//
+// A run first makes a plan, which only reads and in which every guard lives,
+// and then carries it out under the set's Lease. Nothing is deleted except
+// through run.deleteMember, and only as run.judge allows.
+package apply
+
+import (
+	"context"
+	"time"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// DefaultTimeout is the Timeout of options that give none.
+const DefaultTimeout = 5 * time.Minute
+
+// Options adjusts Plan and Apply. The zero value validates, prunes and guards.
+type Options struct {
+	Target, Revision string // where the objects came from
+
+	Adopt        bool // take objects over from other tools and sets
+	Force        bool // recreate objects whose change is immutable
+	NoPrune      bool
+	NoValidate   bool
+	PruneFirst   bool // delete a dropped Service before its successor is applied
+	Wait         bool // wait for health, before pruning
+	Diff         bool // fill in Change.Diff
+	AllowDeletes *int // lifts the guards, for up to this many deletes
+
+	Timeout time.Duration // for each wait: the Lease, a dependency, health
+	Events  func(Event)   // called one at a time; may be nil
+
+	leaseDuration time.Duration
+}
+
+// Plan reports what Apply would do, and writes nothing. If Apply would refuse,
+// it returns that error beside the report.
+func Plan(ctx context.Context, client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) (*Report, error) {
+	r := newRun(client, set, objects, opts)
+	p, err := r.plan(ctx, objects)
+	return r.report(p), r.outward(err)
+}
+
+// Apply applies and prunes. Beside an error, the report says how far it came;
+// it is nil only if there was no plan.
+func Apply(ctx context.Context, client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) (*Report, error) {
+	r := newRun(client, set, objects, opts)
+	p, err := r.planAndLock(ctx, objects)
+	defer r.unlock(ctx)
+	if err == nil {
+		err = r.execute(ctx, p)
+	}
+	return r.outcome(p), r.outward(err)
+}
+
+func (r *run) execute(ctx context.Context, p *plan) error {
+	if !p.idle() {
+		// Before the first write, so that a crash leaves no orphan.
+		if err := r.record(ctx, p); err != nil {
+			return err
+		}
+	}
+	err := r.converge(ctx, p)
+	p.succeeded = err == nil
+	if !p.inventory().Equal(p.parent.Inventory) && r.lease != nil {
+		err = keepFirst(err, r.record(ctx, p))
+	}
+	return err
+}
+
+// converge stops at the first phase that fails, so that nothing is pruned
+// before its successors are in place.
+func (r *run) converge(ctx context.Context, p *plan) error {
+	if err := r.prune(ctx, p, p.inTheWay()); err != nil {
+		return err
+	}
+	if err := r.applyWaves(ctx, p); err != nil {
+		return err
+	}
+	if r.opts.Wait {
+		if err := r.awaitHealth(ctx, p); err != nil {
+			return err
+		}
+	}
+	removals := p.outstanding()
+	if len(removals) > 0 && (r.opts.Wait || p.writes() > 0) {
+		// Time has passed. This fails if the parent is no longer the one that
+		// the plan was made from.
+		if err := r.record(ctx, p); err != nil {
+			return err
+		}
+	}
+	return r.prune(ctx, p, removals)
+}
+
+// record saves the plan's state, even in a run that has been interrupted.
+func (r *run) record(ctx context.Context, p *plan) error {
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	return p.parent.Save(ctx, r.client, p.inventory())
+}
+
+func keepFirst(first, second error) error {
+	if first != nil {
+		return first
+	}
+	return second
+}

@@ -1,0 +1,78 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// DeleteOptions adjusts Delete.
+type DeleteOptions struct {
+	Orphan       bool // let the objects go instead of deleting them
+	DryRun       bool
+	Wait         bool // until the objects are gone
+	AllowDeletes *int // refuse to delete more than this many
+
+	Timeout time.Duration
+	Events  func(Event)
+}
+
+// Delete removes a set: its objects, under the same rule as a prune, then its
+// parent. What the rule spares is let go. If anything fails, the parent stays.
+func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
+	r := newRun(client, set, nil, Options{Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
+	r.deleting, r.orphaning = true, opts.Orphan
+	if opts.DryRun {
+		p, err := r.plan(ctx, nil)
+		return r.report(p), r.outward(err)
+	}
+	p, err := r.planAndLock(ctx, nil)
+	defer r.unlock(ctx)
+	if err == nil {
+		err = r.dismantle(ctx, p)
+	}
+	return r.outcome(p), r.outward(err)
+}
+
+func (r *run) dismantle(ctx context.Context, p *plan) error {
+	// Deleting the parent's Namespace would take the record with it.
+	isHome := func(x *removal) bool { return x.id == namespaceID(r.set.Namespace) && x.Action == Remove }
+	home := filter(p.outstanding(), isHome)
+
+	// Like an apply, this changes the parent before any member.
+	if err := r.record(ctx, p); err != nil {
+		return err
+	}
+	err := r.prune(ctx, p, filter(p.outstanding(), func(x *removal) bool { return !isHome(x) }))
+	if err == nil {
+		err = r.awaitDeletes(ctx, p)
+	}
+	if err != nil {
+		return keepFirst(err, r.record(ctx, p))
+	}
+
+	graceful, cancel := withGrace(ctx)
+	defer cancel()
+	if err := p.parent.Delete(graceful, r.client); err != nil {
+		return err
+	}
+	if err := r.prune(graceful, p, home); err != nil {
+		return fmt.Errorf("set %s is deleted, but its Namespace is not: %s\nhint: delete the Namespace by hand", r.set, cmp.Or(home[0].Error, err.Error()))
+	}
+	return r.awaitDeletes(ctx, p)
+}
+
+func (r *run) awaitDeletes(ctx context.Context, p *plan) error {
+	if !r.opts.Wait {
+		return nil
+	}
+	left, err := r.awaitGone(ctx, filter(p.removals, (*removal).terminating), r.opts.Timeout)
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s is still being deleted after %s\nhint: see which finalizer holds it", left[0].id, r.opts.Timeout)
+}

@@ -1,0 +1,209 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bulkhead/bulkhead/host/internal/fields"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// examineAll decides each member's action.
+func (r *run) examineAll(ctx context.Context, p *plan) error {
+	step := r.progress("checking", len(p.members))
+	return each(ctx, p.members, func(m *member) error {
+		defer step()
+		recorded, known := p.parent.Entries[m.id]
+		m.hash, m.needsWrite = m.digest(), true
+		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending}
+		if m.Action = Create; m.live != nil || known && m.objection != nil {
+			m.Action = Update
+		}
+		if m.objection == nil {
+			m.objection = r.examine(ctx, p, m, recorded)
+		}
+		if fatal(ctx, m.objection) {
+			return m.objection
+		}
+		return nil
+	})
+}
+
+// examine returns the server's objection, if any. It fails the member itself
+// for what no change in this run could cure.
+func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventory.Entry) error {
+	if m.live == nil {
+		return r.examineNew(ctx, m)
+	}
+	if !r.owns(m.id, m.live) {
+		if err := r.claim(m); err != nil {
+			m.fail(err)
+			return nil
+		}
+	}
+	switch {
+	case m.live.DeletionTimestamp != nil:
+		m.Action, m.Note, m.Unchecked = Create, "", "its predecessor is still being deleted"
+		return nil
+	case m.createOnly:
+		return r.examineMarks(ctx, m)
+	case m.Action == Update && recorded.Hash == m.hash && untouched(recorded, m.live):
+		m.Action, m.needsWrite, m.entry = Unchanged, false, recorded
+		return nil
+	case m.Unchecked != "" || r.opts.NoValidate && !r.opts.Diff && recorded.Hash != m.hash:
+		return nil
+	}
+	err := r.compare(ctx, m, recorded)
+	if immutableFields(err) != nil {
+		return r.examineReplacement(ctx, p, m, err)
+	}
+	if apierrors.IsInvalid(err) && r.rival(m.id, m.live) != "" && r.dryRunCreate(ctx, m) == nil {
+		m.Unchecked = "it is valid, but not beside the fields that the takeover removes"
+		return nil
+	}
+	return err
+}
+
+// untouched reports whether nobody has changed what we applied, going by
+// metadata alone. It may say no in error, which costs a dry run.
+func untouched(recorded inventory.Entry, live *metav1.ObjectMeta) bool {
+	if recorded.ResourceVersion == live.ResourceVersion && live.ResourceVersion != "" {
+		return true
+	}
+	if live.Generation != recorded.Generation || live.Generation == 0 && !fields.HasStatus(live) {
+		return false
+	}
+	fingerprint, replicas := fields.Fingerprint(live)
+	return fingerprint == recorded.Fields && replicas == recorded.Replicas
+}
+
+// remember makes the member's entry say that live is as we want it.
+func (m *member) remember(live *metav1.ObjectMeta) {
+	m.live = live
+	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural}
+	if m.createOnly {
+		m.entry.State = inventory.Ignored
+		return
+	}
+	m.entry.Hash, m.entry.ResourceVersion, m.entry.Generation = m.hash, live.ResourceVersion, live.Generation
+	m.entry.Fields, m.entry.Replicas = fields.Fingerprint(live)
+}
+
+func (r *run) dryRun() kube.WriteOptions {
+	return kube.WriteOptions{DryRun: true, Strict: !r.opts.NoValidate}
+}
+
+func (r *run) examineNew(ctx context.Context, m *member) (err error) {
+	switch {
+	case m.Unchecked != "":
+		return nil
+	case r.opts.Diff:
+		m.after, err = r.client.ApplyWhole(ctx, m.ref(), m.body, r.dryRun())
+	case !r.opts.NoValidate:
+		_, err = r.client.Apply(ctx, m.ref(), m.body, r.dryRun())
+	}
+	m.validated = err == nil
+	return err
+}
+
+// compare asks the server what an apply would make of the live object.
+func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) error {
+	before, err := r.client.Get(ctx, m.ref())
+	if err != nil {
+		return err
+	} else if before == nil {
+		m.live, m.Action, m.Note = nil, Create, ""
+		return r.examineNew(ctx, m)
+	}
+	r.learn(before)
+	if r.opts.Diff {
+		m.before = before
+	}
+	live := kube.MetaOf(before)
+	ownedBefore, ownsReplicas := fields.Fingerprint(live)
+
+	// The write hands the replicas over first. A dry run cannot, so it gives
+	// their live value instead.
+	body := m.request("", m.leavesReplicas())
+	if replicas, spec := field[any](before.Object, "spec", "replicas"), field[map[string]any](body, "spec"); m.leavesReplicas() && ownsReplicas && replicas != nil && spec != nil {
+		spec["replicas"] = replicas
+	}
+	after, err := r.client.ApplyWhole(ctx, m.ref(), body, r.dryRun())
+	if err != nil {
+		return err
+	}
+	m.validated = true
+	result := kube.MetaOf(after)
+	if r.opts.Diff {
+		if m.after = after; m.Action == Adopt {
+			r.previewTakeover(ctx, m, result)
+		}
+	}
+	if m.Action == Adopt {
+		return nil
+	}
+
+	ownedAfter, willOwnReplicas := fields.Fingerprint(result)
+	handover := m.leavesReplicas() && ownsReplicas && recorded.Hash != m.hash
+	if handover {
+		m.Note = "spec.replicas keeps its value, and is no longer managed"
+	}
+	if !reflect.DeepEqual(content(before), content(after)) {
+		if recorded.Hash == m.hash {
+			m.Note = "it has drifted"
+		}
+		return nil
+	}
+	// The same values may still have to change hands.
+	m.Action = Unchanged
+	m.needsWrite = handover || ownedAfter != ownedBefore || willOwnReplicas != ownsReplicas || fields.Patched(live)
+	if !m.needsWrite {
+		m.remember(live)
+	}
+	return nil
+}
+
+// previewTakeover takes out of m.after what the previous owner set and the
+// source does not, and has the server put its defaults back.
+func (r *run) previewTakeover(ctx context.Context, m *member, result *metav1.ObjectMeta) {
+	if r.transfer(m, fields.Ours(result)).Preview(managedFields(m.live, result), m.after.Object) {
+		m.after.SetResourceVersion(m.before.GetResourceVersion())
+		// Without the defaults, the preview shows too much as removed.
+		if defaulted, err := r.client.Default(ctx, m.ref(), m.after.Object); err == nil {
+			m.after = defaulted
+		}
+	}
+}
+
+// managedFields returns those of live. Where it has none, the server makes some
+// up at the first apply, and a dry run's result shows them.
+func managedFields(live, dryRun *metav1.ObjectMeta) []metav1.ManagedFieldsEntry {
+	if len(live.ManagedFields) == 0 && dryRun != nil {
+		return dryRun.ManagedFields
+	}
+	return live.ManagedFields
+}
+
+// content returns an object without what the server keeps for itself. A status
+// stays only if we own some of it, as where a CRD has no such subresource.
+func content(object *unstructured.Unstructured) map[string]any {
+	if object == nil {
+		return nil
+	}
+	copied := maps.Clone(object.Object)
+	if !fields.OwnsStatus(kube.MetaOf(object)) {
+		delete(copied, "status")
+	}
+	metadata := maps.Clone(field[map[string]any](copied, "metadata"))
+	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		delete(metadata, key)
+	}
+	copied["metadata"] = metadata
+	return copied
+}

@@ -1,0 +1,104 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// The marks that we put on every member.
+const (
+	labelPartOf          = "applyset.kubernetes.io/part-of"
+	annotationInventory  = "config.k8s.io/owning-inventory"
+	annotationResourceID = "bulkhead.dev/resource-id"
+	annotationSource     = "bulkhead.dev/source-path"
+)
+
+// The keys that users write.
+const (
+	keyDependsOn   = "config.kubernetes.io/depends-on"
+	keyLocalConfig = "config.kubernetes.io/local-config"
+	keyManaged     = "configmanagement.gke.io/managed"
+	keyMutation    = "client.lifecycle.config.k8s.io/mutation"
+	keyForce       = "bulkhead.dev/force"
+	keyFluxForce   = "kustomize.toolkit.fluxcd.io/force"
+
+	keyLastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+)
+
+// keepMarks each forbid deleting the object that has them, as a label or as an
+// annotation. Those of Flux and Helm are here so that an object that was
+// protected before it was adopted still is.
+var keepMarks = []struct{ key, value string }{
+	{"client.lifecycle.config.k8s.io/deletion", "detach"},
+	{"cli-utils.sigs.k8s.io/on-remove", "keep"},
+	{"jsonnet.io/prune", "disabled"},
+	{keyManaged, "disabled"},
+	{"kustomize.toolkit.fluxcd.io/prune", "disabled"},
+	{"helm.sh/resource-policy", "keep"},
+}
+
+// keepMark returns the mark that forbids a delete, or "".
+func keepMark(labels, annotations map[string]string) string {
+	for _, mark := range keepMarks {
+		if strings.EqualFold(annotations[mark.key], mark.value) || strings.EqualFold(labels[mark.key], mark.value) {
+			return mark.key + ": " + mark.value
+		}
+	}
+	return ""
+}
+
+// selectorKeys limit an object to some clusters or namespaces. To apply such an
+// object as it stands would put it where it was meant not to be.
+var selectorKeys = []string{
+	"configsync.gke.io/cluster-name-selector",
+	"configmanagement.gke.io/cluster-selector",
+	"configmanagement.gke.io/namespace-selector",
+}
+
+// configSyncMarks are what Config Sync writes on the objects that it owns.
+var configSyncMarks = []string{
+	"configmanagement.gke.io/cluster-name",
+	"configmanagement.gke.io/source-path",
+	"configmanagement.gke.io/token",
+	"configsync.gke.io/declared-fields",
+	"configsync.gke.io/declared-version",
+	"configsync.gke.io/git-context",
+	"configsync.gke.io/manager",
+	"configsync.gke.io/resource-id",
+}
+
+// resourceID returns the id by which an object names itself. A copy of the
+// object under another name has an id that gives it away.
+func resourceID(id resource.ID) string {
+	prefix := id.Group + "_" + strings.ToLower(id.Kind) + "_"
+	if id.Namespace == "" {
+		return prefix + id.Name
+	}
+	return prefix + id.Namespace + "_" + id.Name
+}
+
+func (r *run) inventoryID() string { return r.set.Namespace + "_" + r.set.Name }
+
+// parseDependsOn reads the value of keyDependsOn.
+func parseDependsOn(value string) ([]resource.ID, error) {
+	var ids []resource.ID
+	for item := range strings.SplitSeq(value, ",") {
+		item = strings.TrimSpace(item)
+		var id resource.ID
+		switch parts := strings.Split(item, "/"); {
+		case item == "":
+			continue
+		case len(parts) == 3:
+			id = resource.ID{Group: parts[0], Kind: parts[1], Name: parts[2]}
+		case len(parts) == 5 && parts[1] == "namespaces" && parts[2] != "":
+			id = resource.ID{Group: parts[0], Namespace: parts[2], Kind: parts[3], Name: parts[4]}
+		}
+		if id.Kind == "" || id.Name == "" {
+			return nil, fmt.Errorf("%s: %q names no object\nhint: write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME; the core group is empty", keyDependsOn, item)
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}

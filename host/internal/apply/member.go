@@ -1,0 +1,263 @@
+package apply
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// member is an object that the source declares.
+type member struct {
+	node
+	Change
+
+	// From the source. The body shares the two maps.
+	body                map[string]any
+	labels, annotations map[string]string
+	dependsOn           []resource.ID
+	disabled            bool // not to be created, updated or deleted
+	createOnly          bool // mutation: ignore
+
+	// From discovery. Plural is empty while the kind is unknown.
+	resource kube.Resource
+	readable kube.Resource // a version that is served now, if any is
+	crd      *member       // the member that defines the kind
+
+	// From the plan.
+	autoscaled    bool
+	hash          string
+	live          *metav1.ObjectMeta
+	before, after *unstructured.Unstructured // only for a diff
+	objection     error                      // the server's, until the plan has weighed it
+	validated     bool
+	needsWrite    bool
+	entry         inventory.Entry
+
+	// From the execution.
+	unblocked  bool // its dependencies are ready
+	stuckSince time.Time
+}
+
+func (m *member) ref() kube.Ref { return m.resource.Ref(m.id.Namespace, m.id.Name) }
+
+// pending reports whether the member's write is still to come.
+func (m *member) pending() bool { return m.needsWrite && m.Outcome == Planned }
+
+func groupKind(id resource.ID) schema.GroupKind {
+	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
+}
+
+// newMember checks and tidies an object. It asks the cluster nothing.
+func newMember(object resource.Object) (*member, error) {
+	m := &member{Change: Change{APIVersion: object.APIVersion, Source: object.Source, Outcome: Planned}}
+	m.id = object.ID()
+	if err := decodeExact(object.JSON, &m.body); err != nil {
+		return nil, err
+	}
+	metadata, _ := m.body["metadata"].(map[string]any)
+	if metadata == nil {
+		return nil, errors.New("it has no metadata")
+	}
+	// The server sets these. They come from `kubectl get -o yaml`.
+	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"} {
+		delete(metadata, key)
+	}
+	var err error
+	if m.labels, err = stringMap(metadata["labels"], "metadata.labels"); err != nil {
+		return nil, err
+	}
+	if m.annotations, err = stringMap(metadata["annotations"], "metadata.annotations"); err != nil {
+		return nil, err
+	}
+	metadata["labels"], metadata["annotations"] = m.labels, m.annotations
+	delete(m.annotations, keyLastApplied)
+	if m.local() {
+		return m, nil
+	}
+	if err := keepFirst(m.checkIdentity(), m.readKeys()); err != nil {
+		return nil, err
+	}
+	switch groupKind(m.id) {
+	case kindSecret:
+		return m, m.foldStringData()
+	case kindClusterRole:
+		// A controller fills in these rules, and would fight an empty list.
+		if rules, _ := m.body["rules"].([]any); len(rules) == 0 && m.body["aggregationRule"] != nil {
+			delete(m.body, "rules")
+		}
+	}
+	return m, nil
+}
+
+// decodeExact keeps the digits of every number.
+func decodeExact(raw []byte, into *map[string]any) error {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+// local reports whether the object is meant for other tools, not the cluster.
+func (m *member) local() bool {
+	value, found := m.annotations[keyLocalConfig]
+	return found && value != "false"
+}
+
+// stringMap names a key of the wrong type, and never its value.
+func stringMap(node any, path string) (map[string]string, error) {
+	values, ok := node.(map[string]any)
+	if !ok && node != nil {
+		return nil, fmt.Errorf("%s is not a map", path)
+	}
+	texts := make(map[string]string, len(values))
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if texts[key], ok = values[key].(string); !ok && values[key] != nil {
+			return nil, fmt.Errorf("%s.%s is not a string\nhint: put the value in quotes", path, key)
+		}
+	}
+	return texts, nil
+}
+
+func (m *member) checkIdentity() error {
+	if gv, err := schema.ParseGroupVersion(m.APIVersion); err != nil || kube.CheckName(gv.Version) != nil || m.id.Kind == "" {
+		return fmt.Errorf("apiVersion %q and kind %q name no kind", m.APIVersion, m.id.Kind)
+	}
+	if m.id.Name == "" {
+		return errors.New("it has no name\nhint: set metadata.name; an object with only a generateName cannot be found again")
+	}
+	if kind := groupKind(m.id); (kind == kindSecret || kind == kindLease) && strings.HasPrefix(m.id.Name, inventory.NamePrefix) {
+		return fmt.Errorf("names that start with %s are kept for the parents of sets\nhint: remove it from the source, or rename it", inventory.NamePrefix)
+	}
+	return kube.CheckName(m.id.Name)
+}
+
+func (m *member) readKeys() error {
+	// A misspelt protection must not pass for none.
+	for _, known := range []struct{ key, values string }{
+		{keyManaged, "disabled"},
+		{keyMutation, "ignore"},
+		{keyForce, "enabled or disabled"},
+		{"client.lifecycle.config.k8s.io/deletion", "detach"},
+	} {
+		if value, found := m.annotations[known.key]; found && !slices.Contains(strings.Split(known.values, " or "), value) {
+			return fmt.Errorf("%s is %q, and can only be %s\nhint: correct or remove the annotation", known.key, value, known.values)
+		}
+	}
+	m.disabled = m.annotations[keyManaged] != ""
+	m.createOnly = m.annotations[keyMutation] != ""
+	if m.disabled {
+		return nil
+	}
+	for _, key := range append([]string{labelPartOf}, configSyncMarks...) {
+		if m.labels[key] != "" || m.annotations[key] != "" {
+			return fmt.Errorf("it sets %s, which says who owns a live object\nhint: remove that key from the source", key)
+		}
+	}
+	for _, key := range selectorKeys {
+		if _, found := m.annotations[key]; found {
+			return fmt.Errorf("it has %s, and apply does not evaluate selectors\nhint: select objects in a step of the pipeline, and remove the annotation", key)
+		}
+	}
+	var err error
+	m.dependsOn, err = parseDependsOn(m.annotations[keyDependsOn])
+	return err
+}
+
+// foldStringData moves stringData into data. The server would do the same, but
+// then would not know the keys as ours, and would keep those that we drop.
+func (m *member) foldStringData() error {
+	data, err := stringMap(m.body["data"], "data")
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if _, err := base64.StdEncoding.DecodeString(data[key]); err != nil {
+			return fmt.Errorf("data.%s is not base64\nhint: encode it, or move it to stringData", key)
+		}
+	}
+	plain, err := stringMap(m.body["stringData"], "stringData")
+	if err != nil {
+		return err
+	}
+	for key, value := range plain {
+		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	delete(m.body, "stringData")
+	delete(m.body, "data")
+	if len(data) > 0 {
+		m.body["data"] = data
+	}
+	return nil
+}
+
+// place settles the member's namespace, and marks it as the set's.
+func (r *run) place(m *member) {
+	metadata := m.body["metadata"].(map[string]any)
+	switch {
+	case !m.resource.Namespaced:
+		m.id.Namespace = ""
+		delete(metadata, "namespace")
+	case m.id.Namespace == "":
+		m.id.Namespace = r.set.Namespace
+		metadata["namespace"] = r.set.Namespace
+	}
+	m.ID = m.id
+	m.labels[labelPartOf] = r.setID
+	m.annotations[annotationInventory] = r.inventoryID()
+	m.annotations[annotationResourceID] = resourceID(m.id)
+	delete(m.annotations, annotationSource)
+	if m.Source != "" {
+		m.annotations[annotationSource] = m.Source
+	}
+}
+
+// ifAbsent is a resourceVersion that no object has. An apply that gives it
+// creates the object, or meets a conflict if someone else just did.
+const ifAbsent = "1"
+
+// request returns the body to apply, with a precondition unless that is empty.
+func (m *member) request(resourceVersion string, withoutReplicas bool) map[string]any {
+	body := maps.Clone(m.body)
+	if resourceVersion != "" {
+		metadata := maps.Clone(body["metadata"].(map[string]any))
+		metadata["resourceVersion"] = resourceVersion
+		body["metadata"] = metadata
+	}
+	if spec, ok := body["spec"].(map[string]any); ok && withoutReplicas {
+		spec = maps.Clone(spec)
+		delete(spec, "replicas")
+		body["spec"] = spec
+	}
+	return body
+}
+
+// digest returns a short hash of all that decides what we apply.
+func (m *member) digest() string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{m.body, m.autoscaled}) // it was decoded from JSON
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:9])
+}
+
+// field returns what is at a path in a schemaless object, if it is a T.
+func field[T any](node any, path ...string) T {
+	for _, key := range path {
+		fields, _ := node.(map[string]any)
+		node = fields[key]
+	}
+	value, _ := node.(T)
+	return value
+}

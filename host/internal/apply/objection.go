@@ -1,0 +1,151 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// weighObjections fails each member that the server objected to, unless this
+// very run may remove the cause. That can be told only once all are examined.
+func (r *run) weighObjections(ctx context.Context, p *plan) error {
+	changing := filter(p.members, func(m *member) bool { return m.Action != Unchanged && m.stage != stageConfig })
+	for _, m := range p.members {
+		if m.objection == nil && m.Outcome != Failed && r.opts.PruneFirst {
+			// A dry run sees a port that is taken, but not an address.
+			for _, x := range r.squatters(ctx, p, m) {
+				x.inTheWay = true
+			}
+		}
+		if m.objection == nil || m.Outcome == Failed {
+			continue
+		}
+		if m.Unchecked = p.excuse(m, changing); m.Unchecked != "" {
+			continue
+		}
+		if squatters := r.blamedSquatters(ctx, p, m, m.objection); len(squatters) > 0 && r.opts.PruneFirst {
+			for _, x := range squatters {
+				x.inTheWay = true
+			}
+			m.Unchecked = fmt.Sprintf("%s holds its port until it is pruned", squatters[0].id)
+		} else if r.opts.NoValidate {
+			m.Unchecked = "validation is off, and the server objects: " + m.objection.Error()
+		} else {
+			m.fail(r.explain(ctx, p, m, m.objection))
+		}
+	}
+	return ctx.Err()
+}
+
+// excuse says why an objection to m proves nothing yet, or returns "".
+func (p *plan) excuse(m *member, changing []*member) string {
+	err := m.objection
+	after := func(other *member) string { return fmt.Sprintf("it depends on %s, which this run changes", other.id) }
+	switch {
+	case kube.IsWebhookDown(err):
+		return err.Error()
+	case strings.Contains(err.Error(), "does not support dry run"):
+		return err.Error()
+	case m.crd != nil && m.crd.Action != Unchanged:
+		return after(m.crd)
+	case kube.IsSchemaError(err), apierrors.IsInvalid(err) && !byAdmission(err), kube.IsTransient(err):
+		return "" // the object is wrong in itself, or the server is unwell
+	}
+	if namespace := p.member(namespaceID(m.id.Namespace)); namespace != nil {
+		if namespace.Action == Create && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+			return fmt.Sprintf("%s does not exist yet", namespace.id)
+		}
+		// Its labels choose the Pod security level, and the webhooks.
+		if namespace.Action != Unchanged && (byAdmission(err) || strings.Contains(err.Error(), "PodSecurity")) {
+			return after(namespace)
+		}
+	}
+	for _, id := range m.dependsOn {
+		if dependency := p.member(id); dependency != nil && dependency.Action != Unchanged {
+			return after(dependency)
+		}
+	}
+	if other := p.namedIn(err, m); other != nil {
+		return after(other)
+	}
+	for _, other := range changing {
+		if other != m && governs(other, m, err) {
+			return after(other)
+		}
+	}
+	return ""
+}
+
+// namedIn returns a changing member that the refusal of m names, by its kind
+// and its name, such as a ServiceAccount that is not found.
+func (p *plan) namedIn(refusal error, m *member) *member {
+	reason := strings.ToLower(refusal.Error())
+	if _, rest, found := strings.Cut(reason, " is forbidden: "); found { // what comes before names m
+		reason = rest
+	}
+	words := map[string]bool{}
+	for word := range strings.FieldsFuncSeq(reason, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/,()[]`, r) }) {
+		words[strings.TrimRight(word, ":.")] = true
+	}
+	for _, other := range p.members {
+		nearby := other.id.Namespace == m.id.Namespace || other.id.Namespace == "" && groupKind(other.id) != kindNamespace
+		if other != m && other.Action != Unchanged && nearby && words[strings.ToLower(other.id.Name)] && strings.Contains(reason, strings.ToLower(other.id.Kind)) {
+			return other
+		}
+	}
+	return nil
+}
+
+// byAdmission reports whether a policy or a webhook refused, not the API itself.
+func byAdmission(err error) bool {
+	return strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
+}
+
+// governs reports whether rule is among what made the server refuse m, for the
+// kinds that a refusal does not name.
+func governs(rule, m *member, refusal error) bool {
+	text := refusal.Error()
+	nearby := rule.id.Namespace == "" || rule.id.Namespace == m.id.Namespace
+	switch {
+	case rule.id.Group == groupAdmission:
+		return slices.ContainsFunc(field[[]any](rule.body, "webhooks"), func(webhook any) bool {
+			return strings.Contains(text, fmt.Sprintf("admission webhook %q", field[string](webhook, "name")))
+		})
+	case !apierrors.IsForbidden(refusal) || !nearby:
+		return false
+	case rule.id.Group == groupRBAC:
+		// A rule that is itself refused will grant nothing.
+		return rule.objection == nil && (strings.Contains(text, " cannot ") || strings.Contains(text, "attempting to grant"))
+	case rule.id.Group == "" && rule.id.Kind == "ResourceQuota":
+		return strings.Contains(text, "quota")
+	case rule.id.Group == "" && rule.id.Kind == "LimitRange":
+		return strings.Contains(text, "quota") || strings.Contains(text, " per ")
+	}
+	return false
+}
+
+// explain adds the fix to the server's refusal of m, where we know it.
+func (r *run) explain(ctx context.Context, p *plan, m *member, err error) error {
+	if squatters := r.blamedSquatters(ctx, p, m, err); len(squatters) > 0 {
+		return fmt.Errorf("%w\nhint: %s holds it, and would be pruned only after this apply; --prune-first deletes it first, with a short outage", err, squatters[0].id)
+	}
+	switch {
+	case kube.IsSchemaError(err):
+		_, cause, found := strings.Cut(err.Error(), "): ")
+		if !found {
+			cause = err.Error()
+		}
+		return fmt.Errorf("%s\nhint: check the spelling and the type; `kubectl explain %s` lists the fields", strings.Join(strings.Fields(cause), " "), strings.ToLower(m.id.Kind))
+	case kube.IsWebhookDown(err):
+		return fmt.Errorf("%w\nhint: repair that webhook's backend; if the webhook blocks its own backend, exempt the backend's namespace with a namespaceSelector", err)
+	case apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), "namespaces ") && p.member(namespaceID(m.id.Namespace)) == nil:
+		return fmt.Errorf("%w\nhint: add that Namespace to the source, or create it", err)
+	}
+	return err
+}

@@ -1,0 +1,266 @@
+package apply
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// plan is what a run intends and, as it goes, what it has done.
+type plan struct {
+	target, revision string
+	parent           *inventory.Parent
+	oldTargets       []string
+	discovery        *kube.Discovery
+
+	declared map[resource.ID]*member // also those that are not managed
+	members  []*member               // in the order of apply
+	ignored  []Change
+	removals []*removal               // in the order of prune
+	external map[resource.ID]kube.Ref // dependencies that are no members
+
+	missingHome *member
+
+	doomed *doomed
+
+	vouched   bool // the user allowed this run's deletes by number
+	succeeded bool
+}
+
+// member returns the managed member with an identity, or nil.
+func (p *plan) member(id resource.ID) *member {
+	if m := p.declared[id]; m != nil && !m.disabled {
+		return m
+	}
+	return nil
+}
+
+// plan only reads. Beside a refusal it returns the plan, for people to see.
+func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error) {
+	if err := r.set.Check(); err != nil {
+		return nil, err
+	}
+	parent, err := inventory.Load(ctx, r.client, r.set)
+	if err != nil {
+		return nil, err
+	}
+	if r.deleting && !parent.Exists() {
+		return nil, r.noSuchSet()
+	}
+	p := &plan{
+		target: r.opts.Target, revision: r.opts.Revision, vouched: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
+		parent: parent, oldTargets: parent.Targets, discovery: r.client.Discover(), doomed: newDoomed(),
+		declared: map[resource.ID]*member{}, external: map[resource.ID]kube.Ref{},
+	}
+	if err := r.declare(ctx, p, objects); err != nil {
+		return nil, err
+	}
+	empty := len(p.declared) == 0
+	for _, step := range []func(context.Context, *plan) error{
+		r.findHome,
+		func(context.Context, *plan) error { return p.order() },
+		r.findRemovals,
+		r.findExternal,
+		r.observe,
+		r.findAutoscaled,
+		r.examineAll,
+		r.judgeAll,
+		r.weighObjections,
+		r.makeDiffs,
+	} {
+		if err := step(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(p.members, func(m *member) bool { return m.Outcome == Failed }) {
+		return p, p.failure("nothing was applied or pruned")
+	}
+	if err := r.guard(p, empty); err != nil || p.idle() {
+		return p, err
+	}
+	return p, inventory.CheckSize(r.set, p.largestInventory())
+}
+
+func (r *run) noSuchSet() error {
+	return fmt.Errorf("there is no set %s in this cluster\nhint: check --applyset, --namespace and --context; if its parent was lost, apply again to rebuild it", r.set)
+}
+
+// findHome sees whether the parent's Namespace has to be created, or was
+// created by a run that got no further.
+func (r *run) findHome(ctx context.Context, p *plan) error {
+	if p.parent.Exists() {
+		return nil
+	}
+	id := namespaceID(r.set.Namespace)
+	live, err := r.client.GetMeta(ctx, kube.Namespaces.Ref("", id.Name))
+	if err != nil {
+		return unlessForbidden(err) // whoever is confined to it has it
+	}
+	declared := p.declared[id]
+	switch {
+	case live != nil && live.DeletionTimestamp != nil:
+		return fmt.Errorf("%s is being deleted, so it cannot hold set %s\nhint: run again once it is gone", id, r.set)
+	case live != nil:
+		if declared == nil && r.marked(id, live) {
+			p.parent.Entries = map[resource.ID]inventory.Entry{id: {Version: "v1", Plural: kube.Namespaces.Plural, State: inventory.Home}}
+		}
+	case declared == nil:
+		body, _ := json.Marshal(metav1.PartialObjectMetadata{ // it is plain data
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: id.Kind}, ObjectMeta: metav1.ObjectMeta{Name: id.Name},
+		})
+		home, err := newMember(resource.Object{APIVersion: "v1", Kind: id.Kind, Name: id.Name, JSON: body})
+		if err != nil {
+			return err
+		}
+		home.resource, home.readable, home.Note = kube.Namespaces, kube.Namespaces, "it will hold the set's parent"
+		r.place(home)
+		p.missingHome, p.declared[id], p.members = home, home, append(p.members, home)
+	case declared.disabled:
+		return fmt.Errorf("%s does not exist, and is marked %s: disabled\nhint: create it, or keep the set in another namespace", id, keyManaged)
+	default:
+		p.missingHome = declared
+	}
+	return nil
+}
+
+// findExternal locates the dependencies that the source does not declare.
+func (r *run) findExternal(ctx context.Context, p *plan) error {
+	for _, m := range p.members {
+		for _, id := range m.dependsOn {
+			if _, known := p.external[id]; known || p.member(id) != nil {
+				continue
+			}
+			kind, err := p.discovery.FindAnyVersion(ctx, groupKind(id).WithVersion(""))
+			if errors.Is(err, kube.ErrNoKind) || err == nil && kind.Namespaced != (id.Namespace != "") {
+				return missingDependency(m, id)
+			} else if err != nil {
+				return fmt.Errorf("%s depends on %s: %w", describe(m.id, m.Source), id, err)
+			}
+			p.external[id] = kind.Ref(id.Namespace, id.Name)
+		}
+	}
+	return nil
+}
+
+func missingDependency(m *member, id resource.ID) error {
+	return fmt.Errorf("%s depends on %s, which is neither in the set nor in the cluster\nhint: check the group, kind, namespace and name in %s",
+		describe(m.id, m.Source), id, keyDependsOn)
+}
+
+// observe reads the metadata of everything that the plan is about.
+func (r *run) observe(ctx context.Context, p *plan) error {
+	var refs []kube.Ref
+	for _, m := range p.members {
+		if m.readable.Plural != "" {
+			refs = append(refs, m.readable.Ref(m.id.Namespace, m.id.Name))
+		}
+	}
+	for _, x := range p.removals {
+		if x.ref.Plural != "" {
+			refs = append(refs, x.ref)
+		}
+	}
+	for _, ref := range p.external {
+		refs = append(refs, ref)
+	}
+	seen, err := r.lookUpMeta(ctx, refs)
+	if err != nil {
+		return err
+	}
+	for _, m := range p.members {
+		m.live, m.objection = seen[m.id].object, seen[m.id].err
+		for _, id := range m.dependsOn {
+			if p.member(id) == nil && seen[id].object == nil && seen[id].err == nil {
+				return missingDependency(m, id)
+			}
+		}
+	}
+	for _, x := range p.removals {
+		x.live, x.unreadable = seen[x.id].object, keepFirst(x.unreadable, seen[x.id].err)
+	}
+
+	var strays []string
+	for id, s := range seen {
+		if _, recorded := p.parent.Entries[id]; !recorded && p.declared[id] == nil && s.object != nil && s.object.DeletionTimestamp == nil && r.marked(id, s.object) {
+			strays = append(strays, id.String())
+		}
+	}
+	if slices.Sort(strays); len(strays) > 0 {
+		r.warn(fmt.Sprintf("not in the inventory of set %s, though marked as its members, and so never pruned: %s; list them with kubectl get KIND -A -l %s=%s",
+			r.set, someOf(strays), labelPartOf, r.setID))
+	}
+	return nil
+}
+
+// writes counts the members that need a write, done or not.
+func (p *plan) writes() int {
+	return len(filter(p.members, func(m *member) bool { return m.needsWrite }))
+}
+
+// idle reports whether no object is to be written or deleted.
+func (p *plan) idle() bool { return p.writes() == 0 && len(p.outstanding()) == 0 }
+
+// needless reports whether not even the parent is to be written.
+func (p *plan) needless() bool {
+	settled := p.inventory()
+	settled.Revision = p.revision
+	return p.idle() && settled.Equal(p.parent.Inventory)
+}
+
+// inventory returns the record that is true now: all that is declared, whether
+// written yet or not, and all that has left the source but may still exist.
+func (p *plan) inventory() inventory.Inventory {
+	inv := inventory.Inventory{Revision: p.parent.Revision, Entries: make(map[resource.ID]inventory.Entry, len(p.members))}
+	if p.succeeded {
+		inv.Revision = p.revision
+	}
+	for _, m := range p.members {
+		inv.Entries[m.id] = m.entry
+	}
+	inherited := false
+	for _, x := range p.removals {
+		if !x.forgotten {
+			entry := x.entry
+			if x.Action == Remove || x.Action == Release {
+				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving}
+			}
+			inv.Entries[x.id] = entry
+			inherited = inherited || x.entry.State != inventory.Home && !x.terminating()
+		}
+	}
+	// While another target's objects remain, the guard must remember whose.
+	if inherited && (!p.succeeded || !p.vouched) {
+		inv.Targets = slices.Clone(p.oldTargets)
+	}
+	if p.target != "" && !slices.Contains(inv.Targets, p.target) {
+		inv.Targets = append(inv.Targets, p.target)
+	}
+	return inv
+}
+
+// largestInventory stands in for the record after all writes and before any
+// delete, with values that compress no better than the real ones will.
+func (p *plan) largestInventory() inventory.Inventory {
+	inv := p.inventory()
+	for _, m := range p.members {
+		if m.needsWrite {
+			noise := sha256.Sum256([]byte(m.hash))
+			entry := m.entry
+			entry.Hash, entry.Fields = m.hash, base64.RawURLEncoding.EncodeToString(noise[:6])
+			entry.ResourceVersion = strconv.Itoa(1e9 + int(noise[6])<<16 + int(noise[7])<<8 + int(noise[8]))
+			inv.Entries[m.id] = entry
+		}
+	}
+	return inv
+}

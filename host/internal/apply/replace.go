@@ -1,0 +1,109 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// immutablePhrase matches how the server's validation refuses a transition. It
+// looks only past the last quote, since what comes before may be the user's.
+var immutablePhrase = regexp.MustCompile(`(?i)(immutable|cannot change|may not change|(may|can|must) ?not be (changed|updated)|self == oldSelf)[^"]*$` +
+	`|^Forbidden: (updates to .* are forbidden|pod updates may not change|spec is immutable)`)
+
+// immutableFields returns the fields that err says cannot change, or nil.
+func immutableFields(err error) []string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || byAdmission(err) || status.ErrStatus.Details == nil {
+		return nil
+	}
+	var names []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if immutablePhrase.MatchString(cause.Message) {
+			names = append(names, cause.Field)
+		}
+	}
+	return names
+}
+
+// dryRunCreate returns nil if the server would accept m as a new object. It
+// validates and admits before it notices that the name is taken.
+func (r *run) dryRunCreate(ctx context.Context, m *member) error {
+	_, err := r.client.Create(ctx, m.ref(), m.body, kube.WriteOptions{DryRun: true, Strict: true})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// mayReplace returns nil if m may be deleted and created again, to get past the
+// server's refusal to change it. m.live must be fresh.
+func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error) error {
+	// The server's own text can quote the whole object.
+	refuse := func(hint string, args ...any) error {
+		return fmt.Errorf("%s: field is immutable\nhint: %s", strings.Join(immutableFields(refusal), ", "), fmt.Sprintf(hint, args...))
+	}
+	optedOut := func(key string) bool {
+		return strings.EqualFold(m.annotations[key], "disabled") || strings.EqualFold(m.labels[key], "disabled") || strings.EqualFold(metaValue(m.live, key), "disabled")
+	}
+	protected := keepMark(m.labels, m.annotations)
+	if protected != "" {
+		protected = "it is marked " + protected
+	} else {
+		protected = protection(m.id, m.live)
+	}
+	switch {
+	case !r.owns(m.id, m.live):
+		return refuse("only a member is ever recreated: adopt it as it is, and change it in a second apply")
+	case protected != "":
+		return refuse("it is never recreated, since %s", protected)
+	case optedOut(keyForce) || optedOut(keyFluxForce):
+		return refuse("it is never recreated, since it is marked force: disabled")
+	case holdsData(m.id) && m.annotations[keyForce] != "enabled":
+		return refuse("recreating a %s can lose data, so it takes both --force and the annotation %s: enabled", m.id.Kind, keyForce)
+	case !r.opts.Force:
+		return refuse("undo the change, or pass --force to delete the object and create it again")
+	}
+	if isContainer(m.id) {
+		if held := r.contents(ctx, p, m.id); held != "" {
+			return refuse("it is not recreated, since %s", held)
+		}
+	}
+	if err := r.dryRunCreate(ctx, m); err != nil {
+		return fmt.Errorf("%w\nhint: the change is immutable, but the server would refuse the replacement, so the object was not deleted", err)
+	}
+	return nil
+}
+
+// examineReplacement plans for a change that the server calls immutable.
+func (r *run) examineReplacement(ctx context.Context, p *plan, m *member, refusal error) error {
+	if err := r.mayReplace(ctx, p, m, refusal); err != nil {
+		if fatal(ctx, err) || kube.IsWebhookDown(err) {
+			return err
+		}
+		m.fail(err)
+		return nil
+	}
+	m.noteReplacement(refusal)
+	return nil
+}
+
+func (m *member) noteReplacement(refusal error) {
+	m.Action, m.Note = Replace, strings.Join(immutableFields(refusal), ", ")+" is immutable"
+}
+
+// replace deletes m's live object, so that the next attempt creates it.
+func (r *run) replace(ctx context.Context, p *plan, m *member, refusal error) error {
+	if err := r.mayReplace(ctx, p, m, refusal); err != nil {
+		return err
+	}
+	m.noteReplacement(refusal)
+	_, err := r.deleteMember(ctx, p, m.ref(), m.live)
+	return err
+}

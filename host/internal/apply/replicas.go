@@ -1,0 +1,86 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bulkhead/bulkhead/host/internal/fields"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+func (m *member) declaresReplicas() bool { return field[any](m.body, "spec", "replicas") != nil }
+
+// leavesReplicas reports whether an update must leave spec.replicas as it is.
+func (m *member) leavesReplicas() bool {
+	return m.autoscaled || isReplicated(m.id) && !m.declaresReplicas()
+}
+
+func scaleTarget(namespace string, autoscaler map[string]any) resource.ID {
+	target := field[any](autoscaler, "spec", "scaleTargetRef")
+	return resource.ID{
+		Group: resource.Group(field[string](target, "apiVersion")), Kind: field[string](target, "kind"),
+		Namespace: namespace, Name: field[string](target, "name"),
+	}
+}
+
+// findAutoscaled marks the members that an autoscaler will target after the run.
+func (r *run) findAutoscaled(ctx context.Context, p *plan) error {
+	candidates := filter(p.members, func(m *member) bool {
+		return m.id.Namespace != "" && (m.declaresReplicas() || m.live != nil && !isReplicated(m.id) && p.parent.Entries[m.id].Replicas)
+	})
+	namespaces := map[string]bool{}
+	for _, m := range candidates {
+		namespaces[m.id.Namespace] = true
+	}
+	autoscalers, hidden, err := r.listAutoscalers(ctx, namespaces)
+	if err != nil {
+		return err
+	}
+	targets := map[resource.ID]bool{}
+	for _, live := range autoscalers {
+		id, meta := refID(kube.Autoscalers.Ref(live.GetNamespace(), live.GetName())), kube.MetaOf(live)
+		_, recorded := p.parent.Entries[id]
+		leaving := recorded && p.declared[id] == nil && !r.opts.NoPrune && r.owns(id, meta) && protection(id, meta) == ""
+		if p.member(id) == nil && !leaving {
+			targets[scaleTarget(id.Namespace, live.Object)] = true
+		}
+	}
+	for _, m := range p.members {
+		if groupKind(m.id) == kindAutoscaler {
+			targets[scaleTarget(m.id.Namespace, m.body)] = true
+		}
+	}
+	for _, m := range p.members {
+		m.autoscaled = targets[m.id] || hidden[m.id.Namespace] && m.live != nil && fields.Autoscaled(m.live)
+	}
+	return nil
+}
+
+// listAutoscalers also returns the namespaces in which we may not list them.
+func (r *run) listAutoscalers(ctx context.Context, namespaces map[string]bool) (all []*unstructured.Unstructured, hidden map[string]bool, err error) {
+	if len(namespaces) > 1 {
+		if all, err = r.client.List(ctx, kube.Autoscalers, "", ""); err == nil {
+			return all, nil, nil
+		}
+	}
+	var mu sync.Mutex
+	all, hidden = nil, map[string]bool{}
+	err = each(ctx, slices.Collect(maps.Keys(namespaces)), func(namespace string) error {
+		found, err := r.client.List(ctx, kube.Autoscalers, namespace, "")
+		mu.Lock()
+		defer mu.Unlock()
+		all, hidden[namespace] = append(all, found...), apierrors.IsForbidden(err)
+		if unlessForbidden(err) != nil {
+			return fmt.Errorf("list the autoscalers in namespace %s: %w", namespace, err)
+		}
+		return nil
+	})
+	return all, hidden, err
+}

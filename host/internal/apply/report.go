@@ -1,0 +1,173 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Action is what a run does about one object.
+type Action string
+
+// The actions.
+const (
+	Create    Action = "create"
+	Update    Action = "update"
+	Adopt     Action = "adopt"
+	Replace   Action = "replace"
+	Unchanged Action = "unchanged"
+	Remove    Action = "delete"
+	Release   Action = "release" // it stays, without our metadata
+	Keep      Action = "keep"    // it left the source, and is not touched
+	Ignore    Action = "ignore"  // the source says not to manage it
+)
+
+// Outcome says whether an Action was carried out.
+type Outcome string
+
+// The outcomes.
+const (
+	Planned Outcome = "planned"
+	Done    Outcome = "done"
+	Failed  Outcome = "failed"
+	Skipped Outcome = "skipped" // the run ended first, or a dependency failed
+)
+
+// Change is one object's line in a report. Its texts are masked.
+type Change struct {
+	ID         resource.ID
+	APIVersion string
+	Source     string
+	Action     Action
+	Outcome    Outcome
+	Note       string // why, where the action alone does not say
+	Unchecked  string // why the server could not validate it beforehand
+	Diff       string
+	Health     health.Health // only after a wait
+	Error      string
+}
+
+// Report lists the objects in the order in which they are applied, and then
+// those that left the source.
+type Report struct {
+	Changes  []Change
+	Warnings []string
+}
+
+// Event tells of a run as it goes. One of its groups of fields is set.
+type Event struct {
+	Change  *Change // has just been done, has failed, or cannot be done
+	Waiting string  // what the run has begun to wait for
+	Warning string
+
+	Phase       string // "checking", "applying", "waiting" or "pruning"
+	Done, Total int
+}
+
+// report returns the plan as it stands, or nil for nil.
+func (r *run) report(p *plan) *Report {
+	if p == nil {
+		return nil
+	}
+	report := &Report{Warnings: r.warnings}
+	if r.createdHome != nil {
+		report.Changes = append(report.Changes, r.masked(*r.createdHome))
+	}
+	for _, m := range p.members {
+		if r.createdHome == nil || m.id != r.createdHome.ID {
+			report.Changes = append(report.Changes, r.masked(m.Change))
+		}
+	}
+	for _, c := range p.ignored {
+		report.Changes = append(report.Changes, r.masked(c))
+	}
+	for _, x := range p.removals {
+		if x.Action != "" {
+			report.Changes = append(report.Changes, r.masked(x.Change))
+		}
+	}
+	return report
+}
+
+// outcome is report for a run that has ended.
+func (r *run) outcome(p *plan) *Report {
+	report := r.report(p)
+	if report == nil {
+		return nil
+	}
+	for i := range report.Changes {
+		switch c := &report.Changes[i]; {
+		case c.Outcome != Planned:
+		case c.Action == Unchanged || c.Action == Keep || c.Action == Ignore:
+			c.Outcome = Done
+		default:
+			c.Outcome = Skipped
+		}
+	}
+	return report
+}
+
+func (r *run) masked(c Change) Change {
+	for _, text := range []*string{&c.Note, &c.Unchecked, &c.Health.Reason, &c.Error} {
+		*text = r.masker.Mask(*text)
+	}
+	return c
+}
+
+func (c *Change) fail(err error) {
+	c.Outcome, c.Error = Failed, err.Error()
+}
+
+// failure returns an error that gives the first failed change in full and
+// counts the others, or nil if none failed.
+func (p *plan) failure(consequence string) error {
+	var failed []*Change
+	for _, m := range p.members {
+		if m.Outcome == Failed {
+			failed = append(failed, &m.Change)
+		}
+	}
+	for _, x := range p.removals {
+		if x.Outcome == Failed {
+			failed = append(failed, &x.Change)
+		}
+	}
+	if len(failed) == 0 {
+		return nil
+	}
+	cause, hints, _ := strings.Cut(failed[0].Error, "\nhint: ")
+	text := describe(failed[0].ID, failed[0].Source) + ": " + cause
+	if len(failed) > 1 {
+		text += fmt.Sprintf(" (and %d more failed)", len(failed)-1)
+	}
+	if hints != "" {
+		text += "\nhint: " + hints
+	}
+	return fmt.Errorf("%s\nhint: %s", text, consequence)
+}
+
+func describe(id resource.ID, source string) string {
+	if source == "" {
+		return id.String()
+	}
+	return fmt.Sprintf("%s (%s)", id, source)
+}
+
+// count returns "1 object" or "2 objects".
+func count(n int) string {
+	if n == 1 {
+		return "1 object"
+	}
+	return fmt.Sprintf("%d objects", n)
+}
+
+// someOf names the first few of several things.
+func someOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -1,0 +1,163 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// declare turns objects into the plan's members. After it, every identity is
+// as the server would spell it, so identities can be compared.
+func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) error {
+	var declared []*member
+	for _, object := range objects {
+		m, err := newMember(object)
+		if err != nil {
+			return fmt.Errorf("%s: %w", describe(object.ID(), object.Source), err)
+		}
+		if m.local() {
+			m.ID, m.Action, m.Note = m.id, Ignore, "it is marked "+keyLocalConfig
+			p.ignored = append(p.ignored, m.Change)
+			continue
+		}
+		declared = append(declared, m)
+	}
+
+	crds := map[schema.GroupKind]*member{}
+	extensions := map[string]bool{} // the groups that the set's APIServices serve
+	versions := map[schema.GroupVersionKind]bool{}
+	for _, m := range declared {
+		versions[m.gvk()] = true
+		switch {
+		case m.disabled:
+		case groupKind(m.id) == kindCRD:
+			crds[definedKind(m.body)] = m
+		case groupKind(m.id) == kindAPIService:
+			extensions[field[string](m.body, "spec", "group")] = true
+		}
+	}
+	kinds, err := p.findKinds(ctx, versions)
+	if err != nil {
+		return err
+	}
+
+	for _, m := range declared {
+		m.crd = crds[groupKind(m.id)]
+		found := kinds[m.gvk()]
+		if err := m.resolve(found.Resource, found.err, extensions[m.id.Group]); err != nil {
+			return fmt.Errorf("%s: %w", describe(m.id, m.Source), err)
+		}
+		r.place(m)
+		if m.id.Namespace != "" && kube.CheckName(m.id.Namespace) != nil {
+			return fmt.Errorf("%s: %q is not a valid namespace", describe(m.id, m.Source), m.id.Namespace)
+		}
+		if twin := p.declared[m.id]; twin != nil {
+			return fmt.Errorf("%s is declared twice, in %s and in %s\nhint: an object that names no namespace is in %q, and a cluster-scoped one is in none",
+				m.id, twin.Source, m.Source, r.set.Namespace)
+		}
+		p.declared[m.id] = m
+		if !m.disabled {
+			p.members = append(p.members, m)
+		}
+	}
+	return nil
+}
+
+func (m *member) gvk() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(m.APIVersion, m.id.Kind)
+}
+
+func definedKind(crd map[string]any) schema.GroupKind {
+	return schema.GroupKind{Group: field[string](crd, "spec", "group"), Kind: field[string](crd, "spec", "names", "kind")}
+}
+
+// servedVersions returns a CRD's resource in each version that it serves.
+func servedVersions(crd map[string]any) []kube.Resource {
+	var served []kube.Resource
+	kind := definedKind(crd)
+	for _, version := range field[[]any](crd, "spec", "versions") {
+		if field[bool](version, "served") {
+			served = append(served, kube.Resource{
+				Group: kind.Group, Version: field[string](version, "name"), Kind: kind.Kind,
+				Plural:     field[string](crd, "spec", "names", "plural"),
+				Namespaced: field[string](crd, "spec", "scope") != "Cluster",
+			})
+		}
+	}
+	return served
+}
+
+type foundKind struct {
+	kube.Resource
+	err error
+}
+
+// findKinds looks kinds up side by side, each in the given version if it can.
+func (p *plan) findKinds(ctx context.Context, wanted map[schema.GroupVersionKind]bool) (map[schema.GroupVersionKind]*foundKind, error) {
+	var all []schema.GroupVersionKind
+	kinds := map[schema.GroupVersionKind]*foundKind{}
+	for gvk := range wanted {
+		all, kinds[gvk] = append(all, gvk), &foundKind{}
+	}
+	return kinds, each(ctx, all, func(gvk schema.GroupVersionKind) error {
+		found := kinds[gvk]
+		if found.Resource, found.err = p.discovery.FindAnyVersion(ctx, gvk); fatal(ctx, found.err) {
+			return found.err
+		}
+		return nil
+	})
+}
+
+// resolve decides where the member lives, given what discovery said.
+func (m *member) resolve(served kube.Resource, err error, extension bool) error {
+	gvk := m.gvk()
+	if err == nil {
+		m.readable, m.resource = served, served
+		if served.Version == gvk.Version || m.disabled {
+			return nil
+		}
+	}
+	if m.crd != nil {
+		versions := servedVersions(m.crd.body)
+		at := slices.IndexFunc(versions, func(r kube.Resource) bool { return r.Version == gvk.Version })
+		if at < 0 {
+			return fmt.Errorf("%s does not serve version %s\nhint: correct the apiVersion", m.crd.id, gvk.Version)
+		}
+		m.resource = versions[at]
+		m.Unchecked = fmt.Sprintf("%s does not serve it yet", m.crd.id)
+		return nil
+	}
+	switch {
+	case err == nil:
+		return fmt.Errorf("the cluster does not serve %s in %s\nhint: it does in %s", gvk.Kind, m.APIVersion, served.APIVersion())
+	case extension || len(m.dependsOn) > 0 || m.disabled && errors.Is(err, kube.ErrNoKind):
+		// Something in this run may bring the kind. Its scope is a guess, which
+		// is checked before the write.
+		m.resource = kube.Resource{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Namespaced: m.id.Namespace != ""}
+		m.Unchecked = "the cluster does not serve its kind yet"
+		return nil
+	case errors.Is(err, kube.ErrNoKind):
+		return fmt.Errorf("the cluster has no kind %s in %s\nhint: check the spelling, or add the CRD to the set; if an operator installs it, name the operator in %s",
+			gvk.Kind, m.APIVersion, keyDependsOn)
+	}
+	return fmt.Errorf("%w\nhint: nothing was written; run again when that API is back", err)
+}
+
+// resolveLate finds a kind that was not served when the plan was made.
+func (r *run) resolveLate(ctx context.Context, m *member) error {
+	served, err := r.client.Discover().Find(ctx, m.gvk())
+	if err != nil {
+		return err
+	}
+	if served.Namespaced != m.resource.Namespaced {
+		return errors.New("the scope of its kind was not known when the run began\nhint: run again, now that the cluster serves the kind")
+	}
+	m.resource = served
+	return nil
+}

@@ -1,0 +1,174 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/lease"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
+)
+
+const (
+	// workers bounds the requests in flight.
+	workers = 32
+	// grace is how long a write may go on after an interrupt.
+	grace = 3 * time.Second
+)
+
+// run is one call of Plan, Apply, Delete or Status.
+type run struct {
+	client *kube.Client // refuses to write unless the Lease is held
+	set    inventory.Set
+	setID  string
+	opts   Options
+	masker secret.Masker
+
+	deleting, orphaning bool // what Delete was asked for
+
+	unlocked    *kube.Client // for the Lease itself, and its Namespace
+	lease       *lease.Lease
+	createdHome *Change
+	awaited     sync.Map // of resource.ID
+
+	mu       sync.Mutex // guards what follows, and calls of opts.Events
+	warnings []string
+	told     map[string]bool
+}
+
+func newRun(client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) *run {
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}}
+	r.masker.Learn(objects...)
+	r.unlocked = client.WithWarnings(r.warn)
+	r.client = r.unlocked.WithGate(func() error {
+		if r.lease == nil {
+			return lease.ErrLost
+		}
+		return r.lease.Check()
+	})
+	return r
+}
+
+// emit passes an event on, but any one message only once.
+func (r *run) emit(event Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if message := event.Waiting + event.Warning; message != "" {
+		if r.told[message] {
+			return
+		}
+		r.told[message] = true
+	}
+	if event.Warning != "" {
+		r.warnings = append(r.warnings, event.Warning)
+	}
+	if r.opts.Events != nil {
+		r.opts.Events(event)
+	}
+}
+
+func (r *run) warn(message string) { r.emit(Event{Warning: r.masker.Mask(message)}) }
+
+func (r *run) waiting(format string, args ...any) {
+	r.emit(Event{Waiting: r.masker.Mask(fmt.Sprintf(format, args...))})
+}
+
+// waitingOnce is like waiting, and says no more about the same object.
+func (r *run) waitingOnce(id resource.ID, format string, args ...any) {
+	if _, told := r.awaited.LoadOrStore(id, true); !told {
+		r.waiting(format, args...)
+	}
+}
+
+// settled announces a change whose outcome is known.
+func (r *run) settled(c *Change) { r.emit(Event{Change: new(r.masked(*c))}) }
+
+// progress returns a function to call once for each of total steps.
+func (r *run) progress(phase string, total int) func() {
+	var done atomic.Int64
+	return func() { r.emit(Event{Phase: phase, Done: int(done.Add(1)), Total: total}) }
+}
+
+// maskedError hides its cause from Unwrap, since that text is not masked.
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e *maskedError) Error() string        { return e.text }
+func (e *maskedError) Is(target error) bool { return errors.Is(e.cause, target) }
+
+// outward prepares an error for the caller.
+func (r *run) outward(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled):
+		return &maskedError{"interrupted\nhint: the set's record covers whatever was done; run again to finish", err}
+	}
+	return &maskedError{r.masker.Mask(err.Error()), err}
+}
+
+// fatal reports whether an error ends the run, and not just one object's part.
+func fatal(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, lease.ErrLost) || kube.IsUnreachable(err))
+}
+
+// each calls do for the items side by side. After an error or the end of ctx
+// it starts no more, and waits for those under way.
+func each[T any](ctx context.Context, items []T, do func(T) error) error {
+	group, stopped := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(workers, len(items)) {
+		group.Go(func() error {
+			for stopped.Err() == nil {
+				i := int(next.Add(1)) - 1
+				if i >= len(items) {
+					break
+				}
+				if err := do(items[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return keepFirst(ctx.Err(), err)
+}
+
+// withGrace returns a context that outlasts ctx a little. Writes under way use
+// it, so that an interrupted run knows what it has done.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return graceful, func() { stop(); cancel() }
+}
+
+// backoff spaces out polls and retries.
+type backoff struct{ delay time.Duration }
+
+func (b *backoff) sleep(ctx context.Context) error {
+	b.delay = min(max(2*b.delay, 25*time.Millisecond), time.Second)
+	return kube.Sleep(ctx, b.delay)
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,73 @@
+package apply
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// everythingSaid plans, applies and asks for status, and returns all the text.
+func (f fixture) everythingSaid(documents ...string) string {
+	var said strings.Builder
+	f.opts.Diff = true
+	f.opts.Events = func(e Event) { fmt.Fprintf(&said, "%+v %+v\n", e, e.Change) }
+	plan, planErr := Plan(f.ctx, f.client, f.set, f.objects(documents...), f.opts)
+	report, err := f.try(documents...)
+	status, statusErr := Status(f.ctx, f.client, f.set)
+	return fmt.Sprintf("%s %+v %v %+v %v %+v %v", &said, plan, planErr, report, err, status, statusErr)
+}
+
+func (f fixture) wantHidden(said string, values ...string) {
+	f.t.Helper()
+	for _, value := range values {
+		if strings.Contains(said, value) || strings.Contains(said, base64.StdEncoding.EncodeToString([]byte(value))) {
+			f.t.Errorf("%q shows in:\n%s", value, said)
+		}
+	}
+}
+
+func TestSecretOfTheWrongTypeIsRefusedWithoutItsValues(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	said := f.everythingSaid(secretOf("s", "password: canary-value, pin: 907311"))
+	f.wantText(said, "stringData.pin is not a string")
+	f.wantHidden(said, "canary-value", "907311")
+}
+
+func TestDiffShowsWhichKeysChangedAndNoValue(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t).adopting()
+	f.kubectl(secretOf("s", "same: canary-same, changed: canary-old, removed: canary-gone, tiny: ab"), "apply", "-f", "-")
+	f.apply(secretOf("dropped", "k: canary-dropped"))
+	said := f.everythingSaid(secretOf("s", "same: canary-same, changed: canary-new, added: canary-added, tiny: cd"))
+	f.wantText(said, "-  changed: '*** (before)'", "+  changed: '*** (after)'", "+  added: '***'", "   same: '***'", "+  tiny: '*** (after)'", "-  k: '***'")
+	f.wantHidden(said, "canary-same", "canary-old", "canary-new", "canary-gone", "canary-added", "canary-dropped", "YWI=", "Y2Q=")
+}
+
+func TestSecretValueIsMaskedInOtherKinds(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	source := func(password string) []string {
+		long := strings.Repeat("word ", 13) // so that YAML would fold the value
+		return []string{secretOf("s", "k: "+password), deployment("web", "", fmt.Sprintf(`env: [{name: DSN, value: "%s%s@db"}]`, long, password))}
+	}
+	f.apply(source("canary old value")...)
+	said := f.everythingSaid(source("canary new value")...)
+	f.wantText(said, "***@db", "(after)")
+	f.wantHidden(said, "canary")
+}
+
+func TestSecretValueIsMaskedInTheServersErrorsAndWarnings(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	hook := startWebhook(t, func(object string) string { return "I refuse " + object })
+	hook.up.Store(true)
+	f.create(configMap("probe"), hook.configuration("configmaps"))
+	f.eventually("the webhook is called", func() bool { return f.denies("UPDATE", "probe") })
+
+	said := f.everythingSaid(secretOf("s", "k: canary/value"), configMapOf("c", "plain: canary/value, encoded: Y2FuYXJ5L3ZhbHVl"),
+		deployment("web", "", "", "labels: {leak: canary/value}"))
+	f.wantText(said, "I refuse", `Invalid value: "***"`, "Warning:I refuse")
+	f.wantHidden(said, "canary/value")
+}

@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bulkhead/bulkhead/host/internal/fields"
+	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/lease"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Drift says how a live object stands to what was last applied.
+type Drift string
+
+// The kinds of drift.
+const (
+	InSync     Drift = "none"
+	Drifted    Drift = "drifted"    // someone changed or removed a field that we set
+	Deleted    Drift = "deleted"    // it does not exist
+	Disowned   Drift = "disowned"   // it is no longer the set's
+	Unfinished Drift = "unfinished" // a run set out to change it, and has not finished
+	Untracked  Drift = "ignored"    // its content is not ours
+	Unknowable Drift = "unknown"    // it could not be read
+)
+
+// SetStatus describes a set as it is in the cluster.
+type SetStatus struct {
+	Targets  []string
+	Revision string
+	Holder   string // of the Lease, if any
+	Objects  []ObjectStatus
+}
+
+// ObjectStatus describes one recorded object.
+type ObjectStatus struct {
+	ID         resource.ID
+	APIVersion string
+	Source     string
+	Health     health.Health
+	Drift      Drift
+}
+
+// Status reads the health and the drift of a set's objects. It needs no source,
+// and sends nothing but reads.
+func Status(ctx context.Context, client *kube.Client, set inventory.Set) (*SetStatus, error) {
+	r := newRun(client, set, nil, Options{})
+	status, err := r.status(ctx)
+	return status, r.outward(err)
+}
+
+func (r *run) status(ctx context.Context) (*SetStatus, error) {
+	if err := r.set.Check(); err != nil {
+		return nil, err
+	}
+	parent, err := inventory.Load(ctx, r.client, r.set)
+	if err != nil {
+		return nil, err
+	} else if !parent.Exists() {
+		return nil, r.noSuchSet()
+	}
+	recorded, err := r.locate(ctx, &plan{discovery: r.client.Discover()}, parent.Entries)
+	if err != nil {
+		return nil, err
+	}
+	var refs []kube.Ref
+	scalable := map[string]bool{}
+	for _, x := range recorded {
+		if x.ref.Plural != "" {
+			refs = append(refs, x.ref)
+		}
+		if x.entry.Replicas && x.id.Namespace != "" {
+			scalable[x.id.Namespace] = true
+		}
+	}
+	seen, err := r.lookUpWhole(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range seen {
+		r.learn(s.object)
+	}
+	autoscalers, _, err := r.listAutoscalers(ctx, scalable)
+	if err != nil {
+		return nil, err
+	}
+	autoscaled := map[resource.ID]bool{}
+	for _, autoscaler := range autoscalers {
+		autoscaled[scaleTarget(autoscaler.GetNamespace(), autoscaler.Object)] = true
+	}
+
+	status := &SetStatus{Targets: parent.Targets, Revision: parent.Revision, Objects: make([]ObjectStatus, len(recorded))}
+	status.Holder, _ = lease.Holder(ctx, r.client, r.set.Namespace, r.set.ParentName()) // a reader may lack that right
+	at := map[*removal]int{}
+	for i, x := range recorded {
+		at[x] = i
+	}
+	return status, each(ctx, recorded, func(x *removal) error {
+		object := ObjectStatus{ID: x.id, APIVersion: x.APIVersion}
+		live := seen[x.id].object
+		if err := keepFirst(x.unreadable, seen[x.id].err); err != nil {
+			object.Health, object.Drift = health.Health{State: health.Unknown, Reason: err.Error()}, Unknowable
+		} else {
+			object.Health, object.Drift = health.Explain(ctx, r.client, live), r.drift(x.id, x.entry, live, autoscaled[x.id])
+		}
+		if live != nil {
+			object.Source = live.GetAnnotations()[annotationSource]
+		}
+		object.Health.Reason = r.masker.Mask(object.Health.Reason)
+		status.Objects[at[x]] = object
+		return nil
+	})
+}
+
+func (r *run) drift(id resource.ID, entry inventory.Entry, object *unstructured.Unstructured, autoscaled bool) Drift {
+	live := kube.MetaOf(object)
+	switch {
+	case entry.State == inventory.Pending || entry.State == inventory.Leaving:
+		return Unfinished
+	case live == nil:
+		return Deleted
+	case !r.owns(id, live):
+		return Disowned
+	case entry.State == inventory.Ignored:
+		return Untracked
+	case entry.State == inventory.Home || entry.ResourceVersion == live.ResourceVersion:
+		return InSync
+	}
+	fingerprint, replicas := fields.Fingerprint(live)
+	if fingerprint != entry.Fields || entry.Replicas && !replicas && !autoscaled && !fields.Autoscaled(live) {
+		return Drifted
+	}
+	return InSync
+}

@@ -1,0 +1,113 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// readHealth puts the health of refs into healths. With explain, and for what
+// has failed, it also looks at Pods.
+func (r *run) readHealth(ctx context.Context, refs map[resource.ID]kube.Ref, healths map[resource.ID]health.Health, explain bool) error {
+	seen, err := r.lookUpWhole(ctx, slices.Collect(maps.Values(refs)))
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	return each(ctx, slices.Collect(maps.Keys(refs)), func(id resource.ID) error {
+		h := health.Of(seen[id].object)
+		if err := seen[id].err; err != nil {
+			h = health.Health{State: health.Unknown, Reason: err.Error()}
+		} else if explain || h.State == health.Failed {
+			h = health.Explain(ctx, r.client, seen[id].object)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		healths[id] = h
+		return nil
+	})
+}
+
+// awaitHealth waits until every member is healthy, or one has failed.
+func (r *run) awaitHealth(ctx context.Context, p *plan) error {
+	left := map[resource.ID]kube.Ref{}
+	for _, m := range p.members {
+		if health.Immediate(m.id.Group, m.id.Kind) {
+			m.Health.State = health.Healthy
+		} else {
+			left[m.id] = m.ref()
+		}
+	}
+	var pause backoff
+	healths := map[resource.ID]health.Health{}
+	for start := time.Now(); ; {
+		late := time.Since(start) > r.opts.Timeout
+		if err := r.readHealth(ctx, left, healths, late); err != nil {
+			return err
+		}
+		for id := range left {
+			if p.member(id).Health = healths[id]; healths[id].State == health.Healthy {
+				delete(left, id)
+			}
+		}
+		r.emit(Event{Phase: "waiting", Done: len(p.members) - len(left), Total: len(p.members)})
+		unhealthy := filter(p.members, func(m *member) bool { return m.Health.State != health.Healthy })
+		if len(unhealthy) == 0 {
+			return nil
+		}
+		for _, m := range unhealthy {
+			if m.Health.State == health.Failed || m.Health.State == health.Missing {
+				return fmt.Errorf("%s has failed: %s\nhint: everything was applied, and nothing was pruned", describe(m.id, m.Source), m.Health.Reason)
+			}
+		}
+		if late {
+			others := ""
+			if len(unhealthy) > 1 {
+				others = fmt.Sprintf(" (nor are %d more)", len(unhealthy)-1)
+			}
+			m := unhealthy[0]
+			return fmt.Errorf("%s is not healthy after %s%s: %s\nhint: everything was applied, and nothing was pruned; raise --timeout, if it only needs longer",
+				describe(m.id, m.Source), r.opts.Timeout, others, m.Health.Reason)
+		}
+		for _, m := range unhealthy {
+			r.waitingOnce(m.id, "waiting for %s: %s", m.id, m.Health.Reason)
+		}
+		if err := pause.sleep(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitGone waits for deleted objects to disappear, and returns those that have
+// not after limit.
+func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Duration) ([]*removal, error) {
+	var pause backoff
+	for start := time.Now(); ; {
+		removals = filter(removals, func(x *removal) bool { return !x.forgotten })
+		err := each(ctx, removals, func(x *removal) error {
+			live, err := r.client.GetMeta(ctx, x.ref)
+			if fatal(ctx, err) {
+				return err
+			}
+			x.forgotten = err == nil && (live == nil || live.UID != x.live.UID)
+			return nil
+		})
+		removals = filter(removals, func(x *removal) bool { return !x.forgotten })
+		if err != nil || len(removals) == 0 || time.Since(start) > limit {
+			return removals, err
+		}
+		for _, x := range removals {
+			r.waitingOnce(x.id, "waiting for %s to go", x.id)
+		}
+		if err := pause.sleep(ctx); err != nil {
+			return removals, err
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package inventory
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+const (
+	// Format is the version of the encoding that this package reads and writes.
+	// It goes up whenever an older program could misread the result.
+	Format = 1
+
+	// MaxSize bounds an encoded inventory: a Secret's 1 MiB, less a margin.
+	MaxSize = 1<<20 - 32<<10
+
+	maxDecodedSize = 128 << 20
+)
+
+// Inventory is what a set has, or is about to have, in the cluster.
+type Inventory struct {
+	// Targets are the targets that the entries came from. There are several
+	// while one has been applied over another and nothing was pruned.
+	Targets []string
+	// Revision is that of the last apply that succeeded.
+	Revision string
+	Entries  map[resource.ID]Entry
+}
+
+// State says what an Entry's other fields mean.
+type State string
+
+// The states of an entry.
+const (
+	Applied State = ""        // all fields describe the object as last applied
+	Pending State = "pending" // a write may or may not have reached the object
+	Leaving State = "leaving" // a run has set out to delete or release the object
+	Ignored State = "ignored" // the object exists, and its content is not ours
+	Home    State = "home"    // the parent's Namespace, which the source does not declare
+)
+
+// Entry is the record of one object.
+type Entry struct {
+	Version string `json:"-"` // the API version that it was applied in
+	Plural  string `json:"-"`
+	State   State  `json:"s,omitempty"`
+
+	Hash            string `json:"h,omitempty"` // of what we want
+	ResourceVersion string `json:"r,omitempty"`
+	Generation      int64  `json:"g,omitempty"`
+	// Fields is a hash of the UID and of which fields we own, but for
+	// spec.replicas. Whoever changes one of our fields takes it from us.
+	Fields   string `json:"f,omitempty"`
+	Replicas bool   `json:"p,omitempty"` // we own spec.replicas
+}
+
+// Equal reports whether two inventories say the same.
+func (inv Inventory) Equal(other Inventory) bool {
+	return inv.Revision == other.Revision && slices.Equal(inv.Targets, other.Targets) && maps.Equal(inv.Entries, other.Entries)
+}
+
+// IDs returns the entries' identities in a stable order.
+func (inv Inventory) IDs() []resource.ID {
+	return slices.SortedFunc(maps.Keys(inv.Entries), CompareIDs)
+}
+
+// CompareIDs orders by group, kind, namespace and name.
+func CompareIDs(a, b resource.ID) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// document is format 1, before compression with zstd.
+type document struct {
+	Set      string   `json:"set"` // so that a copy under another name is refused
+	Targets  []string `json:"targets,omitempty"`
+	Revision string   `json:"revision,omitempty"`
+	Runs     []run    `json:"runs"`
+}
+
+// run holds neighbouring entries that differ only in name and content.
+type run struct {
+	runKey
+	Objects []namedEntry `json:"objects"`
+}
+
+type runKey struct {
+	Group     string `json:"group,omitempty"`
+	Version   string `json:"version"`
+	Kind      string `json:"kind"`
+	Plural    string `json:"plural,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+type namedEntry struct {
+	Name string `json:"n"`
+	Entry
+}
+
+func encode(set Set, inv Inventory) ([]byte, error) {
+	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision}
+	for _, id := range inv.IDs() {
+		entry := inv.Entries[id]
+		key := runKey{id.Group, entry.Version, id.Kind, entry.Plural, id.Namespace}
+		if len(doc.Runs) == 0 || doc.Runs[len(doc.Runs)-1].runKey != key {
+			doc.Runs = append(doc.Runs, run{runKey: key})
+		}
+		last := &doc.Runs[len(doc.Runs)-1]
+		last.Objects = append(last.Objects, namedEntry{id.Name, entry})
+	}
+	plain, err := json.Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(true), zstd.WithWindowSize(1<<20))
+	if err != nil {
+		return nil, err
+	}
+	return encoder.EncodeAll(plain, nil), nil
+}
+
+func decode(set Set, data []byte) (Inventory, error) {
+	if len(data) == 0 {
+		return Inventory{}, errors.New("it holds no inventory")
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxDecodedSize))
+	if err != nil {
+		return Inventory{}, err
+	}
+	defer decoder.Close()
+	plain, err := decoder.DecodeAll(data, nil)
+	if err != nil {
+		return Inventory{}, fmt.Errorf("its inventory does not decompress: %w", err)
+	}
+	var doc document
+	if err := json.Unmarshal(plain, &doc); err != nil {
+		return Inventory{}, fmt.Errorf("its inventory does not parse: %w", err)
+	}
+	if doc.Set != set.String() {
+		return Inventory{}, fmt.Errorf("its inventory is that of set %q", doc.Set)
+	}
+	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Entries: map[resource.ID]Entry{}}
+	for _, run := range doc.Runs {
+		for _, object := range run.Objects {
+			if run.Kind == "" || run.Version == "" || kube.CheckName(object.Name) != nil {
+				return Inventory{}, errors.New("its inventory has an entry that names no object")
+			}
+			object.Version, object.Plural = run.Version, run.Plural
+			inv.Entries[resource.ID{Group: run.Group, Kind: run.Kind, Namespace: run.Namespace, Name: object.Name}] = object.Entry
+		}
+	}
+	return inv, nil
+}
+
+// CheckSize refuses an inventory that would not fit in its parent.
+func CheckSize(set Set, inv Inventory) error {
+	data, err := encode(set, inv)
+	if err != nil || len(data) <= MaxSize {
+		return err
+	}
+	return fmt.Errorf("set %s is too large: the record of its %d objects takes %d KiB, and its parent holds %d KiB\nhint: split it into several sets",
+		set, len(inv.Entries), len(data)>>10, MaxSize>>10)
+}

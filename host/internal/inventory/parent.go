@@ -1,0 +1,163 @@
+package inventory
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+const (
+	secretType   = "bulkhead.dev/set"
+	formatKey    = "format"
+	inventoryKey = "inventory"
+
+	labelID              = "applyset.kubernetes.io/id"
+	annotationTooling    = "applyset.kubernetes.io/tooling"
+	annotationKinds      = "applyset.kubernetes.io/contains-group-kinds"
+	annotationNamespaces = "applyset.kubernetes.io/additional-namespaces"
+	// These two repeat what the inventory says, for people to read.
+	annotationTarget   = "bulkhead.dev/target"
+	annotationRevision = "bulkhead.dev/revision"
+
+	toolName = "bulkhead"
+	// tooling names the contract, not the release, so that an upgrade alone
+	// writes nothing.
+	tooling = toolName + "/v1"
+)
+
+// Parent is a set's Secret, as last read or written.
+type Parent struct {
+	Inventory
+
+	set    Set
+	secret corev1.Secret // without a UID while there is none
+}
+
+// Load reads a set's parent. A missing one has an empty inventory. One that is
+// damaged, newer or another tool's is an error.
+func Load(ctx context.Context, client *kube.Client, set Set) (*Parent, error) {
+	p := &Parent{set: set}
+	found, err := client.GetInto(ctx, p.ref(), &p.secret)
+	if kube.IsUnreachable(err) {
+		return nil, fmt.Errorf("%w\nhint: check the kubeconfig and its context", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("read the parent of set %s: %w", set, err)
+	} else if !found {
+		return p, nil
+	}
+
+	name := fmt.Sprintf("Secret %s/%s", set.Namespace, set.ParentName())
+	if p.secret.Type != secretType {
+		return nil, fmt.Errorf("%s has type %q, so it is not the parent of a set\nhint: give the set another name", name, p.secret.Type)
+	}
+	if tool := p.secret.Annotations[annotationTooling]; tool != "" && tool[:max(0, strings.LastIndex(tool, "/"))] != toolName {
+		return nil, fmt.Errorf("%s is the parent of a set that %q manages\nhint: give the set another name", name, tool)
+	}
+	format, _ := strconv.Atoi(string(p.secret.Data[formatKey]))
+	switch {
+	case format > Format:
+		return nil, fmt.Errorf("set %s has inventory format %d, which is newer than the format %d that this program reads\nhint: upgrade bulkhead", set, format, Format)
+	case format != Format:
+		err = errors.New("it names no inventory format")
+	case p.secret.Labels[labelID] != set.ID():
+		err = fmt.Errorf("its label %s is not %s", labelID, set.ID())
+	default:
+		p.Inventory, err = decode(set, p.secret.Data[inventoryKey])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the parent of set %s is damaged: %w\nhint: restore %s from a backup, or delete it and apply again; that apply prunes nothing", set, err, name)
+	}
+	return p, nil
+}
+
+func (p *Parent) ref() kube.Ref { return kube.Secrets.Ref(p.set.Namespace, p.set.ParentName()) }
+
+// Exists reports whether the parent is in the cluster.
+func (p *Parent) Exists() bool { return p.secret.UID != "" }
+
+// Same reports whether two reads saw the same parent, or both saw none.
+func (p *Parent) Same(other *Parent) bool {
+	return p.secret.UID == other.secret.UID && p.secret.ResourceVersion == other.secret.ResourceVersion
+}
+
+// Save replaces the inventory, unless the parent was changed or deleted since
+// it was read. The caller must not change inv afterwards.
+func (p *Parent) Save(ctx context.Context, client *kube.Client, inv Inventory) error {
+	next, err := p.holding(inv)
+	if err != nil {
+		return err
+	}
+	var saved *metav1.ObjectMeta
+	if p.Exists() {
+		saved, err = client.Update(ctx, p.ref(), next)
+	} else {
+		saved, err = client.Create(ctx, p.ref(), next, kube.WriteOptions{})
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && p.Exists() {
+		// The other writer may be an attempt of our own whose answer was lost.
+		var live corev1.Secret
+		if _, err = client.GetInto(ctx, p.ref(), &live); err == nil && !bytes.Equal(live.Data[inventoryKey], next.Data[inventoryKey]) {
+			return fmt.Errorf("someone changed or deleted the parent of set %s during this run\nhint: run again", p.set)
+		}
+		saved = &live.ObjectMeta
+	}
+	if err != nil {
+		return fmt.Errorf("record the inventory of set %s: %w", p.set, err)
+	}
+	next.ObjectMeta = *saved
+	p.secret, p.Inventory = *next, inv
+	return nil
+}
+
+// holding returns the Secret for inv, with whatever metadata others added.
+func (p *Parent) holding(inv Inventory) (*corev1.Secret, error) {
+	data, err := encode(p.set, inv)
+	if err != nil {
+		return nil, err
+	}
+	kinds, namespaces := map[string]bool{}, map[string]bool{}
+	for id := range inv.Entries {
+		kinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()] = true
+		if id.Namespace != "" && id.Namespace != p.set.Namespace {
+			namespaces[id.Namespace] = true
+		}
+	}
+	secret := &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: *p.secret.ObjectMeta.DeepCopy(),
+		Type:       secretType,
+		Data:       map[string][]byte{formatKey: []byte(strconv.Itoa(Format)), inventoryKey: data},
+	}
+	secret.Namespace, secret.Name = p.set.Namespace, p.set.ParentName()
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, labelID, p.set.ID())
+	for key, value := range map[string]string{
+		annotationTooling:    tooling,
+		annotationKinds:      strings.Join(slices.Sorted(maps.Keys(kinds)), ","),
+		annotationNamespaces: strings.Join(slices.Sorted(maps.Keys(namespaces)), ","),
+		annotationTarget:     strings.Join(inv.Targets, ", "),
+		annotationRevision:   inv.Revision,
+	} {
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, key, value)
+	}
+	return secret, nil
+}
+
+// Delete removes the parent, unless it was changed since it was read.
+func (p *Parent) Delete(ctx context.Context, client *kube.Client) error {
+	if _, err := client.Delete(ctx, p.ref(), &p.secret.ObjectMeta); err != nil {
+		return fmt.Errorf("delete the parent of set %s: %w", p.set, err)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// UnreachableError means that a request got no answer. The server may have
+// carried it out all the same.
+type UnreachableError struct {
+	Server string
+	Err    error
+}
+
+func (e *UnreachableError) Error() string {
+	cause := e.Err
+	if urlErr, ok := errors.AsType[*url.Error](cause); ok {
+		cause = urlErr.Err
+	}
+	return fmt.Sprintf("cannot reach the cluster at %s: %v", e.Server, cause)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// IsUnreachable reports whether err is an UnreachableError.
+func IsUnreachable(err error) bool {
+	_, ok := errors.AsType[*UnreachableError](err)
+	return ok
+}
+
+// IsTransient reports whether the same request may well succeed later.
+func IsTransient(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return IsUnreachable(err)
+	}
+	code := status.ErrStatus.Code
+	if IsSchemaError(err) || strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "request is too large") {
+		return false
+	}
+	return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError && code != http.StatusNotImplemented
+}
+
+// IsSchemaError reports whether an object has an unknown field, or one of the
+// wrong type. Server-side apply answers most of these with a 500.
+func IsSchemaError(err error) bool {
+	return mentions(err, "failed to create typed patch object", "strict decoding error", "failed to convert new object", "error decoding patch")
+}
+
+// IsWebhookDown reports whether the server could not reach a webhook.
+func IsWebhookDown(err error) bool {
+	return mentions(err, "failed calling webhook") || mentions(err, "conversion webhook for")
+}
+
+func mentions(err error, phrases ...string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return false
+	}
+	for _, phrase := range phrases {
+		if strings.Contains(status.ErrStatus.Message, phrase) {
+			return true
+		}
+	}
+	return false
+}
