@@ -1,0 +1,85 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// ApplyOptions adjust [Cluster.Plan] and [Cluster.Apply]. The zero value is what
+// `bulkhead apply` does with no flags: it validates, prunes, and keeps every guard.
+type ApplyOptions struct {
+	// Adopt takes over objects that another set or tool manages.
+	Adopt bool
+
+	// Force deletes and recreates an object whose change is immutable, once the
+	// server has accepted the replacement in a dry run.
+	Force bool
+
+	// NoPrune leaves what has left the rendering, for a later run to prune.
+	NoPrune bool
+
+	// NoValidate skips the dry run that comes before the first write.
+	NoValidate bool
+
+	// PruneFirst deletes a Service that has left the rendering before the apply
+	// and not after it, if another Service needs its port or address.
+	PruneFirst bool
+
+	// Wait waits until every object is healthy, and prunes only then.
+	Wait bool
+
+	// Diff fills in [Change.Diff].
+	Diff bool
+
+	// AllowDeletes, if set, is the most objects that may be pruned. It replaces
+	// the guards against an empty rendering, against pruning over half of a set,
+	// and against pruning what another target applied.
+	AllowDeletes *int
+
+	// Timeout bounds each wait: for the set's Lease, a dependency, a webhook,
+	// or health. The default is five minutes.
+	Timeout time.Duration
+
+	// Events, if set, is told how the run goes. It is never called twice at once.
+	Events func(Event)
+}
+
+// Plan reports what [Cluster.Apply] would do, and writes nothing. Where Apply
+// would refuse, Plan returns the same error, and the report as well if it got
+// as far as one.
+func (c *Cluster) Plan(ctx context.Context, set Set, rendering *Rendering, options ApplyOptions) (*Report, error) {
+	report, err := apply.Plan(ctx, c.client, inventory.Set(set), rendering.resources(), options.internal(rendering))
+	return newReport(report), err
+}
+
+// Apply makes the cluster hold the rendering's objects as a set, and prunes the
+// members that the rendering no longer has. The rendering's own ApplySet,
+// Namespace and Context are for the caller to honour.
+//
+// Beside an error, the report says what was done; it is nil if the run ended
+// before it had a plan. Cancelling the context stops the run within seconds.
+// However a run ends, the next one finishes its work and leaves no orphan.
+func (c *Cluster) Apply(ctx context.Context, set Set, rendering *Rendering, options ApplyOptions) (*Report, error) {
+	report, err := apply.Apply(ctx, c.client, inventory.Set(set), rendering.resources(), options.internal(rendering))
+	return newReport(report), err
+}
+
+func (r *Rendering) resources() []resource.Object {
+	objects := make([]resource.Object, len(r.Objects))
+	for i, object := range r.Objects {
+		objects[i] = resource.Object(object)
+	}
+	return objects
+}
+
+func (o ApplyOptions) internal(rendering *Rendering) apply.Options {
+	return apply.Options{
+		Target: rendering.Target, Revision: rendering.Revision,
+		Adopt: o.Adopt, Force: o.Force, NoPrune: o.NoPrune, NoValidate: o.NoValidate, PruneFirst: o.PruneFirst,
+		Wait: o.Wait, Diff: o.Diff, AllowDeletes: o.AllowDeletes, Timeout: o.Timeout, Events: relayEvents(o.Events),
+	}
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/urfave/cli/v3"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts may use it
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/klog/v2"
+
+	"github.com/bulkhead/bulkhead/host"
+)
+
+// clusterFlags choose a set, and a cluster as kubectl's flags do.
+func clusterFlags() []cli.Flag {
+	const connection = "Connection, as for kubectl"
+	text := func(name, usage string, aliases ...string) cli.Flag {
+		return &cli.StringFlag{Category: connection, Name: name, Aliases: aliases, Usage: usage}
+	}
+	file := func(name, usage string) cli.Flag {
+		return &cli.StringFlag{Category: connection, Name: name, TakesFile: true, Usage: usage}
+	}
+	return []cli.Flag{
+		&cli.StringFlag{Name: "applyset", Usage: "the `NAME` of the set, in place of the pipeline's"},
+		&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "keep the set in `NAMESPACE`, along with the objects that name none"},
+		&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "print `FORMAT`: text or json", Validator: func(format string) error {
+			if format != "text" && format != "json" {
+				return errors.New("the formats are text and json")
+			}
+			return nil
+		}},
+
+		file("kubeconfig", "read `FILE`, in place of KUBECONFIG or ~/.kube/config"),
+		text("context", "use the kubeconfig context `NAME`"),
+		text("cluster", "use the kubeconfig cluster `NAME`"),
+		text("user", "use the kubeconfig user `NAME`"),
+		text("server", "the `URL` of the API server", "s"),
+		text("tls-server-name", "expect `NAME` in the server's certificate"),
+		file("certificate-authority", "trust the certificates in `FILE`"),
+		&cli.BoolFlag{Category: connection, Name: "insecure-skip-tls-verify", Usage: "do not check the server's certificate"},
+		file("client-certificate", "authenticate with the certificate in `FILE`"),
+		file("client-key", "the `FILE` with that certificate's key"),
+		text("token", "authenticate with a bearer `TOKEN`"),
+		text("as", "impersonate `USER`"),
+		&cli.StringSliceFlag{Category: connection, Name: "as-group", Usage: "impersonate `GROUP`"},
+		text("as-uid", "impersonate `UID`"),
+		text("request-timeout", "give up on one request after `DURATION`"),
+		&cli.BoolFlag{Category: connection, Name: "disable-compression", Usage: "ask for answers that are not compressed"},
+	}
+}
+
+// connect returns the cluster and the set that the flags, the pipeline and the
+// kubeconfig choose, in that order.
+func connect(cmd *cli.Command, settings host.Settings) (*host.Cluster, host.Set, error) {
+	set := host.Set{Name: cmp.Or(cmd.String("applyset"), settings.ApplySet), Namespace: cmp.Or(cmd.String("namespace"), settings.Namespace)}
+	if set.Name == "" {
+		return nil, set, fmt.Errorf("%s needs the name of a set, which is what objects are recorded and pruned under\n"+
+			"hint: pass --applyset %s, or set applyset in the pipeline of a plugins.toml", cmd.Name, suggestSetName(cmd.Args().First()))
+	}
+	if err := checkPinnedContext(cmd, settings.Context); err != nil {
+		return nil, set, err
+	}
+
+	klog.SetLogger(logr.Discard())
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = cmd.String("kubeconfig"), nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
+		CurrentContext: cmp.Or(cmd.String("context"), settings.Context),
+		Context:        api.Context{Cluster: cmd.String("cluster"), AuthInfo: cmd.String("user")},
+		Timeout:        cmd.String("request-timeout"),
+		ClusterInfo: api.Cluster{
+			Server:                cmd.String("server"),
+			TLSServerName:         cmd.String("tls-server-name"),
+			CertificateAuthority:  cmd.String("certificate-authority"),
+			InsecureSkipTLSVerify: cmd.Bool("insecure-skip-tls-verify"),
+			DisableCompression:    cmd.Bool("disable-compression"),
+		},
+		AuthInfo: api.AuthInfo{
+			ClientCertificate: cmd.String("client-certificate"),
+			ClientKey:         cmd.String("client-key"),
+			Token:             cmd.String("token"),
+			Impersonate:       cmd.String("as"),
+			ImpersonateGroups: cmd.StringSlice("as-group"),
+			ImpersonateUID:    cmd.String("as-uid"),
+		},
+	})
+	if raw, err := loader.RawConfig(); err == nil && settings.Context != "" && raw.Contexts[settings.Context] == nil {
+		return nil, set, fmt.Errorf("the pipeline is only for the context %q, which the kubeconfig does not have\nhint: add that context, or change `context` in plugins.toml", settings.Context)
+	}
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, set, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
+	} else if err != nil {
+		return nil, set, fmt.Errorf("kubeconfig: %w", err)
+	}
+	if set.Namespace == "" {
+		if set.Namespace, _, err = loader.Namespace(); err != nil {
+			return nil, set, fmt.Errorf("kubeconfig: %w", err)
+		}
+	}
+	if exec := config.ExecProvider; exec != nil {
+		exec.StdinUnavailable, exec.StdinUnavailableMessage = true, "bulkhead never prompts, so log in first"
+	}
+	cluster, err := host.Connect(config)
+	return cluster, set, err
+}
+
+// checkPinnedContext refuses the flags that would lead a pipeline away from the
+// cluster that it names.
+func checkPinnedContext(cmd *cli.Command, pinned string) error {
+	for _, flag := range []string{"context", "cluster", "server"} {
+		if value := cmd.String(flag); pinned != "" && value != "" && (flag != "context" || value != pinned) {
+			return fmt.Errorf("the pipeline is only for the context %q, so --%s %s is refused\nhint: drop the flag, or change `context` in plugins.toml", pinned, flag, value)
+		}
+	}
+	return nil
+}
+
+// suggestSetName makes a name from the end of a target's path. It takes two
+// parts where the last is as common as "prod".
+func suggestSetName(target string) string {
+	path, err := filepath.Abs(cmp.Or(target, "."))
+	if err != nil || target == "-" {
+		return "NAME"
+	}
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	dir := filepath.Dir(path)
+	if parent := filepath.Base(dir); parent == "overlays" || parent == "environments" {
+		name = filepath.Base(filepath.Dir(dir)) + "-" + name
+	} else if name == "main" || name == "kustomization" || name == "plugins" {
+		name = parent
+	}
+	return cmp.Or(strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-"), "NAME")
+}
+
+// connectToSet is connect for the commands that render nothing. They open the
+// target only for its settings, so that the same arguments mean the same set as
+// they do to apply. They need none if --applyset is given.
+func connectToSet(cmd *cli.Command) (*host.Cluster, host.Set, error) {
+	if _, err := os.Stat("plugins.toml"); err != nil && cmd.NArg() == 0 && !cmd.IsSet("pipeline") {
+		return connect(cmd, host.Settings{})
+	}
+	project, err := openTarget(cmd)
+	if err != nil {
+		return nil, host.Set{}, err
+	}
+	defer project.Close()
+	return connect(cmd, project.Settings())
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/host"
+)
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "status",
+		Usage:     "show a set's objects, with their health and drift",
+		ArgsUsage: "[TARGET]",
+		Description: `The set is the one that --applyset names, or else that of the target's pipeline. Nothing is
+rendered: drift is measured against the last apply. To compare with the source, use diff.`,
+		Flags:  slices.Concat(clusterFlags(), targetFlags()),
+		Action: showStatus,
+	}
+}
+
+func showStatus(ctx context.Context, cmd *cli.Command) error {
+	cluster, set, err := connectToSet(cmd)
+	if err != nil {
+		return err
+	}
+	status, err := cluster.Status(ctx, set)
+	if err != nil {
+		return err
+	}
+	if cmd.String("output") == "json" {
+		return printJSON(cmd.Root().Writer, struct {
+			Set string `json:"set"`
+			*host.Status
+		}{set.String(), status})
+	}
+
+	var page strings.Builder
+	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
+	for _, fact := range [][2]string{
+		{"set", set.String()}, {"target", strings.Join(status.Targets, ", ")}, {"revision", status.Revision}, {"lease", status.LeaseHolder},
+	} {
+		if fact[1] != "" {
+			fmt.Fprintf(table, "%s:\t%s\n", fact[0], oneLine(fact[1]))
+		}
+	}
+	fmt.Fprint(table, "\nOBJECT\tHEALTH\tDRIFT\tREASON\n")
+	for _, o := range status.Objects {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(o.String()), o.Health.State, o.Drift, oneLine(o.Health.Reason))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	var trimmed strings.Builder
+	for line := range strings.Lines(page.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	_, err = fmt.Fprint(cmd.Root().Writer, trimmed.String())
+	return err
+}
