@@ -49,6 +49,9 @@ func carryOut(directive, dir string) error {
 	if err != nil {
 		return err
 	}
+	if verb == "split-schema" && len(args) == 1 {
+		return splitSchema(data, filepath.Join(dir, args[0]))
+	}
 	source := string(data)
 
 	switch {

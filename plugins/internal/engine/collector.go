@@ -1,22 +1,13 @@
 package engine
 
-import (
-	"runtime"
-	"runtime/debug"
-)
+import "runtime/debug"
 
-// firstCollection is the size of heap below which collecting is not worth its time.
-const firstCollection = 160 << 20
+// ballast is never touched, so it takes addresses and no memory. The collector
+// counts it, and so runs rarely while the real heap is small. In Wasm it shares
+// the plugin's one thread, and would otherwise take a third of a render.
+var ballast []byte
 
-// tuneCollector lets the heap reach firstCollection before Go first collects,
-// and from then on lets it triple between collections. Most renders are over
-// before the first.
 func tuneCollector() {
-	limit := debug.SetMemoryLimit(-1)
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(min(limit, firstCollection))
-	runtime.AddCleanup(new([32]byte), func(limit int64) {
-		debug.SetGCPercent(200)
-		debug.SetMemoryLimit(limit)
-	}, limit)
+	const most = 64 << 20
+	ballast = make([]byte, min(debug.SetMemoryLimit(-1)/16, most))
 }
