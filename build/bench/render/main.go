@@ -1,0 +1,155 @@
+// Render measures bin/bulkhead beside native kustomize and go-jsonnet: whole
+// processes, in turns, after checking that they print the same objects. Run it
+// from the root of the module:
+//
+//	go run ./build/bench/render [-runs N] [-only TEXT] [-root DIR] [TARGET...]
+//
+// It generates its own inputs. A TARGET adds a kustomization's folder, or a
+// jsonnet file, whose vendor folder is searched. kustomize follows remote bases,
+// so measure other people's files with no network.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/build/tools"
+)
+
+// work is one row of the table.
+type work struct {
+	name, root, target string
+}
+
+func (w work) isJsonnet() bool { return filepath.Ext(w.target) == ".jsonnet" }
+
+type bench struct {
+	runs                         int
+	bulkhead, kustomize, jsonnet string
+}
+
+func main() {
+	log.SetFlags(0)
+	runs := flag.Int("runs", 5, "the `number` of timed runs of each command")
+	only := flag.String("only", "", "measure only the rows whose name holds `TEXT`")
+	root := flag.String("root", "", "the project root of the targets, if it cannot be inferred")
+	flag.Parse()
+	if err := run(max(*runs, 1), *only, *root, flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(runs int, only, root string, targets []string) error {
+	scratch, err := os.MkdirTemp("", "bulkhead-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	b := bench{runs: runs, bulkhead: "bin/bulkhead", jsonnet: filepath.Join(scratch, "jsonnet")}
+	if b.kustomize, err = tools.Path(context.Background(), "kustomize"); err != nil {
+		return err
+	}
+	if output, err := exec.Command("go", "build", "-o", b.jsonnet, "github.com/google/go-jsonnet/cmd/jsonnet").CombinedOutput(); err != nil {
+		return fmt.Errorf("building go-jsonnet: %w\n%s", err, output)
+	}
+	if err := os.Setenv("BULKHEAD_CACHE_DIR", filepath.Join(scratch, "cache")); err != nil {
+		return err
+	}
+	rows, err := generate(filepath.Join(scratch, "inputs"))
+	if err != nil {
+		return err
+	}
+	if err := b.firstRuns(rows); err != nil {
+		return err
+	}
+	for _, target := range targets {
+		rows = append(rows, work{name: strings.TrimPrefix(target, root+"/"), root: root, target: target})
+	}
+
+	fmt.Printf("\nMedians of %d runs. Ratios are ours over the native tool's.\n\n", runs)
+	fmt.Println("| work | native | ours | wall ratio | CPU ratio | peak memory | cached, wall ratio |")
+	fmt.Println("|---|---|---|---|---|---|---|")
+	for _, row := range rows {
+		if strings.Contains(row.name, only) {
+			if err := b.measure(row); err != nil {
+				return fmt.Errorf("%s: %w", row.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// firstRuns compiles each module, and says what that cost.
+func (b bench) firstRuns(rows []work) error {
+	for plugin, row := range map[string]work{"kustomize": rows[0], "jsonnet": rows[slices.IndexFunc(rows, work.isJsonnet)]} {
+		first, err := execute(b.ours(row, "--no-cache"), true)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("first run of %s, which compiles it: %s, %s of CPU, %d MiB\n", plugin, short(first.wall), short(first.cpu), first.peak>>20)
+	}
+	return nil
+}
+
+func (b bench) ours(w work, flags ...string) []string {
+	if w.root != "" {
+		flags = append(flags, "--root", w.root)
+	}
+	if w.isJsonnet() {
+		flags = append(flags, "-J", filepath.Join(filepath.Dir(w.target), "vendor"))
+	}
+	return slices.Concat([]string{b.bulkhead, "render"}, flags, []string{w.target})
+}
+
+func (b bench) native(w work) []string {
+	if w.isJsonnet() {
+		return []string{b.jsonnet, "-J", filepath.Join(filepath.Dir(w.target), "vendor"), w.target}
+	}
+	return []string{b.kustomize, "build", w.target}
+}
+
+func (b bench) measure(w work) error {
+	// Watching memory takes time, so it has a run of its own.
+	watched, err := execute(b.ours(w, "--no-cache"), true)
+	if err != nil {
+		return err
+	}
+	if _, err := execute(b.ours(w), false); err != nil { // fills the cache
+		return err
+	}
+
+	commands := [][]string{b.native(w), b.ours(w, "--no-cache"), b.ours(w)}
+	walls, cpus := make([][]time.Duration, len(commands)), make([][]time.Duration, len(commands))
+	for range b.runs {
+		var native []byte
+		for i, command := range commands {
+			got, err := execute(command, false)
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				native = got.stdout
+			} else if err := compare(native, got.stdout, w.isJsonnet()); err != nil {
+				return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
+			}
+			walls[i], cpus[i] = append(walls[i], got.wall), append(cpus[i], got.cpu)
+		}
+	}
+	ratio := func(times [][]time.Duration, i int) float64 { return float64(median(times[i])) / float64(median(times[0])) }
+	fmt.Printf("| %s | %s | %s | %.2f | %.2f | %d MiB | %.3f |\n", w.name, short(median(walls[0])), short(median(walls[1])),
+		ratio(walls, 1), ratio(cpus, 1), watched.peak>>20, ratio(walls, 2))
+	return nil
+}
+
+func median(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+
+func short(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }
