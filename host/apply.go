@@ -25,8 +25,8 @@ type ApplyOptions struct {
 	// NoValidate skips the dry run that comes before the first write.
 	NoValidate bool
 
-	// PruneFirst deletes a Service that has left the rendering before the apply
-	// and not after it, if another Service needs its port or address.
+	// PruneFirst prunes before the apply what would block it: a Service whose
+	// port or address another one needs, or a webhook configuration that refuses.
 	PruneFirst bool
 
 	// Wait waits until every object is healthy, and prunes only then.

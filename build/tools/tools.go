@@ -25,12 +25,11 @@ const KubernetesVersion = "1.34.3"
 type pin struct{ name, version, module string }
 
 var pins = map[string]pin{
-	"etcd":                    {name: "etcd", version: "3.4.16"},
-	"golangci-lint":           {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
-	"kube-apiserver":          {name: "kubernetes-server", version: KubernetesVersion},
-	"kube-controller-manager": {name: "kubernetes-server", version: KubernetesVersion},
-	"kubectl":                 {name: "kubernetes-client", version: KubernetesVersion},
-	"kustomize":               {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},
+	"etcd":           {name: "etcd", version: "3.4.16"},
+	"golangci-lint":  {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
+	"kube-apiserver": {name: "kubernetes-server", version: KubernetesVersion},
+	"kubectl":        {name: "kubernetes-client", version: KubernetesVersion},
+	"kustomize":      {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},
 }
 
 // ErrNoInstaller means that a program is not installed yet and that only

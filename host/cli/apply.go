@@ -38,7 +38,7 @@ func planFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
 		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set, or from kubectl, Helm, Flux and the like"},
 		&cli.BoolFlag{Name: "force", Usage: "recreate an object whose change is immutable"},
-		&cli.BoolFlag{Name: "prune-first", Usage: "delete a renamed Service before its successor is applied, to free its port or address"},
+		&cli.BoolFlag{Name: "prune-first", Usage: "prune a Service or a webhook configuration before the apply, if it blocks the apply"},
 		allowDeletesFlag("allow up to `N` deletes, even from an empty render, of over half of the set, or from another target"),
 	}
 }

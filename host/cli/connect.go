@@ -143,15 +143,23 @@ func suggestSetName(target string) string {
 
 // connectToSet is connect for the commands that render nothing. They open the
 // target only for its settings, so that the same arguments mean the same set as
-// they do to apply. They need none if --applyset is given.
+// they do to apply.
 func connectToSet(cmd *cli.Command) (*host.Cluster, host.Set, error) {
-	if _, err := os.Stat("plugins.toml"); err != nil && cmd.NArg() == 0 && !cmd.IsSet("pipeline") {
-		return connect(cmd, host.Settings{})
-	}
+	var settings host.Settings
 	project, err := openTarget(cmd)
+	if err == nil {
+		settings = project.Settings()
+		project.Close()
+	}
+	// With no target named, the current folder may be about another set, or none.
+	if cmd.NArg() == 0 && !cmd.IsSet("pipeline") {
+		_, noManifest := os.Stat("plugins.toml")
+		if name := cmd.String("applyset"); noManifest != nil || name != "" && (err != nil || settings.ApplySet != "" && name != settings.ApplySet) {
+			return connect(cmd, host.Settings{})
+		}
+	}
 	if err != nil {
 		return nil, host.Set{}, err
 	}
-	defer project.Close()
-	return connect(cmd, project.Settings())
+	return connect(cmd, settings)
 }

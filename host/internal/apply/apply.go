@@ -26,7 +26,7 @@ type Options struct {
 	Force        bool // recreate objects whose change is immutable
 	NoPrune      bool
 	NoValidate   bool
-	PruneFirst   bool // delete a dropped Service before its successor is applied
+	PruneFirst   bool // prune what blocks the apply before the apply
 	Wait         bool // wait for health, before pruning
 	Diff         bool // fill in Change.Diff
 	AllowDeletes *int // lifts the guards, for up to this many deletes
@@ -99,9 +99,19 @@ func (r *run) converge(ctx context.Context, p *plan) error {
 
 // record saves the plan's state, even in a run that has been interrupted.
 func (r *run) record(ctx context.Context, p *plan) error {
-	ctx, cancel := withGrace(ctx)
+	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	return p.parent.Save(ctx, r.client, p.inventory())
+	var pause backoff
+	for start := time.Now(); ; {
+		err := p.parent.Save(graceful, r.client, p.inventory())
+		if !kube.IsWebhookDown(err) || time.Since(start) > r.opts.Timeout {
+			return err
+		}
+		r.waitingOnce(resource.ID{}, "retrying: %v", err)
+		if err := pause.sleep(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 func keepFirst(first, second error) error {

@@ -117,8 +117,7 @@ func TestFirstRunCutAtAnyRequestLeavesNoOrphan(t *testing.T) {
 
 func TestRunSurvivesTheLossOfAnyOneAnswer(t *testing.T) {
 	t.Parallel()
-	// The first answer is spared: a server that has never answered is not retried.
-	for n := 2; ; n++ {
+	for n := 1; ; n++ {
 		f, next, foreignUntouched := busyRun(t)
 		var lost atomic.Bool
 		lossy, _ := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {

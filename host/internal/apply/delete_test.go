@@ -4,10 +4,6 @@ import (
 	"net/http"
 	"testing"
 	"time"
-
-	"k8s.io/client-go/rest"
-
-	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
 
 func (f fixture) delete(opts DeleteOptions) *Report {
@@ -78,66 +74,4 @@ func TestDeleteCanWaitForFinalizers(t *testing.T) {
 	f.patch("ConfigMap/slow", `{"metadata":{"finalizers":null}}`)
 	f.delete(DeleteOptions{Wait: true})
 	f.wantGone("Secret/bulkhead-set-app")
-}
-
-// tenantRights is the Role that docs/rbac.md gives, and its binding.
-var tenantRights = []string{
-	object(groupRBAC+"/v1", "Role", "tenant", `rules: [
-		{apiGroups: [""], resources: [secrets], verbs: [create]},
-		{apiGroups: [""], resources: [secrets], resourceNames: [bulkhead-set-app], verbs: [get, update, delete]},
-		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]},
-		{apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [bulkhead-set-app], verbs: [get, update, delete]},
-		{apiGroups: ["", apps, batch], resources: [configmaps, deployments, jobs], verbs: [get, list, create, patch, delete]}]`),
-	object(groupRBAC+"/v1", "RoleBinding", "tenant", "roleRef: {apiGroup: "+groupRBAC+", kind: Role, name: tenant}, subjects: [{kind: User, name: $NS}]"),
-}
-
-// asTenant returns the fixture as a user with only tenantRights.
-func (f fixture) asTenant() fixture {
-	f.t.Helper()
-	config := rest.CopyConfig(cluster.Config)
-	config.Impersonate.UserName = f.ns
-	var err error
-	f.client, err = kube.New(config)
-	f.must(err)
-	f.eventually("the rights are granted", f.mayRead)
-	return f
-}
-
-func (f fixture) mayRead() bool {
-	_, err := f.client.GetMeta(f.ctx, kube.Secrets.Ref(f.ns, f.set.ParentName()))
-	return err == nil
-}
-
-func TestRightsInOneNamespaceSuffice(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.create(list(tenantRights, configMap("found"))...)
-	f = f.asTenant().forcing()
-
-	f.apply(configMap("found"), configMap("old"), deployment("web", "replicas: 2", ""), job("j", "one"))
-	f.makeReady("web")
-	f.change(f.diff(configMap("found"), job("j", "two")), "Job/j", Replace)
-	f.apply(configMap("found"), deployment("web", "", ""), job("j", "two"))
-	f.waiting().apply(configMap("found"), deployment("web", "", ""))
-	if got := f.status("Deployment/web"); got.Drift != InSync {
-		t.Errorf("got %+v", got)
-	}
-	f.refuse("forbidden", configMap("found"), configMap("x", "namespace: default"))
-	f.delete(DeleteOptions{Wait: true})
-	f.wantGone("ConfigMap/found", "ConfigMap/old", "Deployment/web", "Job/j", "Secret/bulkhead-set-app")
-}
-
-func TestIdentityIsDeletedLastAndItsLossLosesNoRecord(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.apply(list(tenantRights, configMap("a"), deployment("web", "", ""))...)
-	tenant := f.asTenant()
-	f.patch("RoleBinding/tenant", `{"subjects":null}`)
-	f.eventually("the rights are gone", func() bool { return !tenant.mayRead() })
-	_, err := Delete(f.ctx, tenant.client, f.set, DeleteOptions{})
-	f.wantError(err, "forbidden")
-
-	f, proxy := f.through(nil)
-	f.delete(DeleteOptions{})
-	f.wantOrder(proxy, http.MethodDelete, "/web", "/a", "/rolebindings/tenant", "/roles/tenant")
 }

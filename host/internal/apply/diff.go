@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 
@@ -156,12 +157,15 @@ func (h hider) node(node, other any) any {
 			hidden[i] = h.node(item, counterpart(item, i, others))
 		}
 		return hidden
-	case string:
-		masked := h.masker.Mask(node)
-		if text, ok := other.(string); ok && text != node && h.masker.Mask(text) == masked {
+	case string, int64, json.Number:
+		text, otherText := fmt.Sprint(node), fmt.Sprint(other)
+		switch masked := h.masker.Mask(text); {
+		case masked == text:
+		case otherText != text && h.masker.Mask(otherText) == masked:
 			return masked + h.changed
+		default:
+			return masked
 		}
-		return masked
 	}
 	return node
 }

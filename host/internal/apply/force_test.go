@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,5 +118,29 @@ func TestForceDoesNotSidestepAPolicy(t *testing.T) {
 	same := f.sameUID("ConfigMap/a")
 	f.enforce("UPDATE", "a")
 	f.refuse("immutable by policy", configMapOf("a", "k: other"))
+	same()
+}
+
+func TestForceSparesAStatefulSetThatWouldTakeItsClaims(t *testing.T) {
+	t.Parallel()
+	statefulSet := func(service, whenDeleted string) string {
+		return object("apps/v1", "StatefulSet", "db", "spec: {serviceName: "+service+", persistentVolumeClaimRetentionPolicy: {whenDeleted: "+whenDeleted+"},"+
+			" selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}")
+	}
+	f := newFixture(t).forcing()
+	f.apply(statefulSet("one", "Delete"))
+	same := f.sameUID("StatefulSet/db")
+	f.refuse("can lose data", statefulSet("two", "Retain"))
+	same()
+}
+
+func TestForceSparesACRDUnlessItOptsInAndIsEmpty(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t).forcing()
+	f.apply(widgetCRD(), widget("w"))
+	same := f.sameUID(widgetCRDName)
+	rescoped := strings.Replace(widgetCRD(), "Namespaced", "Cluster", 1)
+	f.refuse("can lose data", rescoped)
+	f.refuse("still holds Widget $NS/w", strings.Replace(rescoped, "metadata: {", "metadata: {"+annotated(keyForce, "enabled")+", ", 1))
 	same()
 }

@@ -29,11 +29,6 @@ func isContainer(id resource.ID) bool {
 	return groupKind(id) == kindNamespace || groupKind(id) == kindCRD
 }
 
-// holdsData reports whether recreating the object could lose data.
-func holdsData(id resource.ID) bool {
-	return isContainer(id) || id.Group == "" && (id.Kind == "PersistentVolumeClaim" || id.Kind == "PersistentVolume")
-}
-
 func isSystemNamespace(id resource.ID) bool {
 	switch id.Name {
 	case "default", "kube-system", "kube-public", "kube-node-lease", "gatekeeper-system":

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -20,9 +21,12 @@ import (
 // that plan still holds if the parent is the same once the Lease is ours.
 func (r *run) planAndLock(ctx context.Context, objects []resource.Object) (*plan, error) {
 	var p *plan
-	// An error here recurs below, where there is more to say about it.
-	if holder, _ := lease.Holder(ctx, r.unlocked, r.set.Namespace, r.set.ParentName()); holder == "" {
-		var err error
+	// Any other error recurs below, if the Lease is needed at all.
+	holder, err := lease.Holder(ctx, r.unlocked, r.set.Namespace, r.set.ParentName())
+	if fatal(ctx, err) {
+		return nil, err
+	}
+	if holder == "" {
 		if p, err = r.plan(ctx, objects); err != nil || !r.deleting && p.needless() {
 			return p, err
 		}
@@ -72,7 +76,13 @@ func (r *run) unlock(ctx context.Context) {
 // write that no inventory foretells, so the next run knows it by its marks.
 func (r *run) createHome(ctx context.Context, home *member) error {
 	_, err := r.unlocked.Apply(ctx, home.ref(), home.request(ifAbsent, false), kube.WriteOptions{})
-	if err != nil && !apierrors.IsConflict(err) { // another run was first
+	if apierrors.IsConflict(err) { // another run was first, or our own lost attempt
+		var live *metav1.ObjectMeta
+		if live, err = r.client.GetMeta(ctx, home.ref()); err == nil && (live == nil || !r.marked(home.id, live)) {
+			return nil
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("create %s for set %s: %w", home.id, r.set, err)
 	}
 	home.Outcome = Done

@@ -17,24 +17,26 @@ import (
 func (r *run) weighObjections(ctx context.Context, p *plan) error {
 	changing := filter(p.members, func(m *member) bool { return m.Action != Unchanged && m.stage != stageConfig })
 	for _, m := range p.members {
-		if m.objection == nil && m.Outcome != Failed && r.opts.PruneFirst {
-			// A dry run sees a port that is taken, but not an address.
-			for _, x := range r.squatters(ctx, p, m) {
-				x.inTheWay = true
-			}
+		if m.Outcome == Failed || !m.needsWrite {
+			continue
 		}
-		if m.objection == nil || m.Outcome == Failed {
+		// A dry run does not see that an address is taken, so blockers are looked
+		// for even without an objection.
+		var blockers []*removal
+		if r.opts.PruneFirst {
+			blockers = r.blockers(ctx, p, m, m.objection)
+		}
+		for _, x := range blockers {
+			x.inTheWay = true
+			m.Unchecked = fmt.Sprintf("%s is in its way until it is pruned", x.id)
+		}
+		if m.objection == nil || len(blockers) > 0 {
 			continue
 		}
 		if m.Unchecked = p.excuse(m, changing); m.Unchecked != "" {
 			continue
 		}
-		if squatters := r.blamedSquatters(ctx, p, m, m.objection); len(squatters) > 0 && r.opts.PruneFirst {
-			for _, x := range squatters {
-				x.inTheWay = true
-			}
-			m.Unchecked = fmt.Sprintf("%s holds its port until it is pruned", squatters[0].id)
-		} else if r.opts.NoValidate {
+		if r.opts.NoValidate {
 			m.Unchecked = "validation is off, and the server objects: " + m.objection.Error()
 		} else {
 			m.fail(r.explain(ctx, p, m, m.objection))
@@ -114,14 +116,11 @@ func governs(rule, m *member, refusal error) bool {
 	nearby := rule.id.Namespace == "" || rule.id.Namespace == m.id.Namespace
 	switch {
 	case rule.id.Group == groupAdmission:
-		return slices.ContainsFunc(field[[]any](rule.body, "webhooks"), func(webhook any) bool {
-			return strings.Contains(text, fmt.Sprintf("admission webhook %q", field[string](webhook, "name")))
-		})
+		return hasWebhookIn(rule.body, refusal)
 	case !apierrors.IsForbidden(refusal) || !nearby:
 		return false
 	case rule.id.Group == groupRBAC:
-		// A rule that is itself refused will grant nothing.
-		return rule.objection == nil && (strings.Contains(text, " cannot ") || strings.Contains(text, "attempting to grant"))
+		return (strings.Contains(text, " cannot ") || strings.Contains(text, "attempting to grant")) && mayGrant(rule, text)
 	case rule.id.Group == "" && rule.id.Kind == "ResourceQuota":
 		return strings.Contains(text, "quota")
 	case rule.id.Group == "" && rule.id.Kind == "LimitRange":
@@ -130,10 +129,28 @@ func governs(rule, m *member, refusal error) bool {
 	return false
 }
 
+// mayGrant reports whether a role or a binding could give more rights to the
+// user that a refusal names. A new role gives none until it is bound.
+func mayGrant(rule *member, refusal string) bool {
+	if rule.stage != stageBinding {
+		return rule.Action != Create
+	}
+	return slices.ContainsFunc(field[[]any](rule.body, "subjects"), func(subject any) bool {
+		name := field[string](subject, "name")
+		switch field[string](subject, "kind") {
+		case "User":
+			return strings.Contains(refusal, fmt.Sprintf("%q", name))
+		case "ServiceAccount":
+			return strings.Contains(refusal, ":"+name+`"`)
+		}
+		return true // a refusal need not name the user's groups
+	})
+}
+
 // explain adds the fix to the server's refusal of m, where we know it.
 func (r *run) explain(ctx context.Context, p *plan, m *member, err error) error {
-	if squatters := r.blamedSquatters(ctx, p, m, err); len(squatters) > 0 {
-		return fmt.Errorf("%w\nhint: %s holds it, and would be pruned only after this apply; --prune-first deletes it first, with a short outage", err, squatters[0].id)
+	if blockers := r.blockers(ctx, p, m, err); len(blockers) > 0 {
+		return fmt.Errorf("%w\nhint: %s is in the way, and would be pruned only after this apply; --prune-first deletes it first", err, blockers[0].id)
 	}
 	switch {
 	case kube.IsSchemaError(err):

@@ -252,7 +252,7 @@ func TestRenamedServiceNamesWhatHoldsItsPort(t *testing.T) {
 			f := newFixture(t)
 			service := func(name string) string { return object("v1", "Service", name, "spec: {"+spec+"}") }
 			f.apply(service("old"), configMap("a"))
-			f.refuse("Service $NS/old holds it", service("new"))
+			f.refuse("Service $NS/old is in the way", service("new"))
 			f.wantPresent("Service/old", "ConfigMap/a")
 
 			early, proxy := f.with(func(o *Options) { o.PruneFirst = true }).through(nil)

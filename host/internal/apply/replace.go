@@ -58,15 +58,18 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 	} else {
 		protected = protection(m.id, m.live)
 	}
+	losesData, err := r.losesData(ctx, m)
 	switch {
+	case err != nil:
+		return err
 	case !r.owns(m.id, m.live):
 		return refuse("only a member is ever recreated: adopt it as it is, and change it in a second apply")
 	case protected != "":
 		return refuse("it is never recreated, since %s", protected)
 	case optedOut(keyForce) || optedOut(keyFluxForce):
 		return refuse("it is never recreated, since it is marked force: disabled")
-	case holdsData(m.id) && m.annotations[keyForce] != "enabled":
-		return refuse("recreating a %s can lose data, so it takes both --force and the annotation %s: enabled", m.id.Kind, keyForce)
+	case losesData && m.annotations[keyForce] != "enabled":
+		return refuse("recreating this %s can lose data, so it takes both --force and the annotation %s: enabled", m.id.Kind, keyForce)
 	case !r.opts.Force:
 		return refuse("undo the change, or pass --force to delete the object and create it again")
 	}
@@ -79,6 +82,18 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 		return fmt.Errorf("%w\nhint: the change is immutable, but the server would refuse the replacement, so the object was not deleted", err)
 	}
 	return nil
+}
+
+// losesData reports whether deleting m's live object could delete stored data.
+func (r *run) losesData(ctx context.Context, m *member) (bool, error) {
+	switch groupKind(m.id).String() {
+	case "PersistentVolumeClaim", "PersistentVolume":
+		return true, nil
+	case "StatefulSet.apps":
+		live, err := r.client.Get(ctx, m.ref())
+		return live != nil && field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete", err
+	}
+	return isContainer(m.id), nil
 }
 
 // examineReplacement plans for a change that the server calls immutable.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -116,7 +117,24 @@ func (r *run) outward(err error) error {
 	case errors.Is(err, context.Canceled):
 		return &maskedError{"interrupted\nhint: the set's record covers whatever was done; run again to finish", err}
 	}
-	return &maskedError{r.masker.Mask(err.Error()), err}
+	return &maskedError{r.masker.Mask(err.Error()) + generalHint(err), err}
+}
+
+// generalHint is for the errors that end a run whatever its objects are.
+func generalHint(err error) string {
+	switch {
+	case kube.IsUnreachable(err):
+		return "\nhint: check the network, the kubeconfig and its context"
+	case apierrors.IsUnauthorized(err):
+		return "\nhint: the server does not accept the credentials; log in again"
+	case apierrors.IsForbidden(err):
+		return "\nhint: docs/rbac.md lists the rights that a set needs"
+	case kube.IsWebhookDown(err):
+		return "\nhint: that webhook blocks the set's own Secret or Lease; repair it, or exempt the set's namespace from it"
+	case errors.Is(err, lease.ErrLost):
+		return "\nhint: the set's record covers whatever was done; run again to finish"
+	}
+	return ""
 }
 
 // fatal reports whether an error ends the run, and not just one object's part.

@@ -56,6 +56,7 @@ func TestSecretValueIsMaskedInOtherKinds(t *testing.T) {
 	said := f.everythingSaid(source("canary new value")...)
 	f.wantText(said, "***@db", "(after)")
 	f.wantHidden(said, "canary")
+	f.wantHidden(f.everythingSaid(secretOf("s", `pin: "907311"`), deployment("web", "minReadySeconds: 907311, progressDeadlineSeconds: 999999", "")), "907311")
 }
 
 func TestSecretValueIsMaskedInTheServersErrorsAndWarnings(t *testing.T) {

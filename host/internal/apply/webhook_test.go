@@ -96,3 +96,30 @@ func TestWebhookComesAfterItsBackendAndIsPrunedFirst(t *testing.T) {
 	f.apply(configMap("stays"))
 	f.wantOrder(proxy, http.MethodDelete, "/validatingwebhookconfigurations/$NS", "/backend", "/services/hook")
 }
+
+func TestDroppedWebhookThatBlocksTheApplyIsNamed(t *testing.T) {
+	t.Parallel()
+	f, hook := newFixture(t), startWebhook(t, nil)
+	f.apply(configMap("probe"), hook.configuration("configmaps"))
+	f.eventually("the webhook is called", func() bool { return f.denies("UPDATE", "probe") })
+	f.within(100*time.Millisecond).refuse("ValidatingWebhookConfiguration $NS is in the way", configMap("probe"), configMap("new"))
+	f.with(func(o *Options) { o.PruneFirst = true }).apply(configMap("probe"), configMap("new"))
+	f.wantRecorded("ConfigMap/probe", "ConfigMap/new")
+}
+
+func TestRecordWaitsForAWebhookOnSecrets(t *testing.T) {
+	t.Parallel()
+	f, hook := newFixture(t), startWebhook(t, nil)
+	f.create(configMap("probe"), hook.configuration("configmaps, secrets"))
+	f.eventually("the webhook is called", func() bool { return f.denies("UPDATE", "probe") })
+	f.within(100*time.Millisecond).refuse("blocks the set's own Secret", job("j", "i"))
+	f.wantGone("Job/j")
+
+	f, waitsFor := f.waits()
+	finish := f.start(job("j", "i"))
+	waitsFor("record the inventory")
+	hook.up.Store(true)
+	_, err := finish()
+	f.must(err)
+	f.wantPresent("Job/j")
+}

@@ -50,9 +50,7 @@ type Parent struct {
 func Load(ctx context.Context, client *kube.Client, set Set) (*Parent, error) {
 	p := &Parent{set: set}
 	found, err := client.GetInto(ctx, p.ref(), &p.secret)
-	if kube.IsUnreachable(err) {
-		return nil, fmt.Errorf("%w\nhint: check the kubeconfig and its context", err)
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("read the parent of set %s: %w", set, err)
 	} else if !found {
 		return p, nil

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -112,9 +113,10 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		if err != nil && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		// A server that never answered is most likely the wrong address. A
+		// A server that never took a connection is most likely the wrong one. A
 		// webhook takes longer to start than this loop waits.
-		if err == nil || attempt == maxAttempts || !IsTransient(err) || IsWebhookDown(err) || !c.reached.Load() {
+		hopeless := !c.reached.Load() && !utilnet.IsProbableEOF(errors.Unwrap(err))
+		if err == nil || attempt == maxAttempts || !IsTransient(err) || IsWebhookDown(err) || hopeless {
 			return body, err
 		}
 		backoff := firstBackoff << (attempt - 1)
