@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -17,7 +19,7 @@ import (
 // contents says what would be lost with a Namespace or a CRD, beyond what this
 // run deletes anyway, or returns "". Not being able to look is a reason too.
 func (r *run) contents(ctx context.Context, p *plan, container resource.ID) string {
-	objects, err := r.listContents(ctx, container)
+	objects, err := r.listContents(ctx, p, container)
 	if err != nil {
 		return "what it holds could not be checked: " + err.Error()
 	}
@@ -107,8 +109,8 @@ func (r *run) isFixture(id resource.ID, meta *metav1.ObjectMeta) bool {
 	return false
 }
 
-func (r *run) listContents(ctx context.Context, container resource.ID) (map[resource.ID]*metav1.ObjectMeta, error) {
-	kinds, namespace, err := r.containedKinds(ctx, container)
+func (r *run) listContents(ctx context.Context, p *plan, container resource.ID) (map[resource.ID]*metav1.ObjectMeta, error) {
+	kinds, namespace, err := r.containedKinds(ctx, p, container)
 	if err != nil {
 		return nil, err
 	}
@@ -127,10 +129,10 @@ func (r *run) listContents(ctx context.Context, container resource.ID) (map[reso
 	})
 }
 
-func (r *run) containedKinds(ctx context.Context, container resource.ID) (kinds []kube.Resource, namespace string, err error) {
+func (r *run) containedKinds(ctx context.Context, p *plan, container resource.ID) (kinds []kube.Resource, namespace string, err error) {
 	if groupKind(container) == kindNamespace {
 		// Afresh, since kinds come and go during a run.
-		kinds, err = r.client.Discover().NamespaceContents(ctx)
+		kinds, err = r.client.Discover().NamespaceContents(ctx, p.departingAPIs())
 		return kinds, container.Name, err
 	}
 	crd, err := r.client.Get(ctx, kube.CRDs.Ref("", container.Name))
@@ -145,4 +147,18 @@ func (r *run) containedKinds(ctx context.Context, container resource.ID) (kinds 
 		return nil, "", fmt.Errorf("the server has not accepted its kind %s", kinds[0].Kind)
 	}
 	return kinds[:1], "", nil
+}
+
+// departingAPIs returns the extension APIs that this run has yet to unregister.
+// One may be down, and will be gone when a Namespace is checked again, just
+// before its delete.
+func (p *plan) departingAPIs() []schema.GroupVersion {
+	var apis []schema.GroupVersion
+	for _, x := range p.removals {
+		if groupKind(x.id) == kindAPIService && x.Action == Remove && x.Outcome == Planned {
+			version, group, _ := strings.Cut(x.id.Name, ".")
+			apis = append(apis, schema.GroupVersion{Group: group, Version: version})
+		}
+	}
+	return apis
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 )
 
 const inB = "namespace: $NS-b"
@@ -87,4 +88,15 @@ func TestSystemNamespaceIsNeverDeleted(t *testing.T) {
 		f.change(report, name, Release)
 		f.wantField(name, "<nil>", "metadata", "labels", labelPartOf)
 	}
+}
+
+// A dead APIService spoils discovery for every Namespace, so this runs alone.
+func TestOwnDeadAPIServiceDoesNotHoldANamespace(t *testing.T) {
+	f := newFixture(t)
+	extension := object("apiregistration.k8s.io/v1", "APIService", "v1.$NS.example.com",
+		"spec: {group: $NS.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: $NS-b, name: absent}}")
+	defer f.remove("APIService/v1.$NS.example.com")
+	f.waiting().within(200*time.Millisecond).refuse("APIService v1.$NS.example.com (app.yaml) is not healthy", configMap("a"), namespace("$NS-b"), extension)
+	f.apply(configMap("a"))
+	f.wantGone("Namespace/$NS-b")
 }

@@ -101,8 +101,8 @@ func (d *Discovery) FindAnyVersion(ctx context.Context, gvk schema.GroupVersionK
 }
 
 // NamespaceContents returns one version of each resource whose objects go with
-// their Namespace. It fails unless every API answers.
-func (d *Discovery) NamespaceContents(ctx context.Context) ([]Resource, error) {
+// their Namespace. It fails unless every API answers, other than those to skip.
+func (d *Discovery) NamespaceContents(ctx context.Context, skip []schema.GroupVersion) ([]Resource, error) {
 	var groups metav1.APIGroupList
 	if err := d.get(ctx, "/apis", &groups); err != nil {
 		return nil, err
@@ -113,7 +113,9 @@ func (d *Discovery) NamespaceContents(ctx context.Context) ([]Resource, error) {
 	versions := []schema.GroupVersion{{Version: "v1"}}
 	for _, group := range groups.Groups {
 		for _, version := range group.Versions {
-			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+			if gv := (schema.GroupVersion{Group: group.Name, Version: version.Version}); !slices.Contains(skip, gv) {
+				versions = append(versions, gv)
+			}
 		}
 	}
 	var warm sync.WaitGroup
