@@ -40,8 +40,14 @@ type Options struct {
 // Plan reports what Apply would do, and writes nothing. If Apply would refuse,
 // it returns that error beside the report.
 func Plan(ctx context.Context, client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) (*Report, error) {
-	r := newRun(client, set, objects, opts)
+	return newRun(client, set, objects, opts).preview(ctx, objects)
+}
+
+func (r *run) preview(ctx context.Context, objects []resource.Object) (*Report, error) {
 	p, err := r.plan(ctx, objects)
+	if err == nil {
+		err = p.failure("until then, nothing can be pruned")
+	}
 	return r.report(p), r.outward(err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -120,6 +121,9 @@ func (r *run) listContents(ctx context.Context, p *plan, container resource.ID) 
 	quiet := r.client.WithWarnings(nil)
 	return objects, each(ctx, kinds, func(kind kube.Resource) error {
 		items, err := quiet.ListMeta(ctx, kind, namespace, "")
+		if namespace != "" && apierrors.IsNotFound(err) {
+			return nil // the kind has just gone, as when this run deletes its CRD
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		for _, item := range items {

@@ -58,8 +58,20 @@ func TestFixturesAndDescendantsDoNotHoldANamespace(t *testing.T) {
 
 	// The garbage collector may take the middle of the chain first.
 	racing, _ := f.through(before(http.MethodDelete, "/deployments/web", func() { f.remove("ConfigMap/$NS-b/child") }))
-	racing.apply(configMap("a"))
+	f.change(racing.apply(configMap("a")), "Namespace/$NS-b", Remove)
 	f.wantGone("Namespace/$NS-b")
+}
+
+func TestKindThatGoesWhileANamespaceIsCheckedDoesNotHoldIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.named("crd").apply(widgetCRD(), widget("probe"))
+	f.apply(configMap("a"), namespace("$NS-b"))
+	racing, _ := f.through(before(http.MethodGet, f.expand("/$NS.example.com/v1/namespaces/$NS-b/widgets"), func() {
+		f.remove(widgetCRDName)
+		f.eventually("the kind is gone", func() bool { _, err := witnessList(f, "Widget"); return err != nil })
+	}))
+	f.change(racing.apply(configMap("a")), "Namespace/$NS-b", Remove)
 }
 
 func TestKeptObjectHoldsItsNamespace(t *testing.T) {
@@ -99,4 +111,14 @@ func TestOwnDeadAPIServiceDoesNotHoldANamespace(t *testing.T) {
 	f.waiting().within(200*time.Millisecond).refuse("APIService v1.$NS.example.com (app.yaml) is not healthy", configMap("a"), namespace("$NS-b"), extension)
 	f.apply(configMap("a"))
 	f.wantGone("Namespace/$NS-b")
+}
+
+func TestCRDStaysWhileItsObjectsAreDeclaredAndGoesWithThem(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.apply(configMap("a"), namespace("$NS-b"), widgetCRD(), widget("w", inB))
+	f.wantText(f.change(f.apply(configMap("a"), namespace("$NS-b"), widget("w", inB)), widgetCRDName, Keep).Note, "Widget $NS-b/w, which is still declared")
+	f.wantPresent("Widget/$NS-b/w")
+	f.apply(configMap("a"))
+	f.wantGone(widgetCRDName, "Namespace/$NS-b")
 }

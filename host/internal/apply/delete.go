@@ -27,8 +27,7 @@ func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts De
 	r := newRun(client, set, nil, Options{Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
 	r.deleting, r.orphaning = true, opts.Orphan
 	if opts.DryRun {
-		p, err := r.plan(ctx, nil)
-		return r.report(p), r.outward(err)
+		return r.preview(ctx, nil)
 	}
 	p, err := r.planAndLock(ctx, nil)
 	defer r.unlock(ctx)

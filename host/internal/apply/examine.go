@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 
@@ -140,13 +141,14 @@ func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) 
 	}
 	m.validated = true
 	result := kube.MetaOf(after)
+	if m.Action == Adopt {
+		after, err = r.previewTakeover(ctx, m, before, after)
+	}
 	if r.opts.Diff {
-		if m.after = after; m.Action == Adopt {
-			r.previewTakeover(ctx, m, result)
-		}
+		m.after = after
 	}
 	if m.Action == Adopt {
-		return nil
+		return err
 	}
 
 	ownedAfter, willOwnReplicas := fields.Fingerprint(result)
@@ -169,16 +171,24 @@ func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) 
 	return nil
 }
 
-// previewTakeover takes out of m.after what the previous owner set and the
-// source does not, and has the server put its defaults back.
-func (r *run) previewTakeover(ctx context.Context, m *member, result *metav1.ObjectMeta) {
-	if r.transfer(m, fields.Ours(result)).Preview(managedFields(m.live, result), m.after.Object) {
-		m.after.SetResourceVersion(m.before.GetResourceVersion())
-		// Without the defaults, the preview shows too much as removed.
-		if defaulted, err := r.client.Default(ctx, m.ref(), m.after.Object); err == nil {
-			m.after = defaulted
-		}
+// previewTakeover takes out of a dry run's result what the previous owner set
+// and the source does not, and has the server check that and put its defaults back.
+func (r *run) previewTakeover(ctx context.Context, m *member, before, after *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	result := kube.MetaOf(after)
+	if !r.transfer(m, fields.Ours(result)).Preview(managedFields(m.live, result), after.Object) {
+		return after, nil
 	}
+	after.SetResourceVersion(before.GetResourceVersion())
+	defaulted, err := r.client.Default(ctx, m.ref(), after.Object)
+	switch {
+	case err == nil:
+		return defaulted, nil
+	case fatal(ctx, err):
+		return nil, err
+	case apierrors.IsInvalid(err) && !byAdmission(err) && !r.opts.NoValidate:
+		m.fail(fmt.Errorf("it would be invalid without the fields that only its last owner set: %w\nhint: add those fields to the source", err))
+	}
+	return after, nil // as when we may not update; the diff then shows defaults as removed
 }
 
 // managedFields returns those of live. Where it has none, the server makes some

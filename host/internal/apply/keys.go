@@ -28,8 +28,8 @@ const (
 )
 
 // keepMarks each forbid deleting the object that has them, as a label or as an
-// annotation. Those of Flux and Helm are here so that an object that was
-// protected before it was adopted still is.
+// annotation. Those of Flux and Helm are here so that a source written for
+// them keeps its protections.
 var keepMarks = []struct{ key, value string }{
 	{"client.lifecycle.config.k8s.io/deletion", "detach"},
 	{"cli-utils.sigs.k8s.io/on-remove", "keep"},

@@ -248,7 +248,7 @@ func (m *member) request(resourceVersion string, withoutReplicas bool) map[strin
 // digest returns a short hash of all that decides what we apply.
 func (m *member) digest() string {
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{m.body, m.autoscaled}) // it was decoded from JSON
+	_ = json.NewEncoder(hash).Encode([]any{m.body, m.autoscaled && m.declaresReplicas()}) // it was decoded from JSON
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:9])
 }
 

@@ -38,7 +38,7 @@ var tools = []tool{
 
 // kubectlManagers set whole manifests. Those of `kubectl edit`, `scale` and
 // `rollout` are not here: what they set was never in a source.
-var kubectlManagers = []string{"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "before-first-apply"}
+var kubectlManagers = []string{"kubectl", "kubectl-client-side-apply", "kubectl-last-applied"}
 
 func metaValue(meta *metav1.ObjectMeta, key string) string {
 	return cmp.Or(meta.Labels[key], meta.Annotations[key])
@@ -60,7 +60,7 @@ func claimants(live *metav1.ObjectMeta) []tool {
 			return false
 		}
 		ours := fields.Ours(live)
-		return !ours.Has(fields.Annotation(annotationResourceID)) || !ours.Has(fields.Label(t.nameKey)) && !ours.Has(fields.Annotation(t.nameKey))
+		return live.Annotations[annotationResourceID] == "" || !ours.Has(fields.Label(t.nameKey)) && !ours.Has(fields.Annotation(t.nameKey))
 	})
 }
 

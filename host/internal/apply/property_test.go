@@ -44,14 +44,20 @@ func belongsTo(f fixture, live *unstructured.Unstructured) bool {
 
 // meddling returns something that a third party does to one object.
 func (w *world) meddling() func() {
-	name, other := property.Uniform(propertyNames...).Draw(w.t, "victim"), property.Uniform(propertyNames...).Draw(w.t, "other")
-	kind := property.Uniform("edit", "protect", "strip", "delete", "recreate", "copy").Draw(w.t, "meddling")
+	victim, model := property.Uniform(0, 1, 2, 3, 4).Draw(w.t, "victim"), property.Uniform(1, 2, 3).Draw(w.t, "model")
+	kind := property.Uniform("edit", "protect", "strip", "delete", "recreate", "copy", "copy").Draw(w.t, "meddling")
 	patch := map[string]string{
 		"edit":    `{"data":{"k":"meddled"}}`,
 		"protect": `{"metadata":{"annotations":{"jsonnet.io/prune":"disabled"}}}`,
 		"strip":   `{"metadata":{"labels":null}}`,
 	}[kind]
 	return func() {
+		// Objects that exist make for sharper cases.
+		names := slices.Sorted(maps.Keys(w.snapshot()))
+		if len(names) < 2 {
+			names = propertyNames
+		}
+		name, other := names[victim%len(names)], names[(victim+model)%len(names)]
 		f, object := w.f, "ConfigMap/"+name
 		if patch != "" {
 			if f.live(object) != nil {
@@ -162,7 +168,7 @@ func (w *world) run() {
 func (w *world) loseParent() {
 	f := w.f.named(property.Uniform("one", "two").Draw(w.t, "set"))
 	f.remove("Secret/" + f.set.ParentName())
-	for _, name := range slices.Collect(maps.Keys(w.snapshot())) {
+	for name := range w.snapshot() {
 		w.unrecorded[fmt.Sprintf("%s/%s", f.set.Name, name)] = true
 	}
 }

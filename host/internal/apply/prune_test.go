@@ -89,6 +89,8 @@ func TestFailedDiscoveryBlocksThePrune(t *testing.T) {
 		}
 		forward(w)
 	})
+	_, err := Plan(f.ctx, broken.client, f.set, f.objects(configMap("a")), f.opts)
+	f.wantError(err, "cannot tell whether it still exists")
 	broken.refuse("cannot tell whether it still exists", configMap("a"), configMap("new"))
 	f.wantPresent("ConfigMap/b", "ClusterRole/$NS", "ConfigMap/new")
 

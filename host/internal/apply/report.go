@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/health"
@@ -71,7 +72,9 @@ func (r *run) report(p *plan) *Report {
 	if p == nil {
 		return nil
 	}
-	report := &Report{Warnings: r.warnings}
+	r.mu.Lock()
+	report := &Report{Warnings: slices.Clone(r.warnings)}
+	r.mu.Unlock()
 	if r.createdHome != nil {
 		report.Changes = append(report.Changes, r.masked(*r.createdHome))
 	}

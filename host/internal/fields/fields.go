@@ -101,6 +101,10 @@ func Appliers(meta *metav1.ObjectMeta, marks []fieldpath.Path) []string {
 	var managers []string
 	metadata := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"))
 	for _, entry := range meta.ManagedFields {
+		// The server's stand-in for an unknown history holds what controllers set too.
+		if entry.Manager == "before-first-apply" {
+			continue
+		}
 		if set := of(entry); slices.ContainsFunc(marks, set.Has) && !set.RecursiveDifference(metadata).Empty() {
 			managers = append(managers, entry.Manager)
 		}

@@ -12,8 +12,13 @@ import (
 // handoverManager holds Replicas from when we let go of it until someone scales.
 const handoverManager = kube.FieldManager + "-handover"
 
-// restartedAt is never taken: removing it would restart every Pod.
-var restartedAt = fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+// neverTaken stays with its manager unless the source declares it. Removing the
+// first would restart every Pod, and the others are controllers' own business.
+var neverTaken = fieldpath.NewSet(
+	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
+	fieldpath.MakePathOrDie("metadata", "finalizers"),
+	fieldpath.MakePathOrDie("metadata", "ownerReferences"),
+)
 
 // Transfer is a change of ownership, made just before an apply.
 type Transfer struct {
@@ -51,12 +56,10 @@ func (t Transfer) divide(entries []metav1.ManagedFieldsEntry) (ours *fieldpath.S
 		case entry.Subresource != "":
 			others = append(others, entry)
 		case slices.Contains(t.Managers, entry.Manager):
-			ours = ours.Union(set.Difference(fieldpath.NewSet(restartedAt)))
+			taken := set.RecursiveDifference(neverTaken)
+			ours, others = ours.Union(taken), appendEntry(others, entry, set.Difference(taken).Difference(claimed))
 			if version == "" {
 				version = entry.APIVersion
-			}
-			if set.Has(restartedAt) {
-				others = appendEntry(others, entry, fieldpath.NewSet(restartedAt))
 			}
 		case entry.Operation == metav1.ManagedFieldsOperationUpdate:
 			others = appendEntry(others, entry, set.Difference(claimed))
