@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/google/go-jsonnet"
+
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 //go:embed lib
@@ -44,7 +46,7 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 	case strings.HasPrefix(name, "internal:///") || strings.HasPrefix(from, libraryPrefix):
 		candidates = []string{libraryPrefix + filepath.Base(name)}
 	case strings.Contains(name, "://"):
-		return jsonnet.Contents{}, "", fmt.Errorf("cannot import %s: %w", withoutCredentials(name), errRemote)
+		return jsonnet.Contents{}, "", fmt.Errorf("cannot import %s: %w", engine.WithoutCredentials(name), errRemote)
 	case filepath.IsAbs(name):
 		candidates = []string{name}
 	default:
@@ -89,10 +91,4 @@ func (im *importer) read(path string) lookup {
 	result.contents = jsonnet.MakeContentsRaw(data)
 	im.found[path] = result
 	return result
-}
-
-func withoutCredentials(address string) string {
-	scheme, rest, _ := strings.Cut(address, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	return scheme + "://" + rest[strings.LastIndexByte(host, '@')+1:]
 }

@@ -68,7 +68,7 @@ func render(in *engine.Input, out *engine.Output) error {
 		return err
 	}
 	if !c.Variables.setsItems() {
-		patched.ExtValue(itemsVariable, items.values)
+		patched.ExtValue(itemsVariable, items)
 	} else if len(in.Items) > 0 {
 		return fmt.Errorf("config: the external variable %q would hide the incoming items\nhint: give it another name", itemsVariable)
 	}
@@ -88,7 +88,7 @@ func render(in *engine.Input, out *engine.Output) error {
 	if err != nil {
 		return err
 	}
-	w := writer{out: out, source: strings.TrimPrefix(source, abi.SourceDir+"/"), large: items.large}
+	w := writer{out: out, source: strings.TrimPrefix(source, abi.SourceDir+"/")}
 	if err := w.flatten(value, "$"); err != nil {
 		return fmt.Errorf("%s: %w", entry, err)
 	}

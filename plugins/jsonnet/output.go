@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -16,7 +17,6 @@ import (
 type writer struct {
 	out    *engine.Output
 	source string
-	large  largeIntegers
 }
 
 // flatten finds the objects in nested arrays and objects, in the order of their
@@ -36,7 +36,7 @@ func (w *writer) flatten(value any, path string) error {
 		return w.flattenObject(value, path)
 	}
 	return fmt.Errorf("%s is a %s, not a Kubernetes object\nhint: the result must be objects with apiVersion and kind, in any nest of arrays and objects; hide other fields with ::",
-		path, strings.NewReplacer("float64", "number", "bool", "boolean").Replace(fmt.Sprintf("%T", value)))
+		path, strings.NewReplacer("float64", "number", "json.Number", "number", "bool", "boolean").Replace(fmt.Sprintf("%T", value)))
 }
 
 func (w *writer) flattenObject(object abi.Object, path string) error {
@@ -59,11 +59,7 @@ func (w *writer) flattenObject(object abi.Object, path string) error {
 	}
 
 	w.annotate(object)
-	err := w.out.Add(func(dst []byte) ([]byte, error) { return w.appendValue(dst, map[string]any(object), "") })
-	if err != nil {
-		return fmt.Errorf("%s %s: %w", object.Kind(), object.Name(), err)
-	}
-	return nil
+	return w.out.Add(func(dst []byte) ([]byte, error) { return appendValue(dst, map[string]any(object)), nil })
 }
 
 // annotate names the program as the object's source. It leaves alone
@@ -77,47 +73,39 @@ func (w *writer) annotate(object abi.Object) {
 	}
 }
 
-func (w *writer) appendValue(dst []byte, value any, field string) (_ []byte, err error) {
+func appendValue(dst []byte, value any) []byte {
 	switch value := value.(type) {
 	case string:
-		return engine.AppendString(dst, value), nil
+		return engine.AppendString(dst, value)
 	case bool:
-		return strconv.AppendBool(dst, value), nil
+		return strconv.AppendBool(dst, value)
+	case json.Number:
+		return append(dst, value...)
 	case float64:
-		return w.appendNumber(dst, value, field)
+		if value == math.Floor(value) {
+			return strconv.AppendFloat(dst, value, 'f', 0, 64) // as jsonnet prints it
+		}
+		return strconv.AppendFloat(dst, value, 'g', -1, 64)
 	case []any:
 		dst = append(dst, '[')
-		for i := 0; i < len(value) && err == nil; i++ {
+		for i, element := range value {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst, err = w.appendValue(dst, value[i], field)
+			dst = appendValue(dst, element)
 		}
-		return append(dst, ']'), err
+		return append(dst, ']')
 	case map[string]any:
 		names := slices.AppendSeq(make([]string, 0, len(value)), maps.Keys(value))
 		slices.Sort(names)
 		dst = append(dst, '{')
-		for i := 0; i < len(names) && err == nil; i++ {
+		for i, name := range names {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst, err = w.appendValue(append(engine.AppendString(dst, names[i]), ':'), value[names[i]], names[i])
+			dst = appendValue(append(engine.AppendString(dst, name), ':'), value[name])
 		}
-		return append(dst, '}'), err
+		return append(dst, '}')
 	}
-	return append(dst, "null"...), nil
-}
-
-func (w *writer) appendNumber(dst []byte, number float64, field string) ([]byte, error) {
-	if large, ok := w.large[number]; ok {
-		if large.ambiguous || !large.fields[field] {
-			return nil, large.refusal(field)
-		}
-		return append(dst, large.digits...), nil
-	}
-	if number == math.Floor(number) {
-		return strconv.AppendFloat(dst, number, 'f', 0, 64), nil // as jsonnet prints it
-	}
-	return strconv.AppendFloat(dst, number, 'g', -1, 64), nil
+	return append(dst, "null"...)
 }

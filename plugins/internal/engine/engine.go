@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
@@ -104,3 +105,8 @@ func Main(render func(*Input, *Output) error) {
 
 // ErrUnpatched is the failure of a renderer that lacks its engine's patches.
 var ErrUnpatched = errors.New("this plugin was built without its engine patches\nhint: build it with `make build`")
+
+// WithoutCredentials removes the user and password from any URL in a message.
+func WithoutCredentials(message string) string {
+	return regexp.MustCompile(`(https?:/+)[^/\s]+@`).ReplaceAllString(message, "$1")
+}
