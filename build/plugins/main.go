@@ -61,43 +61,47 @@ func buildAll(names []string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := build(workspace, name); err != nil {
+		module, info, err := compile(workspace, name)
+		if err == nil {
+			err = store(name, module, info)
+		}
+		if err != nil {
 			return fmt.Errorf("plugin %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func build(workspace, name string) error {
-	compile := goCommand(workspace, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", name+".wasm", "./plugins/"+name)
-	compile.Env = append(compile.Env, "GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0")
-	if err := compile.Run(); err != nil {
-		return err
+// compile returns a plugin's module, and the info that package builtin reads.
+func compile(workspace, name string) (module, info []byte, err error) {
+	build := goCommand(workspace, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", name+".wasm", "./plugins/"+name)
+	build.Env = append(build.Env, "GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0")
+	if err := build.Run(); err != nil {
+		return nil, nil, err
 	}
-	module, err := os.ReadFile(filepath.Join(workspace, name+".wasm"))
+	if module, err = os.ReadFile(filepath.Join(workspace, name+".wasm")); err != nil {
+		return nil, nil, err
+	}
+	written, err := os.ReadFile(filepath.Join("plugins", name, "plugin.json"))
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	descriptor, err := os.ReadFile(filepath.Join("plugins", name, "plugin.json"))
-	if err != nil {
-		return err
-	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, descriptor); err != nil {
-		return fmt.Errorf("plugin.json: %w", err)
+	var descriptor bytes.Buffer
+	if err := json.Compact(&descriptor, written); err != nil {
+		return nil, nil, fmt.Errorf("plugin.json: %w", err)
 	}
 	file, err := wasmfile.Parse(module)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	file.AddCustom(abi.DescriptorSection, compact.Bytes())
-	return store(name, file.Bytes(), compact.Bytes())
+	file.AddCustom(abi.DescriptorSection, descriptor.Bytes())
+	module = file.Bytes()
+	return module, fmt.Appendf(nil, `{"digest":"%x","descriptor":%s}`+"\n", sha256.Sum256(module), &descriptor), nil
 }
 
 // store writes the info last, so that it never describes a module that is not there.
-func store(name string, module, descriptor []byte) error {
+func store(name string, module, info []byte) error {
 	base := filepath.Join(modulesDir, name)
-	info := fmt.Appendf(nil, `{"digest":"%x","descriptor":%s}`+"\n", sha256.Sum256(module), descriptor)
 	if _, err := os.Stat(base + ".zst"); err == nil {
 		if old, err := os.ReadFile(base + ".json"); err == nil && bytes.Equal(old, info) {
 			return nil

@@ -1,4 +1,4 @@
-// Package testenv gives tests real modules, and a place to keep them compiled.
+// Package testenv gives tests real modules, projects on disk, and renders of them.
 package testenv
 
 import (

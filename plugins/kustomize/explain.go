@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // hints add the way out to upstream's errors, which name flags that we lack.
@@ -22,7 +23,7 @@ func explain(err error) error {
 		" "+abi.SourceDir+"/", " ",
 		"'"+abi.SourceDir+"'", "'.'",
 		"must specify --enable-helm", "helmCharts are not supported",
-	).Replace(strings.TrimSpace(err.Error()))
+	).Replace(engine.WithoutCredentials(strings.TrimSpace(err.Error())))
 	for _, h := range hints {
 		if strings.Contains(err.Error(), h.symptom) {
 			return errors.New(message + "\nhint: " + h.hint)
