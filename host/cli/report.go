@@ -76,9 +76,10 @@ func (p *runPrinter) event(event host.Event) {
 
 // verb says in a word or two what is to become, or became, of an object.
 func verb(c host.Change) string {
-	if c.Outcome == host.OutcomeFailed {
+	switch c.Outcome {
+	case host.OutcomeFailed:
 		return "failed"
-	} else if c.Outcome == host.OutcomeSkipped {
+	case host.OutcomeSkipped:
 		return "not done"
 	}
 	for _, v := range verbs {

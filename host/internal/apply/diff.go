@@ -39,8 +39,10 @@ func (r *run) makeDiffs(ctx context.Context, p *plan) error {
 		}
 	}
 	changing := filter(p.members, func(m *member) bool { return m.Action != Unchanged && m.Outcome != Failed })
-	for _, m := range changing {
-		if m.before == nil && m.Action != Create && m.readable.Plural != "" {
+	for _, m := range p.members {
+		// An unchanged Secret holds the source's values, unless we ignore it.
+		wanted := m.Action != Unchanged && (m.Outcome != Failed || groupKind(m.id) == kindSecret) || m.createOnly && groupKind(m.id) == kindSecret
+		if wanted && m.live != nil && m.readable.Plural != "" && (m.before == nil || m.createOnly) {
 			refs = append(refs, m.readable.Ref(m.id.Namespace, m.id.Name))
 		}
 	}

@@ -27,7 +27,7 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 			m.Action = Update
 		}
 		if m.objection == nil {
-			m.objection = r.examine(ctx, p, m, recorded)
+			m.objection = r.examine(ctx, m, recorded)
 		}
 		if fatal(ctx, m.objection) {
 			return m.objection
@@ -38,7 +38,7 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 
 // examine returns the server's objection, if any. It fails the member itself
 // for what no change in this run could cure.
-func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventory.Entry) error {
+func (r *run) examine(ctx context.Context, m *member, recorded inventory.Entry) error {
 	if m.live == nil {
 		return r.examineNew(ctx, m)
 	}
@@ -61,14 +61,18 @@ func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventor
 		return nil
 	}
 	err := r.compare(ctx, m, recorded)
-	if immutableFields(err) != nil {
-		return r.examineReplacement(ctx, p, m, err)
-	}
-	if apierrors.IsInvalid(err) && r.rival(m.id, m.live) != "" && r.dryRunCreate(ctx, m) == nil {
+	if r.curedByTakeover(ctx, m, err) {
 		m.Unchecked = "it is valid, but not beside the fields that the takeover removes"
 		return nil
 	}
 	return err
+}
+
+// curedByTakeover reports whether the server refuses m only in combination with
+// fields of its last owner's, such as a probe of another type.
+func (r *run) curedByTakeover(ctx context.Context, m *member, refusal error) bool {
+	return apierrors.IsInvalid(refusal) && !byAdmission(refusal) && immutableFields(refusal) == nil &&
+		m.live != nil && r.rival(m.id, m.live) != "" && r.dryRunCreate(ctx, m) == nil
 }
 
 // untouched reports whether nobody has changed what we applied, going by

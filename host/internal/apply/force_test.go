@@ -144,3 +144,17 @@ func TestForceSparesACRDUnlessItOptsInAndIsEmpty(t *testing.T) {
 	f.refuse("still holds Widget $NS/w", strings.Replace(rescoped, "metadata: {", "metadata: {"+annotated(keyForce, "enabled")+", ", 1))
 	same()
 }
+
+func TestForceDoesNotRecreateForARuleThatTheSameRunLifts(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	frozen := widgetCRD(widgetVersion("v1", true, true, "size: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}"))
+	sized := func(size string) string { return object("$NS.example.com/v1", "Widget", "w", "spec: {size: "+size+"}") }
+	f.apply(frozen, sized("1"))
+	f.refuse("spec.size: field is immutable", frozen, sized("2"))
+	f.change(f.forcing().apply(frozen, sized("2")), "Widget/w", Replace)
+
+	same := f.sameUID("Widget/w")
+	f.change(f.forcing().apply(widgetCRD(), sized("3")), "Widget/w", Update)
+	same()
+}

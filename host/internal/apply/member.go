@@ -58,6 +58,9 @@ func (m *member) ref() kube.Ref { return m.resource.Ref(m.id.Namespace, m.id.Nam
 // pending reports whether the member's write is still to come.
 func (m *member) pending() bool { return m.needsWrite && m.Outcome == Planned }
 
+// schemaChanges reports whether this run creates or changes the member's CRD.
+func (m *member) schemaChanges() bool { return m.crd != nil && m.crd.Action != Unchanged }
+
 func groupKind(id resource.ID) schema.GroupKind {
 	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
 }

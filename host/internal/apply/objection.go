@@ -36,9 +36,14 @@ func (r *run) weighObjections(ctx context.Context, p *plan) error {
 		if m.Unchecked = p.excuse(m, changing); m.Unchecked != "" {
 			continue
 		}
-		if r.opts.NoValidate {
+		switch {
+		case immutableFields(m.objection) != nil && m.live != nil:
+			if err := r.examineReplacement(ctx, m); err != nil {
+				return err
+			}
+		case r.opts.NoValidate:
 			m.Unchecked = "validation is off, and the server objects: " + m.objection.Error()
-		} else {
+		default:
 			m.fail(r.explain(ctx, p, m, m.objection))
 		}
 	}
@@ -54,7 +59,7 @@ func (p *plan) excuse(m *member, changing []*member) string {
 		return err.Error()
 	case strings.Contains(err.Error(), "does not support dry run"):
 		return err.Error()
-	case m.crd != nil && m.crd.Action != Unchanged:
+	case m.schemaChanges():
 		return after(m.crd)
 	case kube.IsSchemaError(err), apierrors.IsInvalid(err) && !byAdmission(err), kube.IsTransient(err):
 		return "" // the object is wrong in itself, or the server is unwell

@@ -186,6 +186,9 @@ func (p *plan) appliedUIDs() map[types.UID]bool {
 func (r *run) judgeAll(ctx context.Context, p *plan) error {
 	applied := p.appliedUIDs()
 	for _, x := range p.removals {
+		if _, recorded := p.parent.Entries[x.id]; !recorded {
+			x.unreadable = nil // it is only declared as not to be managed
+		}
 		if x.unreadable != nil {
 			if x.Action, x.Note = Keep, "it could not be read"; !r.opts.NoPrune {
 				x.fail(fmt.Errorf("cannot tell whether it still exists: %w\nhint: bring that API back, or remove it for good", x.unreadable))

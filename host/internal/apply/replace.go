@@ -44,7 +44,7 @@ func (r *run) dryRunCreate(ctx context.Context, m *member) error {
 
 // mayReplace returns nil if m may be deleted and created again, to get past the
 // server's refusal to change it. m.live must be fresh.
-func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error) error {
+func (r *run) mayReplace(ctx context.Context, m *member, refusal error) error {
 	// The server's own text can quote the whole object.
 	refuse := func(hint string, args ...any) error {
 		return fmt.Errorf("%s: field is immutable\nhint: %s", strings.Join(immutableFields(refusal), ", "), fmt.Sprintf(hint, args...))
@@ -74,7 +74,8 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 		return refuse("undo the change, or pass --force to delete the object and create it again")
 	}
 	if isContainer(m.id) {
-		if held := r.contents(ctx, p, m.id); held != "" {
+		// Even what this run will prune counts: its turn comes only if all goes well.
+		if held := r.contents(ctx, &plan{doomed: newDoomed()}, m.id); held != "" {
 			return refuse("it is not recreated, since %s", held)
 		}
 	}
@@ -96,16 +97,20 @@ func (r *run) losesData(ctx context.Context, m *member) (bool, error) {
 	return isContainer(m.id), nil
 }
 
-// examineReplacement plans for a change that the server calls immutable.
-func (r *run) examineReplacement(ctx context.Context, p *plan, m *member, refusal error) error {
-	if err := r.mayReplace(ctx, p, m, refusal); err != nil {
-		if fatal(ctx, err) || kube.IsWebhookDown(err) {
-			return err
-		}
+// examineReplacement plans for a change that the server calls immutable. It
+// returns only a fatal error.
+func (r *run) examineReplacement(ctx context.Context, m *member) error {
+	switch err := r.mayReplace(ctx, m, m.objection); {
+	case err == nil:
+		m.noteReplacement(m.objection)
+	case fatal(ctx, err):
+		return err
+	case kube.IsWebhookDown(err):
+		m.noteReplacement(m.objection)
+		m.Unchecked, _, _ = strings.Cut(err.Error(), "\n")
+	default:
 		m.fail(err)
-		return nil
 	}
-	m.noteReplacement(refusal)
 	return nil
 }
 
@@ -115,7 +120,7 @@ func (m *member) noteReplacement(refusal error) {
 
 // replace deletes m's live object, so that the next attempt creates it.
 func (r *run) replace(ctx context.Context, p *plan, m *member, refusal error) error {
-	if err := r.mayReplace(ctx, p, m, refusal); err != nil {
+	if err := r.mayReplace(ctx, m, refusal); err != nil {
 		return err
 	}
 	m.noteReplacement(refusal)

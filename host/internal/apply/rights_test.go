@@ -51,6 +51,7 @@ func TestRightsInOneNamespaceSuffice(t *testing.T) {
 	if got := f.status("Deployment/web"); got.Drift != InSync {
 		t.Errorf("got %+v", got)
 	}
+	f.apply(configMap("found"), deployment("web", "", ""), namespace("$NS", annotated(keyManaged, "disabled")))
 	f.refuse("nothing was applied", configMap("found"), configMap("x", "namespace: default"))
 	f.delete(DeleteOptions{Wait: true})
 	f.wantGone("ConfigMap/found", "ConfigMap/old", "Deployment/web", "Job/j", "Secret/bulkhead-set-app")

@@ -72,3 +72,15 @@ func TestSecretValueIsMaskedInTheServersErrorsAndWarnings(t *testing.T) {
 	f.wantText(said, "I refuse", `Invalid value: "***"`, "Warning:I refuse")
 	f.wantHidden(said, "canary/value")
 }
+
+func TestValueOfASecretThatWeOnlySeededIsMasked(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	seeded := object("v1", "Secret", "s", "stringData: {k: placeholder}", annotated(keyMutation, "ignore"))
+	f.apply(seeded, configMap("c"))
+	f.patch("Secret/s", `{"stringData":{"k":"canary-rotated"}}`)
+	f.patch("ConfigMap/c", `{"data":{"k":"canary-rotated"}}`)
+	said := f.everythingSaid(seeded, configMap("c"))
+	f.wantText(said, "-  k: '***'")
+	f.wantHidden(said, "canary-rotated")
+}

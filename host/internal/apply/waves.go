@@ -98,7 +98,7 @@ func (r *run) patience(m *member, err error) time.Duration {
 	case kube.IsWebhookDown(err), errors.Is(err, errTerminating), m.resource.Plural == "" && (errors.Is(err, kube.ErrNoKind) || kube.IsTransient(err)):
 		return r.opts.Timeout
 	case kube.IsTransient(err),
-		m.crd != nil && m.crd.Action != Unchanged && (m.crd.Action != Create || apierrors.IsNotFound(err)),
+		m.schemaChanges() && (m.crd.Action != Create || apierrors.IsNotFound(err)),
 		m.Unchecked != "" && !r.opts.NoValidate && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || byAdmission(err)):
 		return min(r.opts.Timeout, settleTime)
 	}

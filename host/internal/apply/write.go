@@ -45,7 +45,8 @@ func (r *run) write(ctx context.Context, p *plan, m *member) error {
 			m.remember(result)
 			return nil
 		}
-		if immutableFields(err) != nil && m.live != nil && !replaced {
+		// A schema that has just been changed may be about to lift the refusal.
+		if immutableFields(err) != nil && m.live != nil && !replaced && !m.schemaChanges() {
 			if err = r.replace(ctx, p, m, err); err == nil {
 				replaced = true
 				continue
@@ -112,7 +113,7 @@ func (r *run) transferFields(ctx context.Context, m *member) error {
 		result, err = r.client.Apply(ctx, m.ref(), m.request("", m.leavesReplicas()), r.dryRun())
 		if err == nil {
 			declared = fields.Ours(result)
-		} else if !apierrors.IsInvalid(err) || immutableFields(err) != nil || r.rival(m.id, m.live) == "" || r.dryRunCreate(ctx, m) != nil {
+		} else if !r.curedByTakeover(ctx, m, err) {
 			return err
 		}
 	} else if !fields.Patched(m.live) && (!m.leavesReplicas() || !fields.Ours(m.live).Has(fields.Replicas)) {
