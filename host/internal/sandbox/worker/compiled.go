@@ -149,6 +149,7 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 	if err := file.Hollow(); err != nil {
 		return err
 	}
+	file.JoinData()
 	file.AddCustom("bulkhead.hollow", []byte(c.digest))
 	hollow := file.Bytes()
 	r, _, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
