@@ -37,7 +37,7 @@ type Project struct {
 
 type loneFile struct {
 	source string
-	data   []byte
+	read   func() ([]byte, error) // once, on the first render
 }
 
 // Settings say where a target is meant to go.
@@ -79,7 +79,8 @@ func (p *Project) Close() {
 
 func (p *Project) open(name string) error {
 	if name == "-" {
-		return p.openLone(name, "standard input", cmp.Or[io.Reader](p.options.Stdin, os.Stdin))
+		stdin := io.NopCloser(cmp.Or[io.Reader](p.options.Stdin, os.Stdin))
+		return p.openLone(name, "standard input", func() (io.ReadCloser, error) { return stdin, nil })
 	}
 	info, err := os.Stat(name)
 	if err != nil {
@@ -104,28 +105,24 @@ func (p *Project) open(name string) error {
 }
 
 func (p *Project) openLoneFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return p.openLone(filepath.Base(name), filepath.Base(name), file)
+	return p.openLone(filepath.Base(name), filepath.Base(name), func() (io.ReadCloser, error) { return os.Open(name) })
 }
 
-func (p *Project) openLone(name, source string, r io.Reader) error {
+func (p *Project) openLone(name, source string, open func() (io.ReadCloser, error)) error {
 	options, err := p.targetOptions()
-	if err == nil {
-		err = options.Check(target.Plain)
-	}
 	if err != nil {
 		return err
 	}
-	data, err := files.ReadAll(r, 0, files.MaxFile)
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", source, err)
-	}
-	p.lone, p.settings.Target = &loneFile{source: source, data: data}, name
-	return nil
+	p.settings.Target = name
+	p.lone = &loneFile{source: source, read: sync.OnceValues(func() ([]byte, error) {
+		r, err := open()
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		return files.ReadAll(r, 0, files.MaxFile)
+	})}
+	return options.Check(target.Plain)
 }
 
 func (p *Project) openInProject(name string) error {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,10 +87,7 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 
 func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
 	if p.lone != nil {
-		objects, err := resource.Read(p.lone.source, p.lone.data)
-		if err == nil {
-			err = pipeline.CheckUnique(objects, "")
-		}
+		objects, err := p.lone.objects(ctx)
 		return pipeline.Outcome{Objects: objects}, err
 	}
 
@@ -109,6 +107,29 @@ func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
 		job.Cache.Trim(limit)
 	}
 	return outcome, err
+}
+
+// objects gives up on a stream that is still open when the context ends.
+func (l *loneFile) objects(ctx context.Context) ([]resource.Object, error) {
+	ready := make(chan struct{})
+	go func() {
+		_, _ = l.read() // the call below gets the same result
+		close(ready)
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-ready:
+	}
+	data, err := l.read()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", l.source, err)
+	}
+	objects, err := resource.Read(l.source, data)
+	if err != nil {
+		return nil, err
+	}
+	return objects, pipeline.CheckUnique(objects, "")
 }
 
 func (p *Project) revision(ctx context.Context) string {

@@ -42,6 +42,9 @@ func Parse(data []byte) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkDepth(data); err != nil {
+		return nil, err
+	}
 	var tables map[string]any
 	if err := toml.Unmarshal(data, &tables); err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))

@@ -71,3 +71,20 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestNestingIsLimitedAndOnlyNesting(t *testing.T) {
+	const step = start + "use = 'jsonnet'\n"
+	many := func(text string) string { return strings.Repeat(text, 100_000) }
+	for input, refused := range map[string]bool{
+		step + "config = " + many("{a=") + "1" + many("}"):      true,
+		step + "config.a = " + many("[") + many("]"):            true,
+		step + "config." + many("a.") + "b = 1":                 true,
+		step + "config.a = [" + many("1.5, {b=[]},") + "]":      false,
+		step + "config.a = '" + many("{.") + "' # " + many("["): false,
+		step + `config.a = """` + many("{\n\"\"a") + `"""`:      false,
+	} {
+		if _, err := Parse([]byte(input)); (err != nil) != refused || refused && !strings.Contains(err.Error(), "limit of 100 levels") {
+			t.Errorf("%.120s: got %v", input, err)
+		}
+	}
+}

@@ -44,6 +44,9 @@ func (j *Job) readFiles(s *step) ([]resource.Object, error) {
 	for i, name := range names {
 		var data []byte
 		if data, failures[i] = view.ReadFile(name, files.MaxFile); failures[i] == nil {
+			if len(data) == 0 { // as a failed export leaves one, and its objects would be pruned
+				j.Notify(fmt.Sprintf("%s: the file %s is empty", s.label, files.FromRoot(name)))
+			}
 			parsers.Go(func() error {
 				objects[i], failures[i] = resource.Read(files.FromRoot(name), data)
 				return nil

@@ -74,10 +74,21 @@ func explainYAMLError(data []byte, err error) error {
 		return errTooDeep
 	case strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters"):
 		return fmt.Errorf("%s\nhint: save the file as UTF-8 text", message)
-	case regexp.MustCompile(`(?m)^ *\t`).Match(data):
-		return fmt.Errorf("%s\nhint: YAML does not allow tabs as indentation; use spaces", message)
+	}
+	for _, slip := range slips {
+		if regexp.MustCompile(slip.pattern).Match(data) {
+			return fmt.Errorf("%s\nhint: %s", message, slip.hint)
+		}
 	}
 	return errors.New(message)
+}
+
+// slips are likely causes of a syntax error, which the parser's message hides.
+var slips = []struct{ pattern, hint string }{
+	{"\\A\\s*```", "remove the Markdown fence (```) around the text"},
+	{`\A\s*/[/*]`, "JSON has no comments, and YAML's start with #"},
+	{`(?m)^ *\t`, "YAML does not allow tabs as indentation; use spaces"},
+	{`(?m)(^ *|:|-)\x{a0}`, "the file has no-break spaces (U+00A0), as text copied from a web page may; use plain ones"},
 }
 
 func (d dialect) convert(node *yaml.Node) (value, error) {
