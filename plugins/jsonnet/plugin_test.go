@@ -51,6 +51,7 @@ func TestValues(t *testing.T) {
 			files: map[string]string{"bom.libsonnet": "\ufeff1", "wide.libsonnet": "\xff\xfe2\x00"}},
 		{expression: `local count(n, total) = if n == 0 then total else local m = n - 1; count(m, total + 1) tailstrict; count(1000000, 0)`, want: `1000000`,
 			settings: "[plugins.jsonnet]\nmemory = '64MiB'"},
+		{expression: `local sum(n) = if n == 0 then 0 else 1 + sum(n - 1) tailstrict; sum(200000)`, want: `200000`},
 
 		{expression: `std.native('parseYaml')('a: yes\n---\n- 1\n---\n')`, want: `[{"a":true},[1]]`},
 		{expression: `std.native('parseJson')('{"a":[1.5]}')`, want: `{"a":[1.5]}`},

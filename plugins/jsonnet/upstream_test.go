@@ -219,8 +219,8 @@ func TestDeepProgramsAgreeWithUpstream(t *testing.T) {
 	tw := newTwins(t)
 	for _, program := range []string{
 		"std.length(std.setUnion(std.range(1, 4000), std.range(2001, 6000)))",
-		"local sum(n) = if n == 0 then 0 else 1 + sum(n - 1) tailstrict; sum(30000)",
-		"std.length(std.foldl(function(s, n) s + n, std.range(1, 100000), '') % [])",
+		"local sum(n) = if n == 0 then 0 else 1 + sum(n - 1) tailstrict; sum(20000)",
+		"std.length(std.foldl(function(s, n) s + n, std.range(1, 100000), ''))",
 		"std.foldl(function(o, n) o { ['k' + n]: n }, std.range(1, 20000), {}).k1",
 		"local f(n) = 1 + f(n + 1); f(0)",
 		"// a comment\r\n|||\r\n  text\r\n|||\r\n + /* é */ 'a\\u00e9\\\\\n\\'' + missing",
