@@ -36,12 +36,7 @@ var builds sync.Map
 func Plugin(t testing.TB, dir string) []byte {
 	t.Helper()
 	build, _ := builds.LoadOrStore(dir, sync.OnceValues(func() ([]byte, error) {
-		temp, err := os.MkdirTemp("", "bulkhead-plugin-")
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(temp)
-		module := filepath.Join(temp, "plugin.wasm")
+		module := filepath.Join(t.TempDir(), "plugin.wasm")
 		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", module, "./"+dir)
 		cmd.Dir, cmd.Env = Root(), append(environment, "GOOS=wasip1", "GOARCH=wasm")
 		if output, err := cmd.CombinedOutput(); err != nil {

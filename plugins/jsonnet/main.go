@@ -1,5 +1,5 @@
-// The jsonnet plugin is go-jsonnet, as Wasm. Its config has the field names of a
-// Konfiguration.
+// The jsonnet plugin is go-jsonnet, as Wasm. Its config has the field names of
+// jsonnet-controller's resource.
 package main
 
 import (

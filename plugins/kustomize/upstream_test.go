@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -35,10 +34,7 @@ func upstream(dir string) (printed string, err error) {
 
 // compare builds a project both ways. It returns upstream's error if both fail.
 func compare(t *testing.T, r *testenv.Renderer, files map[string]string) (failure, difference error) {
-	dir, err := os.MkdirTemp(t.TempDir(), "")
-	if err != nil {
-		return nil, err
-	}
+	dir := t.TempDir()
 	testenv.Write(t, dir, files)
 	want, wantErr := upstream(dir)
 	got, err := testenv.YAML(r.Render(dir, host.Options{Root: dir, NoCache: true}))

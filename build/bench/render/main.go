@@ -144,12 +144,16 @@ func (b bench) measure(w work) error {
 			walls[i], cpus[i] = append(walls[i], got.wall), append(cpus[i], got.cpu)
 		}
 	}
-	ratio := func(times [][]time.Duration, i int) float64 { return float64(median(times[i])) / float64(median(times[0])) }
+	ratio := func(times [][]time.Duration, i int) float64 {
+		return float64(median(times[i])) / float64(median(times[0]))
+	}
 	fmt.Printf("| %s | %s | %s | %.2f | %.2f | %d MiB | %.3f |\n", w.name, short(median(walls[0])), short(median(walls[1])),
 		ratio(walls, 1), ratio(cpus, 1), watched.peak>>20, ratio(walls, 2))
 	return nil
 }
 
-func median(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
 
 func short(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }

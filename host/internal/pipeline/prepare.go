@@ -14,8 +14,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
-	"github.com/bulkhead/bulkhead/internal/wasmfile"
 	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
 // step is a manifest's step, with all that it names looked up.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/bulkhead/bulkhead/internal/wasmfile"
 	"github.com/bulkhead/bulkhead/internal/version"
+	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
 // compiled is the folder that keeps one module's machine code.
