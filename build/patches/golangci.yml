@@ -8,6 +8,11 @@ run:
 
 linters:
   default: standard
+  settings:
+    staticcheck:
+      # These five analyse every dependency, and take minutes over the one huge
+      # literal that holds jsonnet's standard library.
+      checks: [all, -S1011, -SA4017, -SA4018, -SA4023, -SA5012]
   exclusions:
     rules:
       - path-except: bulkhead_[a-z]+\.go$
