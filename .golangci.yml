@@ -17,6 +17,23 @@ linters:
   settings:
     misspell:
       mode: restricted
+    staticcheck:
+      checks:
+        - all
+        # golangci-lint's defaults.
+        - -ST1000
+        - -ST1003
+        - -ST1016
+        - -ST1020
+        - -ST1021
+        - -ST1022
+        # These five analyse every dependency, and take minutes over the one huge
+        # literal that holds jsonnet's standard library.
+        - -S1011
+        - -SA4017
+        - -SA4018
+        - -SA4023
+        - -SA5012
   exclusions:
     presets:
       - std-error-handling # closing what was only read, and printing

@@ -10,8 +10,7 @@ linters:
   default: standard
   settings:
     staticcheck:
-      # These five analyse every dependency, and take minutes over the one huge
-      # literal that holds jsonnet's standard library.
+      # The same five as in .golangci.yml are too slow.
       checks: [all, -S1011, -SA4017, -SA4018, -SA4023, -SA5012]
   exclusions:
     rules:
