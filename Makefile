@@ -31,4 +31,4 @@ bench-apply: build
 	go run ./build/bench/apply
 
 clean:
-	rm -f bin/bulkhead $(EXAMPLE)/policy.wasm host/internal/builtin/modules/*.zst host/internal/builtin/modules/*.json
+	rm -f bin/bulkhead $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json zip)

@@ -7,20 +7,23 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/internal/guestbuild"
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
@@ -69,17 +72,12 @@ func buildAll(names []string) error {
 			return fmt.Errorf("plugin %s: %w", name, err)
 		}
 	}
-	return nil
+	return storeSDK()
 }
 
 // compile returns a plugin's module, and the info that package builtin reads.
 func compile(workspace, name string) (module, info []byte, err error) {
-	build := goCommand(workspace, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", name+".wasm", "./plugins/"+name)
-	build.Env = append(build.Env, "GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0")
-	if err := build.Run(); err != nil {
-		return nil, nil, err
-	}
-	if module, err = os.ReadFile(filepath.Join(workspace, name+".wasm")); err != nil {
+	if module, err = guestbuild.Compile(context.Background(), workspace, "./plugins/"+name); err != nil {
 		return nil, nil, err
 	}
 	written, err := os.ReadFile(filepath.Join("plugins", name, "plugin.json"))
@@ -94,7 +92,7 @@ func compile(workspace, name string) (module, info []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	file.AddCustom(abi.DescriptorSection, descriptor.Bytes())
+	file.SetCustom(abi.DescriptorSection, descriptor.Bytes())
 	module = file.Bytes()
 	return module, fmt.Appendf(nil, `{"digest":"%x","descriptor":%s}`+"\n", sha256.Sum256(module), &descriptor), nil
 }
@@ -117,8 +115,38 @@ func store(name string, module, info []byte) error {
 	return os.WriteFile(base+".json", info, 0o644)
 }
 
-func goCommand(dir string, args ...string) *exec.Cmd {
-	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Stderr, cmd.Env = dir, os.Stderr, append(os.Environ(), "GOWORK=off")
-	return cmd
+// storeSDK packs the SDK's sources, which `plugin new` copies into a new plugin.
+func storeSDK() error {
+	temp, err := os.MkdirTemp("", "bulkhead-sdk-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	if err := copySources("abi", filepath.Join(temp, "abi")); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(temp, "go.mod"), []byte("module github.com/bulkhead/bulkhead\n\ngo 1.26\n"), 0o644); err != nil {
+		return err
+	}
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	// Only names and contents go in, so that the binary is reproducible.
+	err = fs.WalkDir(os.DirFS(temp), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(filepath.Join(temp, name))
+		if err != nil {
+			return err
+		}
+		file, err := archive.Create(name)
+		if err == nil {
+			_, err = file.Write(data)
+		}
+		return err
+	})
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(modulesDir, "sdk.zip"), packed.Bytes(), 0o644)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -73,8 +74,8 @@ func moduleOf(mod *modfile.File, name string) (longest string) {
 
 func copyModule(module, to string) error {
 	var out bytes.Buffer
-	download := goCommand(".", "mod", "download", "-json", module)
-	download.Stdout = &out
+	download := exec.Command("go", "mod", "download", "-json", module)
+	download.Stdout, download.Stderr = &out, os.Stderr
 	if err := download.Run(); err != nil {
 		return fmt.Errorf("cannot download %s: %w\n%s", module, err, &out)
 	}

@@ -2,15 +2,15 @@
 package testenv
 
 import (
-	"fmt"
+	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/internal/guestbuild"
 )
 
 // Root returns the root of the checkout.
@@ -36,13 +36,7 @@ var builds sync.Map
 func Plugin(t testing.TB, dir string) []byte {
 	t.Helper()
 	build, _ := builds.LoadOrStore(dir, sync.OnceValues(func() ([]byte, error) {
-		module := filepath.Join(t.TempDir(), "plugin.wasm")
-		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", module, "./"+dir)
-		cmd.Dir, cmd.Env = Root(), append(environment, "GOOS=wasip1", "GOARCH=wasm")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("building %s: %w\n%s", dir, err, output)
-		}
-		return os.ReadFile(module)
+		return guestbuild.Compile(context.Background(), filepath.Join(Root(), dir), ".")
 	}))
 	module, err := build.(func() ([]byte, error))()
 	if err != nil {
@@ -50,9 +44,6 @@ func Plugin(t testing.TB, dir string) []byte {
 	}
 	return module
 }
-
-// environment is read before any test moves HOME, and Go's caches with it.
-var environment = slices.Clip(os.Environ())
 
 // Write makes files under a folder. Contents that start with "-> " make a
 // symbolic link.

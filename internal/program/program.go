@@ -33,7 +33,8 @@ func Main(commands []*cli.Command) {
 		cancel(errInterrupted)
 	}()
 
-	err := root(commands).Run(ctx, os.Args)
+	program := root(commands)
+	err := program.Run(ctx, arguments(program))
 	if err == nil {
 		os.Exit(0)
 	}
@@ -49,21 +50,31 @@ func Main(commands []*cli.Command) {
 	os.Exit(1)
 }
 
+// WithoutArguments is the key, in a command's Metadata, of its [Offer].
+const WithoutArguments = "without arguments"
+
+// Offer reports whether its command should run although the command line is empty.
+type Offer func(root *cli.Command) bool
+
+func arguments(root *cli.Command) []string {
+	for _, command := range root.Commands {
+		if offer, ok := command.Metadata[WithoutArguments].(Offer); ok && len(os.Args) == 1 && offer(root) {
+			return []string{os.Args[0], command.Name}
+		}
+	}
+	return os.Args
+}
+
 func root(commands []*cli.Command) *cli.Command {
 	root := &cli.Command{
 		Name:                            "bulkhead",
 		Usage:                           "render Kubernetes objects in a sandbox, and apply them safely",
 		Version:                         version.String(),
+		Reader:                          os.Stdin,
 		Commands:                        append(commands, versionCommand()),
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: func(completion *cli.Command) { completion.Hidden = false },
 		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main prints and exits
-		Action: func(_ context.Context, cmd *cli.Command) error {
-			if cmd.NArg() == 0 {
-				return cli.ShowRootCommandHelp(cmd)
-			}
-			return usageError(cmd, fmt.Errorf("there is no command %q", cmd.Args().First()))
-		},
 	}
 	handleUsageErrors(root)
 	return root
@@ -72,9 +83,21 @@ func root(commands []*cli.Command) *cli.Command {
 // handleUsageErrors keeps the library from burying the error under a page of help.
 func handleUsageErrors(cmd *cli.Command) {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return usageError(cmd, err) }
+	if cmd.Action == nil {
+		cmd.Action = showCommands
+	}
 	for _, sub := range cmd.Commands {
 		handleUsageErrors(sub)
 	}
+}
+
+func showCommands(_ context.Context, cmd *cli.Command) error {
+	if cmd.NArg() > 0 {
+		return usageError(cmd, fmt.Errorf("there is no command %q", cmd.Args().First()))
+	} else if cmd.Root() == cmd {
+		return cli.ShowRootCommandHelp(cmd)
+	}
+	return cli.ShowSubcommandHelp(cmd)
 }
 
 func usageError(cmd *cli.Command, err error) error {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 const header = "\x00asm\x01\x00\x00\x00"
@@ -58,18 +59,28 @@ func (f *File) Bytes() []byte {
 	return module
 }
 
+// custom returns the contents of a section, if it is a custom one with this name.
+func (s section) custom(name string) ([]byte, bool) {
+	r := reader{rest: s.body}
+	if s.id != customSection || string(r.sized()) != name {
+		return nil, false
+	}
+	return r.rest, true
+}
+
 // Custom returns the contents of the named custom section, or nil.
 func (f *File) Custom(name string) []byte {
 	for _, s := range f.sections {
-		if r := (reader{rest: s.body}); s.id == customSection && string(r.sized()) == name {
-			return r.rest
+		if contents, ok := s.custom(name); ok {
+			return contents
 		}
 	}
 	return nil
 }
 
-// AddCustom appends a custom section.
-func (f *File) AddCustom(name string, contents []byte) {
+// SetCustom adds a custom section, in place of any with its name.
+func (f *File) SetCustom(name string, contents []byte) {
+	f.sections = slices.DeleteFunc(f.sections, func(s section) bool { _, ok := s.custom(name); return ok })
 	f.sections = append(f.sections, section{customSection, append(appendSized(nil, []byte(name)), contents...)})
 }
 

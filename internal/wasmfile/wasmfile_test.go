@@ -37,7 +37,7 @@ func FuzzRewriting(f *testing.F) {
 			return
 		}
 		file.JoinData()
-		file.AddCustom("added", []byte("text"))
+		file.SetCustom("added", []byte("text"))
 		if again, err := Parse(file.Bytes()); err != nil || file.Custom("added") == nil || !bytes.Equal(again.Bytes(), file.Bytes()) {
 			t.Fatalf("it does not read back: %v", err)
 		}
