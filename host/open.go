@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/internal/size"
@@ -29,8 +30,8 @@ type Project struct {
 	files    *files.Project
 	dir      string
 	pipeline manifest.Pipeline
-	plugins  map[string]manifest.Plugin
-	engine   engineShare
+	plugins  plugin.Catalog
+	engine   pipeline.Share
 
 	notifying sync.Mutex
 }
@@ -71,7 +72,7 @@ func (p *Project) Settings() Settings { return p.settings }
 // Close releases the project. Once no open project needs them, the sandbox's
 // worker processes end.
 func (p *Project) Close() {
-	p.engine.release()
+	p.engine.Release()
 	if p.files != nil {
 		p.files.Close()
 	}
@@ -89,16 +90,10 @@ func (p *Project) open(name string) error {
 	if info.Mode()&os.ModeNamedPipe != 0 { // as from a shell's <(…)
 		return p.openLoneFile(name)
 	}
-	root := p.options.Root
-	if root == "" {
-		root, err = files.FindRoot(name)
-		if errors.Is(err, files.ErrNoRoot) && !info.IsDir() && target.KindOfFile(filepath.Base(name)) == target.Plain {
-			return p.openLoneFile(name)
-		} else if err != nil {
-			return err
-		}
-	}
-	if p.files, err = files.Open(root, p.options.Mounts); err != nil {
+	p.files, err = target.Open(name, p.options.Root, p.options.Mounts)
+	if errors.Is(err, files.ErrNoRoot) && !info.IsDir() && target.KindOfFile(filepath.Base(name)) == target.Plain {
+		return p.openLoneFile(name)
+	} else if err != nil {
 		return err
 	}
 	return p.openInProject(name)
@@ -126,15 +121,7 @@ func (p *Project) openLone(name, source string, open func() (io.ReadCloser, erro
 }
 
 func (p *Project) openInProject(name string) error {
-	path, err := p.files.Locate(name)
-	if err != nil {
-		return err
-	}
-	view, err := p.files.View(abi.SourceDir, files.Grant{Project: true})
-	if err != nil {
-		return err
-	}
-	found, err := target.Identify(view, path)
+	found, err := target.Identify(p.files, name)
 	if err != nil {
 		return err
 	}
@@ -143,7 +130,7 @@ func (p *Project) openInProject(name string) error {
 	if err != nil {
 		return err
 	}
-	if p.pipeline, p.plugins, err = found.Load(view, options); err != nil {
+	if p.pipeline, p.plugins, err = found.Load(p.files, options); err != nil {
 		return err
 	}
 	p.settings = Settings{

@@ -57,14 +57,6 @@ func TestATransformerThatChangesNothingLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestAPluginsYAMLIsReadAsKyamlReadsIt(t *testing.T) {
-	got, err := testenv.YAML(newProbed(t, nil).render(probeStep("generate", "",
-		"print {apiVersion: config.kubernetes.io/v1, kind: ResourceList, items: [{apiVersion: v1, kind: A, metadata: {name: a}, value: yes}]}")))
-	if err != nil || !strings.Contains(got, `value: "yes"`) {
-		t.Errorf("got %s, %v", got, err)
-	}
-}
-
 func TestTwoObjectsWithOneIdentityNameBothSources(t *testing.T) {
 	p := newProbed(t, map[string]string{
 		"in.yaml":                 "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}",

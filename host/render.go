@@ -6,12 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host/internal/cache"
-	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
@@ -58,7 +55,9 @@ type Finding struct {
 }
 
 // String words the finding for a person.
-func (f Finding) String() string { return f.Step + ": " + pipeline.Finding(f).Describe() }
+func (f Finding) String() string {
+	return f.Step + ": " + pipeline.Finding{Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message}.Describe()
+}
 
 // Render runs the project's pipeline. If any step fails there is no rendering,
 // and the error says which step, why, and what to do. Cancelling the context
@@ -76,11 +75,11 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 
 	s := p.settings
 	r := &Rendering{Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context, Revision: <-revision}
-	for _, object := range outcome.Objects {
+	for _, object := range outcome.Objects() {
 		r.Objects = append(r.Objects, Object(object))
 	}
-	for _, finding := range outcome.Findings {
-		r.Findings = append(r.Findings, Finding(finding))
+	for _, f := range outcome.Findings {
+		r.Findings = append(r.Findings, Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
 	}
 	return r, nil
 }
@@ -88,25 +87,14 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
 	if p.lone != nil {
 		objects, err := p.lone.objects(ctx)
-		return pipeline.Outcome{Objects: objects}, err
+		return pipeline.Outcome{Items: pipeline.AsItems(objects)}, err
 	}
 
-	limit, err := cache.Cap()
-	if err != nil {
-		return pipeline.Outcome{}, err
+	job := &pipeline.Job{
+		Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Find: p.plugins.Find, Limits: p.limits(),
+		Engine: &p.engine, NoCache: p.options.NoCache, Notify: p.notify,
 	}
-	job := &pipeline.Job{Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Plugins: p.plugins, Limits: p.limits(), Notify: p.notify}
-	if slices.ContainsFunc(p.pipeline.Steps, func(s manifest.Step) bool { return s.Use != "" }) {
-		engine := p.engine.acquire(p.files.Root(), p.notify)
-		if job.Pool = engine.pool; !p.options.NoCache {
-			job.Cache = engine.cache
-		}
-	}
-	outcome, err := job.Run(ctx)
-	if outcome.Stored {
-		job.Cache.Trim(limit)
-	}
-	return outcome, err
+	return job.Run(ctx)
 }
 
 // objects gives up on a stream that is still open when the context ends.
@@ -129,7 +117,7 @@ func (l *loneFile) objects(ctx context.Context) ([]resource.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return objects, pipeline.CheckUnique(objects, "")
+	return objects, pipeline.CheckUnique(pipeline.AsItems(objects), "")
 }
 
 func (p *Project) revision(ctx context.Context) string {

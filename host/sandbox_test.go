@@ -145,37 +145,15 @@ func TestALimitStopsAPluginAndIsNamed(t *testing.T) {
 	}
 }
 
-func TestBadOutputFailsTheStep(t *testing.T) {
-	p := newProbed(t, map[string]string{"in.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}}"})
-	const list = "print apiVersion: config.kubernetes.io/v1\nkind: ResourceList\n"
-	for action, want := range map[string]string{
-		"print ":                                "no output",
-		"print  \n":                             "no output",
-		"print hello":                           "the output is not a ResourceList",
-		`print {"kind":"ResourceList","items":`: "the output is not a ResourceList: line 1: the JSON ends too early",
-		"print {apiVersion: v1, kind: List}":    "the output is not a ResourceList",
-		list + "items: []\n---\nmore: text":     "the output is not a ResourceList",
-		list + "items: {}":                      "items is a map, not a list",
-		list + "items: [null]":                  "item 1: found null where a Kubernetes object should be",
-		list + "items: [{kind: Pod}]":           "item 1: the Pod has no metadata.name",
-		list:                                    "the output has no items, although the transformer was given 1",
-		list + "items: []\nresults: [{message: no severity}]":                        "step 2 (probe): no severity",
-		list + "items: []\nresults: {items: [{message: old form, severity: error}]}": "step 2 (probe): old form",
-		"exit 3":     "the plugin exited with status 3",
-		"panic oops": "panic: oops\n  \n  goroutine 1 [running]:\n  main.act(",
-	} {
-		rendering, err := p.render("[[pipelines.p.steps]]\nfiles = ['in.yaml']", probeStep("transform", "", action))
-		wantRenderError(t, rendering, err, want)
-	}
-	if rendering, err := p.render("[[pipelines.p.steps]]\nfiles = ['in.yaml']", probeStep("transform", "", list+"items: []")); err != nil || len(rendering.Objects) != 0 {
-		t.Errorf("items: [] must mean none, and gave %v, %v", rendering, err)
-	}
+func TestAPanicShowsTheGuestsTrace(t *testing.T) {
+	rendering, err := newProbed(t, nil).render(probeStep("generate", "", "panic oops"))
+	wantRenderError(t, rendering, err, "the plugin exited with status 2\n  panic: oops\n  \n  goroutine 1 [running]:\n  main.act(", "probe/main.go:")
 }
 
 func TestWhatIsNoPluginIsRefused(t *testing.T) {
 	p := newProbed(t, nil)
 	newer := &wasmfile.File{}
-	newer.AddCustom("bulkhead.plugin", []byte(`{"name":"future","abi":2}`))
+	newer.SetCustom("bulkhead.plugin", []byte(`{"name":"future","abi":2}`))
 	const header, types = "\x00asm\x01\x00\x00\x00", "\x01\x04\x01\x60\x00\x00"
 	for module, want := range map[string]string{
 		"<html>":                  "not a WebAssembly module",

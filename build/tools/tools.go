@@ -28,6 +28,7 @@ var pins = map[string]pin{
 	"etcd":           {name: "etcd", version: "3.4.16"},
 	"golangci-lint":  {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 	"kube-apiserver": {name: "kubernetes-server", version: KubernetesVersion},
+	"zig":            {name: "zig", version: "0.15.2"},
 	"kubectl":        {name: "kubernetes-client", version: KubernetesVersion},
 	"kustomize":      {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},
 }

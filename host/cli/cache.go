@@ -22,9 +22,12 @@ Examples:
 		Commands: []*cli.Command{
 			{Name: "show", Usage: "show where the caches are, and their sizes", Action: showCache},
 			{
-				Name:   "clear",
-				Usage:  "remove cached renders and compiled modules",
-				Flags:  []cli.Flag{&cli.BoolFlag{Name: "renders", Usage: "keep the compiled modules"}},
+				Name:  "clear",
+				Usage: "remove cached renders and compiled modules",
+				Flags: []cli.Flag{
+					&cli.BoolFlag{Name: "renders", Usage: "keep the compiled modules"},
+					&cli.BoolFlag{Name: "downloads", Usage: "also remove the downloads, which only a pull brings back"},
+				},
 				Action: clearCache,
 			},
 		},
@@ -47,8 +50,8 @@ func showCache(_ context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.Root().Writer, "folder            %s\nrenders           %s of at most %s\ncompiled modules  %s\n",
-		base, usage.Renders, limit, usage.Compiled)
+	_, err = fmt.Fprintf(cmd.Root().Writer, "folder            %s\nrenders           %s of at most %s\ncompiled modules  %s\ndownloads         %s\n",
+		base, usage.Renders, limit, usage.Compiled, usage.Downloads)
 	return err
 }
 
@@ -65,7 +68,10 @@ func clearCache(_ context.Context, cmd *cli.Command) error {
 	if compiled {
 		freed += before.Compiled
 	}
-	if err := cache.Clear(base, compiled); err != nil {
+	if cmd.Bool("downloads") {
+		freed += before.Downloads
+	}
+	if err := cache.Clear(base, compiled, cmd.Bool("downloads")); err != nil {
 		return err
 	}
 	tell(cmd, fmt.Sprintf("freed %s in %s", freed, base))

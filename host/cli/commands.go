@@ -11,6 +11,10 @@ func Commands() []*cli.Command {
 		applyCommand(),
 		statusCommand(),
 		deleteCommand(),
+		fnCommand(),
+		lockCommand(),
+		pullCommand(),
+		pluginCommand(),
 		cacheCommand(),
 	}
 	for _, command := range commands {

@@ -11,17 +11,16 @@ import (
 
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // targetFlags are the flags of every command that takes a TARGET.
 func targetFlags() []cli.Flag {
-	const project, engines, limits = "Project", "For a target that is not a manifest", "Limits on each plugin"
-	return []cli.Flag{
-		&cli.StringFlag{Category: project, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"},
-		&cli.StringFlag{Category: project, Name: "root", TakesFile: true, Usage: "let plugins read `DIR`, in place of the inferred project root"},
-		&cli.StringSliceFlag{Category: project, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
-		&cli.BoolFlag{Category: project, Name: "no-cache", Usage: "run every plugin, and keep no result"},
+	const engines = "For a target that is not a manifest"
+	return append([]cli.Flag{
+		pipelineFlag(), rootFlag(), noCacheFlag(),
+		&cli.StringSliceFlag{Category: projectFlags, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
 
 		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},
@@ -29,11 +28,38 @@ func targetFlags() []cli.Flag {
 		&cli.StringSliceFlag{Category: engines, Name: "tla-str", Aliases: []string{"A"}, Usage: "set a jsonnet top-level argument to a string: `NAME=TEXT`"},
 		&cli.StringSliceFlag{Category: engines, Name: "tla-code", Usage: "set a jsonnet top-level argument to code: `NAME=CODE`"},
 		&cli.StringFlag{Category: engines, Name: "load-restrictor", Usage: "with `LoadRestrictionsNone`, a kustomization may load files from anywhere in the project"},
+	}, limitFlags()...)
+}
 
+const projectFlags = "Project"
+
+func pipelineFlag() cli.Flag {
+	return &cli.StringFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
+}
+
+func rootFlag() cli.Flag {
+	return &cli.StringFlag{Category: projectFlags, Name: "root", TakesFile: true, Usage: "let plugins read `DIR`, in place of the inferred project root"}
+}
+
+func noCacheFlag() cli.Flag {
+	return &cli.BoolFlag{Category: projectFlags, Name: "no-cache", Usage: "run every plugin, and keep no result"}
+}
+
+func limitFlags() []cli.Flag {
+	const limits = "Limits on each plugin"
+	return []cli.Flag{
 		&cli.StringFlag{Category: limits, Name: "plugin-memory", Usage: "the most memory, as a `SIZE`", DefaultText: "2GiB"},
 		&cli.StringFlag{Category: limits, Name: "plugin-timeout", Usage: "the longest run, as a `DURATION`", DefaultText: "2m"},
 		&cli.StringFlag{Category: limits, Name: "plugin-output", Usage: "the most output, as a `SIZE`", DefaultText: "256MiB"},
 	}
+}
+
+func limitsOf(cmd *cli.Command) (sandbox.Limits, error) {
+	limits, err := manifest.ParseLimits(cmd.String("plugin-memory"), cmd.String("plugin-timeout"), cmd.String("plugin-output"))
+	if err != nil {
+		err = fmt.Errorf("--plugin-%w", err)
+	}
+	return limits, err
 }
 
 func targetOptions(cmd *cli.Command) (host.Options, error) {
@@ -53,9 +79,9 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 		return options, fmt.Errorf("--load-restrictor is LoadRestrictionsRootOnly or LoadRestrictionsNone, not %q", restrictor)
 	}
 
-	limits, err := manifest.ParseLimits(cmd.String("plugin-memory"), cmd.String("plugin-timeout"), cmd.String("plugin-output"))
+	limits, err := limitsOf(cmd)
 	if err != nil {
-		return options, fmt.Errorf("--plugin-%w", err)
+		return options, err
 	}
 	options.Limits = host.Limits{Memory: int64(limits.Memory), Output: int64(limits.Output), Timeout: limits.Timeout}
 

@@ -2,9 +2,13 @@
 package builtin
 
 import (
+	"archive/zip"
+	"bytes"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -14,7 +18,7 @@ import (
 // Names lists the built-in plugins. Each has its source in plugins/NAME.
 var Names = []string{"jsonnet", "kustomize"}
 
-// modules has NAME.zst and NAME.json for each plugin, from build/plugins.
+// modules has NAME.zst and NAME.json for each plugin, and sdk.zip, from build/plugins.
 //
 //go:embed modules
 var modules embed.FS
@@ -47,4 +51,13 @@ func Module(name string) ([]byte, error) {
 	}
 	defer decoder.Close()
 	return decoder.DecodeAll(packed, nil)
+}
+
+// SDK returns the sources of the Go SDK, as a module.
+func SDK() (fs.FS, error) {
+	packed, err := modules.ReadFile("modules/sdk.zip")
+	if err != nil {
+		return nil, errors.New("this binary was built without the SDK\nhint: build it with `make build`")
+	}
+	return zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
 }

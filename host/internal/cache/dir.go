@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
 // DirVariable names the folder that holds everything that Bulkhead keeps.
@@ -35,6 +37,13 @@ func Base() (string, error) {
 	}
 	dir, err := os.UserCacheDir()
 	return filepath.Join(dir, "bulkhead"), err
+}
+
+// Downloads returns the store of downloads. It need not be private, since all
+// that comes out of it is checked against a digest.
+func Downloads() (store.Store, error) {
+	base, err := Base()
+	return store.In(base), err
 }
 
 const privateName = "private"

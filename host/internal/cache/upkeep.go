@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
 // SizeVariable sets the cap on the size of the render cache.
@@ -48,7 +49,7 @@ func (d Dir) Trim(limit size.Bytes) {
 
 // Usage is the disk space that the caches take.
 type Usage struct {
-	Renders, Compiled size.Bytes
+	Renders, Compiled, Downloads size.Bytes
 }
 
 // dirs returns the caches under base, whichever project they were opened for.
@@ -67,7 +68,7 @@ func Measure(base string) (usage Usage, err error) {
 	for _, d := range dirs(base) {
 		err = errors.Join(err, addSize(&usage.Renders, d.renders()), addSize(&usage.Compiled, d.Compiled()))
 	}
-	return usage, err
+	return usage, errors.Join(err, addSize(&usage.Downloads, string(store.In(base))))
 }
 
 func addSize(total *size.Bytes, dir string) error {
@@ -85,14 +86,17 @@ func addSize(total *size.Bytes, dir string) error {
 	})
 }
 
-// Clear removes the renders under base, and the compiled modules if asked. It
-// touches nothing else there.
-func Clear(base string, compiled bool) (err error) {
+// Clear removes the renders under base, and the compiled modules and the
+// downloads if asked. It touches nothing else there.
+func Clear(base string, compiled, downloads bool) (err error) {
 	for _, d := range dirs(base) {
 		err = errors.Join(err, os.RemoveAll(d.renders()))
 		if compiled {
 			err = errors.Join(err, os.RemoveAll(d.Compiled()))
 		}
+	}
+	if downloads {
+		err = errors.Join(err, store.In(base).Clear())
 	}
 	return err
 }

@@ -61,6 +61,12 @@ func (p *Project) Close() {
 // Root returns the root's place on disk.
 func (p *Project) Root() string { return p.mounts[0].dir }
 
+// OnDisk returns the place on disk of a path whose folder is free of links.
+func (p *Project) OnDisk(name string) string {
+	m, inner, _ := p.mountOf(name)
+	return filepath.Join(m.dir, inner)
+}
+
 // Locate returns the path of a file that the user named. A name under the root
 // is kept as typed, so that a link in the project is not followed out of it.
 func (p *Project) Locate(name string) (string, error) {

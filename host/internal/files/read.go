@@ -153,3 +153,16 @@ func (v *View) answer(query wire.Query) (answer wire.Answer, err error) {
 		return wire.Answer{Data: []byte(e.target)}, nil
 	}
 }
+
+// ReadNamed reads a file that a manifest in dir names.
+func (p *Project) ReadNamed(dir, name string, limit size.Bytes) ([]byte, error) {
+	full, err := Join(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	view, err := p.View(dir, Grant{Project: true})
+	if err != nil {
+		return nil, err
+	}
+	return view.ReadFile(full, limit)
+}

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,8 +22,12 @@ type Manifest struct {
 // Plugin is an entry under [plugins].
 type Plugin struct {
 	Source string // empty for a built-in, whose entry only sets limits
+	Key    string // the file of the public key that must have signed the module
 	Limits sandbox.Limits
 }
+
+// IsRemote reports whether the plugin is downloaded, and so must be pinned.
+func (p Plugin) IsRemote() bool { return strings.Contains(p.Source, "://") }
 
 // Pipeline is an entry under [pipelines].
 type Pipeline struct {
@@ -46,6 +51,9 @@ type Step struct {
 	Exclude    []Selector        `toml:"exclude"`
 	Read       []string          `toml:"read"` // nil if not stated
 	Random     bool              `toml:"random"`
+
+	// FunctionConfig is the JSON of a config that no manifest holds.
+	FunctionConfig []byte `toml:"-"`
 }
 
 // Label names the step at an index in messages: "step 1 (jsonnet)".
@@ -80,6 +88,9 @@ func (m *Manifest) Pipeline(name string) (Pipeline, error) {
 	}
 	if pipeline, ok := m.Pipelines[name]; ok {
 		return pipeline, nil
+	}
+	if len(names) == 0 {
+		return Pipeline{}, errors.New("there is no pipeline\nhint: add a step under [[pipelines.NAME.steps]]")
 	}
 	problem := "there are several pipelines"
 	if name != "" {

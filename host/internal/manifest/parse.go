@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,23 +32,33 @@ type file struct {
 
 type pluginEntry struct {
 	Source  string `toml:"source"`
+	Key     string `toml:"key"`
 	Memory  string `toml:"memory"`
 	Timeout string `toml:"timeout"`
 	Output  string `toml:"output"`
 }
 
-// Parse reads and checks a manifest.
-func Parse(data []byte) (*Manifest, error) {
+// DecodeTOML decodes a file as people save it, within the limit on nesting.
+func DecodeTOML(data []byte, into any) (toml.MetaData, error) {
 	data, err := text.Decode(data)
+	if err == nil {
+		err = checkDepth(data)
+	}
 	if err != nil {
-		return nil, err
+		return toml.MetaData{}, err
 	}
-	if err := checkDepth(data); err != nil {
-		return nil, err
+	meta, err := toml.Decode(string(data), into)
+	if err != nil {
+		return meta, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
 	}
+	return meta, nil
+}
+
+// Parse reads and checks a manifest.
+func Parse(data []byte) (_ *Manifest, err error) {
 	var tables map[string]any
-	if err := toml.Unmarshal(data, &tables); err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	if _, err := DecodeTOML(data, &tables); err != nil {
+		return nil, err
 	}
 	// A newer manifest has keys of its own, so its version is the news.
 	if version, ok := tables["version"].(int64); ok && version > formatVersion {
@@ -57,14 +68,11 @@ func Parse(data []byte) (*Manifest, error) {
 		return nil, err
 	}
 	var f file
-	if err := toml.Unmarshal(data, &f); err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	if _, err := DecodeTOML(data, &f); err != nil {
+		return nil, err
 	}
 	if f.Version != formatVersion {
 		return nil, fmt.Errorf("the format's version is not stated\nhint: make the first line: version = %d", formatVersion)
-	}
-	if len(f.Pipelines) == 0 {
-		return nil, errors.New("there is no pipeline\nhint: add a step under [[pipelines.NAME.steps]]")
 	}
 
 	m := &Manifest{Plugins: map[string]Plugin{}, Pipelines: f.Pipelines}
@@ -92,12 +100,14 @@ func Parse(data []byte) (*Manifest, error) {
 func (e pluginEntry) check(name string) (Plugin, error) {
 	switch {
 	case e.Source == "" && !slices.Contains(builtin.Names, name):
-		return Plugin{}, errors.New("it has no source, and is not built in\nhint: set source to the path of its .wasm file")
-	case strings.Contains(e.Source, "://"):
-		return Plugin{}, errors.New("this version runs only plugins that are files in the project\nhint: download the module, and set source to its path")
+		return Plugin{}, errors.New("it has no source, and is not built in\nhint: set source to the path of its .wasm file, an https:// URL or an oci:// reference")
+	case e.Source == "" && e.Key != "":
+		return Plugin{}, errors.New("a built-in plugin has no signature, so it takes no key")
+	case regexp.MustCompile(`^\w+://[^/]*@`).MatchString(e.Source):
+		return Plugin{}, errors.New("the source holds credentials, which would be shown and written to the lock file\nhint: publish the plugin in an OCI registry, which uses Docker's credentials")
 	}
 	limits, err := ParseLimits(e.Memory, e.Timeout, e.Output)
-	return Plugin{Source: e.Source, Limits: limits}, err
+	return Plugin{Source: e.Source, Key: e.Key, Limits: limits}, err
 }
 
 // ParseLimits reads limits as users write them. An empty one is not set.

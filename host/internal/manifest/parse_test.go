@@ -16,31 +16,31 @@ const start = "version = 1\n[[pipelines.prod.steps]]\nfiles = ['a']\n[[pipelines
 
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for input, want := range map[string]string{
-		start + "use = 'jsonnet'\nconfg = {}":                         "pipeline prod: step 2 (jsonnet): unknown key \"confg\"\nhint: did you mean \"config\"?",
-		start + "Use = 'jsonnet'":                                     `pipeline prod: step 2: unknown key "Use"`,
-		start + "use = 'jsonnet'\nselectors = [{}, {knd = 'A'}]":      `pipeline prod: step 2 (jsonnet): selectors: entry 2: unknown key "knd"`,
-		start + "use = 'jsonnet'\nread = 'x'":                         "step 2 (jsonnet): read: want an array in brackets, not a string in quotes",
-		start + "use = 'jsonnet'\nconfigMap = { n = 3 }":              "configMap: n: want a string in quotes, not a number",
-		start + "use = 'jsonnet'\nconfig = { a = [2024-01-02] }":      "config: a: entry 1: a date or a time must be in quotes",
-		start + "use = 'jsonnet'\nconfig = {}\nconfigPath = 'x'":      "only one of config, configMap and configPath",
-		start + "use = 'jsonnet'\nrole = 'mutate'":                    `there is no role "mutate"`,
-		start + "use = 'jsonnet'\nfetch = []":                         `this version cannot grant "fetch"`,
-		start + "use = 'kustomise'":                                   "there is no plugin \"kustomise\"\nhint: did you mean \"kustomize\"?",
-		start + "use = 'jsonnet'\nfiles = []":                         "either use or files, and not both",
-		start + "name = 'empty'":                                      "step 2 (empty): a step needs either use or files",
-		start + "files = ['b']\nrole = 'validate'":                    "a files step runs no plugin",
-		start + "use = 'p'\n[plugins.p]\nmemory = '1GiB'":             "plugin p: it has no source",
-		start + "use = 'jsonnet'\n[plugins.jsonnet]\nmemory = '256'":  `plugin jsonnet: memory: "256" is not a size`,
-		start + "use = 'jsonnet'\n[plugins.jsonnet]\nmemory = '8GiB'": "at most 4GiB",
-		start + "use = 'jsonnet'\n[plugins.jsonnet]\ntimeout = '30'":  `timeout: "30" is not a duration`,
-		start + "use = jsonnet":                                       "line 5",
-		"version = 1\n[pipelines.prod]\napplySet = 'a'":               `pipeline prod: unknown key "applySet"`,
-		"version = 1\n[pipelines.prod.steps]\nuse = 'jsonnet'":        "pipeline prod: steps: want an array in brackets, not a table",
-		"version = 1\n[pipelines.prod]":                               "pipeline prod has no steps",
-		"version = 1\n[pipeline.prod]":                                `unknown key "pipeline"`,
-		"version = 1":                                                 "there is no pipeline",
-		"":                                                            "make the first line: version = 1",
-		"version = 2\nnovelty = true":                                 "version 2 is newer than this Bulkhead knows",
+		start + "use = 'jsonnet'\nconfg = {}":                              "pipeline prod: step 2 (jsonnet): unknown key \"confg\"\nhint: did you mean \"config\"?",
+		start + "Use = 'jsonnet'":                                          `pipeline prod: step 2: unknown key "Use"`,
+		start + "use = 'jsonnet'\nselectors = [{}, {knd = 'A'}]":           `pipeline prod: step 2 (jsonnet): selectors: entry 2: unknown key "knd"`,
+		start + "use = 'jsonnet'\nread = 'x'":                              "step 2 (jsonnet): read: want an array in brackets, not a string in quotes",
+		start + "use = 'jsonnet'\nconfigMap = { n = 3 }":                   "configMap: n: want a string in quotes, not a number",
+		start + "use = 'jsonnet'\nconfig = { a = [2024-01-02] }":           "config: a: entry 1: a date or a time must be in quotes",
+		start + "use = 'jsonnet'\nconfig = {}\nconfigPath = 'x'":           "only one of config, configMap and configPath",
+		start + "use = 'jsonnet'\nrole = 'mutate'":                         `there is no role "mutate"`,
+		start + "use = 'jsonnet'\nfetch = []":                              `this version cannot grant "fetch"`,
+		start + "use = 'kustomise'":                                        "there is no plugin \"kustomise\"\nhint: did you mean \"kustomize\"?",
+		start + "use = 'jsonnet'\nfiles = []":                              "either use or files, and not both",
+		start + "name = 'empty'":                                           "step 2 (empty): a step needs either use or files",
+		start + "files = ['b']\nrole = 'validate'":                         "a files step runs no plugin",
+		start + "use = 'p'\n[plugins.p]\nmemory = '1GiB'":                  "plugin p: it has no source",
+		start + "use = 'jsonnet'\n[plugins.jsonnet]\nmemory = '256'":       `plugin jsonnet: memory: "256" is not a size`,
+		start + "use = 'jsonnet'\n[plugins.jsonnet]\nmemory = '8GiB'":      "at most 4GiB",
+		start + "use = 'jsonnet'\n[plugins.jsonnet]\ntimeout = '30'":       `timeout: "30" is not a duration`,
+		start + "use = jsonnet":                                            "line 5",
+		"version = 1\n[pipelines.prod]\napplySet = 'a'":                    `pipeline prod: unknown key "applySet"`,
+		"version = 1\n[pipelines.prod.steps]\nuse = 'jsonnet'":             "pipeline prod: steps: want an array in brackets, not a table",
+		"version = 1\n[pipelines.prod]":                                    "pipeline prod has no steps",
+		"version = 1\n[pipeline.prod]":                                     `unknown key "pipeline"`,
+		"version = 1\nplugins.p.source = 'https://me:token@example.com/p'": "plugin p: the source holds credentials",
+		"":                            "make the first line: version = 1",
+		"version = 2\nnovelty = true": "version 2 is newer than this Bulkhead knows",
 	} {
 		if _, err := Parse([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot  %v\nwant %s", input, err, want)
@@ -66,8 +66,8 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(start + "use = 'jsonnet'\nconfig = { a = [1, { b = 2.5 }] }\nselectors = [{ labels.a = 'b' }]")
 	f.Fuzz(func(t *testing.T, input string) {
-		if m, err := Parse([]byte(input)); err == nil && len(m.Pipelines) == 0 {
-			t.Fatal("accepted a manifest with no pipeline")
+		if m, err := Parse([]byte(input)); err == nil && m.Plugins == nil {
+			t.Fatal("accepted a manifest, and did not fill it in")
 		}
 	})
 }

@@ -58,9 +58,9 @@ func (j *Job) call(ctx context.Context, s *step, input []byte) (call, error) {
 	if err != nil {
 		return call{}, err
 	}
-	cached := j.Cache != "" && !s.Random
+	cached := j.cache != "" && !s.Random
 	if cached {
-		if hit, ok := j.Cache.Lookup(start, answer); ok {
+		if hit, ok := j.cache.Lookup(start, answer); ok {
 			c.Stdout, c.Stderr = hit.Stdout, hit.Stderr
 			return c, nil
 		}
@@ -68,17 +68,17 @@ func (j *Job) call(ctx context.Context, s *step, input []byte) (call, error) {
 	}
 
 	recorder := cache.NewRecorder(start, answer)
-	c.Result, err = j.Pool.Run(ctx, sandbox.Call{
-		Module: s.plugin.module,
+	c.Result, err = j.pool.Run(ctx, sandbox.Call{
+		Module: s.plugin.Module,
 		Input:  input,
 		Dir:    j.Dir,
-		Limits: s.plugin.limits,
+		Limits: s.limits,
 		Random: s.Random,
 		Answer: recorder.Answer,
 		Notify: j.Notify,
 	})
 	if cached && err == nil && c.Status == 0 {
-		if err := j.Cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr}); err != nil {
+		if err := j.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr}); err != nil {
 			j.Notify(fmt.Sprintf("cannot keep the result of %s: %v\nhint: set %s to a folder that you can write", s.label, err, cache.DirVariable))
 		}
 		j.stored.Store(true)
@@ -94,6 +94,6 @@ func (j *Job) startKey(s *step, input []byte) (cache.Key, error) {
 		Host, Module, Dir string
 		Grant             files.Grant
 		Limits            sandbox.Limits
-	}{version.String(), s.plugin.module.Digest, j.Dir, s.grant, s.plugin.limits})
+	}{version.String(), s.plugin.Module.Digest, j.Dir, s.grant, s.limits})
 	return cache.NewKey(setting, input), err
 }

@@ -16,6 +16,7 @@ type Finding struct {
 	Severity abi.Severity
 	Source   string // the file or the step that the object came from
 	Object   string
+	Ref      *abi.ResourceRef
 	Field    string
 	Message  string
 }
@@ -49,7 +50,7 @@ func locate(results []abi.Result, step string, objects []resource.Object) []Find
 		}
 		if ref := result.ResourceRef; ref != nil {
 			id := resource.ID{Group: resource.Group(ref.APIVersion), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
-			f.Object = id.String()
+			f.Object, f.Ref = id.String(), ref
 			if source, ok := sources[id]; ok {
 				f.Source = source
 			}

@@ -10,25 +10,26 @@ import (
 
 // selection is the part of a list that a step is given.
 type selection struct {
-	all       []resource.Object
+	all       []resource.Item
 	chosen    []resource.Object
-	positions []int // of each chosen object, in all; nil if the step has no selectors
+	positions []int // of each chosen object, in all
+	partial   bool  // the step has selectors
 }
 
 // choose selects as a Kptfile does: an object must match one of the selectors,
 // if there are any, and none of the exclusions. An empty exclusion is ignored.
-func choose(objects []resource.Object, selectors, exclusions []manifest.Selector) (selection, error) {
-	if len(selectors)+len(exclusions) == 0 {
-		return selection{chosen: objects}, nil
-	}
+func choose(objects []resource.Item, selectors, exclusions []manifest.Selector) (selection, error) {
+	s := selection{all: objects, partial: len(selectors)+len(exclusions) > 0}
 	exclusions = slices.DeleteFunc(slices.Clone(exclusions), func(s manifest.Selector) bool {
 		return s.APIVersion+s.Kind+s.Name+s.Namespace == "" && len(s.Labels)+len(s.Annotations) == 0
 	})
-	s := selection{all: objects, positions: []int{}}
 	for i, object := range objects {
-		labels, annotations, err := object.Metadata()
-		if err != nil {
-			return s, fmt.Errorf("%s: %w", object.ID(), err)
+		var labels, annotations map[string]string
+		if s.partial {
+			var err error
+			if labels, annotations, err = object.Metadata(); err != nil {
+				return s, fmt.Errorf("%s: %w", object.ID(), err)
+			}
 		}
 		matches := func(s manifest.Selector) bool {
 			return agrees(s.APIVersion, object.APIVersion) && agrees(s.Kind, object.Kind) &&
@@ -36,7 +37,7 @@ func choose(objects []resource.Object, selectors, exclusions []manifest.Selector
 				includes(labels, s.Labels) && includes(annotations, s.Annotations)
 		}
 		if (len(selectors) == 0 || slices.ContainsFunc(selectors, matches)) && !slices.ContainsFunc(exclusions, matches) {
-			s.chosen, s.positions = append(s.chosen, object), append(s.positions, i)
+			s.chosen, s.positions = append(s.chosen, object.Object), append(s.positions, i)
 		}
 	}
 	return s, nil
@@ -56,8 +57,8 @@ func includes(have, wanted map[string]string) bool {
 // merge puts a step's items back. With selectors, the other objects keep their
 // places, an item takes the place of the one that it was made from, and new
 // items go last. Without, the step's order stands.
-func (s selection) merge(items []resource.Item) []resource.Object {
-	places := make([][]resource.Object, len(s.all)+1)
+func (s selection) merge(items []resource.Item) []resource.Item {
+	places := make([][]resource.Item, len(s.all)+1)
 	for i := range s.all {
 		places[i] = s.all[i : i+1]
 	}
@@ -66,10 +67,13 @@ func (s selection) merge(items []resource.Item) []resource.Object {
 	}
 	for _, item := range items {
 		place := len(s.all)
-		if s.positions != nil && item.Input >= 0 {
-			place = s.positions[item.Input]
+		if item.Input >= 0 {
+			position := s.positions[item.Input]
+			if item.Input = s.all[position].Input; s.partial {
+				place = position
+			}
 		}
-		places[place] = append(places[place], item.Object)
+		places[place] = append(places[place], item)
 	}
 	return slices.Concat(places...)
 }

@@ -13,11 +13,11 @@ import (
 )
 
 // runStep returns what a generator made, or the whole list as a transformer left it.
-func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Object) (Outcome, error) {
+func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Outcome, error) {
 	if s.plugin == nil {
 		read, err := j.readFiles(s)
 		j.masker.Learn(read...)
-		return Outcome{Objects: read}, err
+		return Outcome{Items: AsItems(read)}, err
 	}
 
 	if s.role == abi.RoleGenerate {
@@ -37,10 +37,10 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Object) (
 	}
 	items, findings, err := j.interpret(s, call.Result, selection.chosen)
 	if err != nil {
-		return Outcome{}, j.explain(s, call, err)
+		return Outcome{Findings: findings}, j.explain(s, call, err)
 	}
 
-	outcome := Outcome{Objects: selection.merge(items), Findings: findings}
+	outcome := Outcome{Items: selection.merge(items), Findings: findings}
 	if log := call.log(); log != "" {
 		outcome.Logs = []string{s.label + ": " + log}
 	}
@@ -69,9 +69,9 @@ func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object
 	findings := locate(output.Results, s.label, known)
 	switch {
 	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity.Fails() }):
-		return nil, nil, describeFindings(findings)
+		return nil, findings, describeFindings(findings)
 	case result.Status != 0 && len(findings) > 0:
-		return nil, nil, errors.Join(exited, describeFindings(findings))
+		return nil, findings, errors.Join(exited, describeFindings(findings))
 	case result.Status != 0:
 		return nil, nil, exited
 	case s.role == abi.RoleValidate:

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,17 +36,12 @@ func EncodeInput(items []Object, functionConfig []byte) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", item.ID(), err)
 		}
-		metadata := v.get("metadata")
-		if metadata.get("annotations").is(nullKind) {
-			metadata.set(value{kind: mapKind, key: "annotations"})
+		err = annotate(&v, abi.IDAnnotation, strconv.Itoa(i))
+		if err == nil && !strings.HasPrefix(item.Source, StepPrefix) {
+			err = annotate(&v, abi.PathAnnotation, item.Source)
 		}
-		annotations := metadata.get("annotations")
-		if annotations.kind != mapKind {
-			return nil, fmt.Errorf("%s from %s: metadata.annotations is %s, not a map", item.ID(), item.Source, annotations.kind)
-		}
-		annotations.set(stringMember(abi.IDAnnotation, strconv.Itoa(i)))
-		if !strings.HasPrefix(item.Source, StepPrefix) {
-			annotations.set(stringMember(abi.PathAnnotation, item.Source))
+		if err != nil {
+			return nil, fmt.Errorf("%s from %s: %w", item.ID(), item.Source, err)
 		}
 		if i > 0 {
 			input = append(input, ',')
@@ -130,9 +126,8 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 	}
 	var items []Item
 	err := flatten(o.items, func(v *value) error {
-		path := strings.Clone(v.get("metadata", "annotations", abi.PathAnnotation).scalar())
-		id := v.get("metadata", "annotations", abi.IDAnnotation).scalar()
-		stripBookkeeping(v)
+		marks := removeAnnotations(v, func(key string) bool { return slices.Contains(bookkeeping, key) })
+		path, id := cmp.Or(marks[abi.PathAnnotation], marks["config.kubernetes.io/path"]), marks[abi.IDAnnotation]
 		object, err := newObject(v, step)
 		if err != nil {
 			return err
@@ -154,16 +149,37 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 	return items, err
 }
 
-func stripBookkeeping(object *value) {
+func annotate(object *value, key, text string) error {
+	metadata := object.get("metadata")
+	if metadata.get("annotations").is(nullKind) {
+		metadata.set(value{kind: mapKind, key: "annotations"})
+	}
+	annotations := metadata.get("annotations")
+	if annotations.kind != mapKind {
+		return fmt.Errorf("metadata.annotations is %s, not a map", annotations.kind)
+	}
+	annotations.set(stringMember(key, text))
+	return nil
+}
+
+// removeAnnotations also removes the map, if they were all that it held.
+func removeAnnotations(object *value, unwanted func(key string) bool) (removed map[string]string) {
 	metadata := object.get("metadata")
 	annotations := metadata.get("annotations")
 	if !annotations.is(mapKind) || len(annotations.items) == 0 {
-		return
+		return nil
 	}
-	annotations.items = slices.DeleteFunc(annotations.items, func(a value) bool { return slices.Contains(bookkeeping, a.key) })
+	removed = map[string]string{}
+	annotations.items = slices.DeleteFunc(annotations.items, func(a value) bool {
+		if unwanted(a.key) {
+			removed[a.key] = strings.Clone(a.scalar())
+		}
+		return unwanted(a.key)
+	})
 	if len(annotations.items) == 0 {
 		metadata.items = slices.DeleteFunc(metadata.items, func(m value) bool { return m.key == "annotations" })
 	}
+	return removed
 }
 
 // Metadata returns an object's labels and annotations.

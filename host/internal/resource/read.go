@@ -41,21 +41,20 @@ func Read(source string, data []byte) ([]Object, error) {
 }
 
 // ReadConfig returns the JSON of the single document in a function's
-// configuration file.
-func ReadConfig(data []byte) ([]byte, error) {
-	data, err := text.Decode(data)
-	if err != nil {
-		return nil, err
+// configuration file, and whether that is a whole object, with a kind.
+func ReadConfig(data []byte) (config []byte, isObject bool, err error) {
+	if data, err = text.Decode(data); err != nil {
+		return nil, false, err
 	}
 	documents, err := parse(data, kyamlDialect)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	documents = slices.DeleteFunc(documents, func(d document) bool { return d.kind == nullKind })
-	if len(documents) != 1 || documents[0].get("kind").scalar() == "" {
-		return nil, errors.New("the file must hold exactly one object, with an apiVersion and a kind")
+	if len(documents) != 1 || documents[0].kind != mapKind {
+		return nil, false, errors.New("the file must hold exactly one map")
 	}
-	return documents[0].appendJSON(nil), nil
+	return documents[0].appendJSON(nil), documents[0].get("kind").scalar() != "", nil
 }
 
 // flatten visits v, or each object in it if it is a list.

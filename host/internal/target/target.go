@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 )
 
@@ -48,8 +50,27 @@ func KindOfFile(name string) Kind {
 	return Plain
 }
 
-// Identify looks at a path in the project.
-func Identify(view *files.View, name string) (Target, error) {
+// Open opens the project that holds a file or a folder on disk. An empty root is
+// inferred.
+func Open(name, root string, mounts []string) (project *files.Project, err error) {
+	if root == "" {
+		if root, err = files.FindRoot(name); err != nil {
+			return nil, err
+		}
+	}
+	return files.Open(root, mounts)
+}
+
+// Identify looks at a file or a folder on disk.
+func Identify(project *files.Project, onDisk string) (Target, error) {
+	name, err := project.Locate(onDisk)
+	if err != nil {
+		return Target{}, err
+	}
+	view, err := project.View(abi.SourceDir, files.Grant{Project: true})
+	if err != nil {
+		return Target{}, err
+	}
 	dir, kind, err := view.Resolve(name)
 	if err != nil {
 		return Target{}, err
@@ -123,22 +144,22 @@ func (o Options) Check(kind Kind) error {
 	return fmt.Errorf("%w, and the target is %s", err, kind)
 }
 
-// Load returns the target's pipeline, and the plugins that it declares.
-func (t Target) Load(view *files.View, options Options) (manifest.Pipeline, map[string]manifest.Plugin, error) {
+// Load returns the target's pipeline, and the plugins that it can use.
+func (t Target) Load(project *files.Project, options Options) (manifest.Pipeline, plugin.Catalog, error) {
 	if err := options.Check(t.Kind); err != nil {
-		return manifest.Pipeline{}, nil, err
+		return manifest.Pipeline{}, plugin.Catalog{}, err
 	}
 	relative := files.Relative(t.Dir, t.Path)
 	step := manifest.Step{Files: []string{relative}}
 	switch t.Kind {
 	case Manifest:
-		return t.loadManifest(view, options.Pipeline)
+		return t.loadPipeline(project, options.Pipeline)
 	case Kustomization:
 		step = manifest.Step{Use: "kustomize", Config: withPath(options.Kustomize, relative)}
 	case Jsonnet:
 		step = manifest.Step{Use: "jsonnet", Config: withPath(options.Jsonnet, relative)}
 	}
-	return manifest.Pipeline{Steps: []manifest.Step{step}}, nil, nil
+	return manifest.Pipeline{Steps: []manifest.Step{step}}, plugin.Catalog{}, nil
 }
 
 func withPath(settings map[string]any, path string) map[string]any {
@@ -147,18 +168,27 @@ func withPath(settings map[string]any, path string) map[string]any {
 	return config
 }
 
-func (t Target) loadManifest(view *files.View, name string) (manifest.Pipeline, map[string]manifest.Plugin, error) {
-	data, err := view.ReadFile(t.Path, manifest.MaxSize)
+func (t Target) loadPipeline(project *files.Project, name string) (manifest.Pipeline, plugin.Catalog, error) {
+	m, catalog, err := t.ReadManifest(project)
 	if err != nil {
-		return manifest.Pipeline{}, nil, err
-	}
-	m, err := manifest.Parse(data)
-	if err != nil {
-		return manifest.Pipeline{}, nil, fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
+		return manifest.Pipeline{}, catalog, err
 	}
 	pipeline, err := m.Pipeline(name)
 	if err != nil {
-		return manifest.Pipeline{}, nil, fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
+		err = fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
 	}
-	return pipeline, m.Plugins, nil
+	return pipeline, catalog, err
+}
+
+// ReadManifest reads a target that is a manifest.
+func (t Target) ReadManifest(project *files.Project) (*manifest.Manifest, plugin.Catalog, error) {
+	data, err := project.ReadNamed(t.Dir, path.Base(t.Path), manifest.MaxSize)
+	if err != nil {
+		return nil, plugin.Catalog{}, err
+	}
+	m, err := manifest.Parse(data)
+	if err != nil {
+		return nil, plugin.Catalog{}, fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
+	}
+	return m, plugin.Catalog{Project: project, Manifest: t.Path, Entries: m.Plugins}, nil
 }

@@ -103,9 +103,6 @@ func act(list *abi.ResourceList, verb, argument string) (string, error) {
 		list.Items = append(list.Items, abi.Object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": abi.Object{"name": argument}})
 	case "drop-first":
 		list.Items = list.Items[1:]
-	case "print": // this, and nothing more
-		fmt.Print(argument)
-		os.Exit(0)
 	case "exit":
 		status, _ := strconv.Atoi(argument)
 		os.Exit(status)

@@ -150,7 +150,7 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 		return err
 	}
 	file.JoinData()
-	file.AddCustom("bulkhead.hollow", []byte(c.digest))
+	file.SetCustom("bulkhead.hollow", []byte(c.digest))
 	hollow := file.Bytes()
 	r, _, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
 	if err != nil {

@@ -9,6 +9,9 @@ import (
 func main() {
 	guest.Main(func(list *abi.ResourceList) error {
 		for _, item := range list.Items {
+			if item.Annotations()["config.kubernetes.io/local-config"] == "true" {
+				continue // it configures a tool, and reaches no cluster
+			}
 			if item.Labels()["team"] == "" {
 				list.Errorf(item, "metadata.labels.team", "every object needs a team")
 			}

@@ -1,4 +1,4 @@
-package host
+package pipeline
 
 import (
 	"fmt"
@@ -21,12 +21,12 @@ var (
 	engines     = map[cache.Dir]*engine{}
 )
 
-// engineShare is one project's hold on an engine, taken on first use.
-type engineShare struct {
+// Share is one project's hold on an engine, taken on first use.
+type Share struct {
 	held *engine
 }
 
-func (s *engineShare) acquire(projectRoot string, notify func(string)) *engine {
+func (s *Share) acquire(projectRoot string, notify func(string)) *engine {
 	enginesLock.Lock()
 	defer enginesLock.Unlock()
 	if s.held != nil {
@@ -47,7 +47,8 @@ func (s *engineShare) acquire(projectRoot string, notify func(string)) *engine {
 	return s.held
 }
 
-func (s *engineShare) release() {
+// Release ends the hold. The last one to go ends the workers.
+func (s *Share) Release() {
 	enginesLock.Lock()
 	defer enginesLock.Unlock()
 	if s.held == nil {

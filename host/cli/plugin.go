@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/host/internal/author"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+func pluginCommand() *cli.Command {
+	moduleFlag := func() cli.Flag {
+		return &cli.StringFlag{Name: "module", TakesFile: true, Usage: "take the module from `FILE`, which another compiler made, and do not run Go"}
+	}
+	return &cli.Command{
+		Name:  "plugin",
+		Usage: "write, test, inspect and publish plugins",
+		Commands: []*cli.Command{
+			{
+				Name: "new", Usage: "start a plugin in Go, with a test case", ArgsUsage: "DIR",
+				Description: "Example:\n  bulkhead plugin new team-label",
+				Action:      newPlugin,
+			},
+			{
+				Name: "test", Usage: "run the cases under DIR/testdata in the sandbox", ArgsUsage: "[DIR]",
+				Description: "Example:\n  bulkhead plugin test team-label --update",
+				Flags:       []cli.Flag{moduleFlag(), &cli.BoolFlag{Name: "update", Usage: "make what each case gives what is expected of it"}},
+				Action:      testPlugin,
+			},
+			{
+				Name: "build", Usage: "build a plugin reproducibly, with its descriptor", ArgsUsage: "[DIR]",
+				Description: "Example:\n  bulkhead plugin build team-label -o team-label.wasm",
+				Flags:       []cli.Flag{moduleFlag(), &cli.StringFlag{Name: "output", Aliases: []string{"o"}, TakesFile: true, Usage: "write `FILE`", DefaultText: "DIR/NAME.wasm"}},
+				Action:      buildPlugin,
+			},
+			inspectCommand(),
+			listCommand(),
+			pushCommand(),
+		},
+	}
+}
+
+// wantArguments refuses a command line with too few arguments, or too many.
+func wantArguments(cmd *cli.Command, least, most int) error {
+	if cmd.NArg() < least || cmd.NArg() > most {
+		return cli.Exit(fmt.Sprintf("usage: %s %s\nhint: see `%[1]s --help`", cmd.FullName(), cmd.ArgsUsage), 2)
+	}
+	return nil
+}
+
+func newPlugin(_ context.Context, cmd *cli.Command) error {
+	if err := wantArguments(cmd, 1, 1); err != nil {
+		return err
+	}
+	dir := cmd.Args().First()
+	name, err := author.New(dir)
+	if err == nil {
+		tell(cmd, fmt.Sprintf("wrote the plugin %s in %s\nnext: edit its main.go, and try it with `bulkhead plugin test`", name, dir))
+	}
+	return err
+}
+
+func built(ctx context.Context, cmd *cli.Command) (dir string, p *plugin.Plugin, err error) {
+	if err := wantArguments(cmd, 0, 1); err != nil {
+		return "", nil, err
+	}
+	dir = cmp.Or(cmd.Args().First(), ".")
+	p, err = author.Build(ctx, dir, cmd.String("module"))
+	return dir, p, err
+}
+
+func buildPlugin(ctx context.Context, cmd *cli.Command) error {
+	dir, p, err := built(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	module, err := p.Module.Bytes()
+	if err != nil {
+		return err
+	}
+	output := cmp.Or(cmd.String("output"), filepath.Join(dir, p.Module.Name+".wasm"))
+	if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(output, module, 0o644); err != nil {
+		return err
+	}
+	tell(cmd, fmt.Sprintf("built %s  sha256:%s", output, p.Module.Digest))
+	return nil
+}
+
+func testPlugin(ctx context.Context, cmd *cli.Command) error {
+	dir, p, err := built(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	verdicts, err := author.Test(ctx, dir, p, cmd.Bool("update"), func(message string) { tell(cmd, message) })
+	failed := 0
+	for _, v := range verdicts {
+		line := "ok       " + v.Case + "\n"
+		if v.Updated {
+			line = "updated  " + v.Case + "\n"
+		} else if v.Diff != "" {
+			line = "FAIL     " + v.Case + "\n" + v.Diff
+			failed++
+		}
+		if v.Log != "" && v.Diff != "" {
+			line += "it logged:\n" + v.Log + "\n"
+		}
+		fmt.Fprint(cmd.Root().Writer, text.Printable(line))
+	}
+	if err == nil && failed > 0 {
+		err = fmt.Errorf("%d of %d cases failed\nhint: if the new results are right, run again with --update", failed, len(verdicts))
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package krm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/target"
+)
+
+// Function says what to run: one plugin, or else a pipeline. It comes from the
+// command line, and from the spec of a functionConfig of kind Function.
+type Function struct {
+	Plugin string          `json:"plugin"`
+	Role   abi.Role        `json:"role"`
+	Read   []string        `json:"read"`
+	Config json.RawMessage `json:"config"`
+
+	Pipeline string `json:"pipeline"`
+	Manifest string `json:"manifest"`
+}
+
+const functionKind = "Function"
+
+// withConfig adds what the functionConfig says. With a plugin named on the
+// command line, that config is the plugin's own.
+func (f Function) withConfig(l *list) (_ Function, pluginConfig []byte, err error) {
+	ours := l.settings.APIVersion() == abi.ConfigAPIVersion && l.settings.Kind() == functionKind
+	if f.Plugin != "" && !ours {
+		return f, l.config, nil
+	}
+	var given Function
+	if ours || l.settings.Kind() == "ConfigMap" {
+		// The settings hold floats, and the plugin's config must stay exact.
+		var exact abi.ResourceList
+		decoder := json.NewDecoder(bytes.NewReader(l.config))
+		decoder.UseNumber()
+		if err = decoder.Decode(&exact.FunctionConfig); err == nil {
+			err = exact.Config(&given)
+		}
+		if err != nil {
+			return f, nil, fmt.Errorf("%w\nhint: the keys are plugin, role, read and config, or pipeline and manifest", err)
+		}
+	}
+	f.Plugin, f.Role = cmp.Or(f.Plugin, given.Plugin), cmp.Or(f.Role, given.Role)
+	f.Pipeline, f.Manifest = cmp.Or(f.Pipeline, given.Pipeline), cmp.Or(f.Manifest, given.Manifest)
+	f.Read = append(f.Read, given.Read...)
+	if given.Config != nil {
+		pluginConfig, err = pipeline.WrapConfig(given.Config)
+	}
+	return f, pluginConfig, err
+}
+
+// task is a function, ready to run.
+type task struct {
+	job  *pipeline.Job
+	name string // what marks its output
+
+	// foreign is set for a plugin that may have been written for kpt, and so is
+	// shown the package's own configuration, and may choose its output's files.
+	foreign bool
+
+	scratch string // a folder to remove
+}
+
+func (t *task) close() {
+	if t.job.Project != nil {
+		t.job.Project.Close()
+	}
+	_ = os.RemoveAll(t.scratch) // it is empty
+}
+
+// prepare finds the function's files from the package's folder.
+func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err error) {
+	manifestPath := inPackage(dir, cmp.Or(f.Manifest, files.ManifestName))
+	if f.Plugin != "" {
+		if f.Pipeline != "" {
+			return errors.New("a function runs one plugin or one pipeline, not both")
+		}
+		return t.preparePlugin(f, pluginConfig, dir, root, manifestPath)
+	}
+	if f.Role != "" || f.Read != nil || pluginConfig != nil {
+		return errors.New("role, read and config apply to one plugin, and none is named\nhint: for a pipeline, set them in its steps")
+	}
+	if _, err := os.Stat(manifestPath); err != nil {
+		return fmt.Errorf("no plugin is named, and there is no %s\nhint: name a plugin; or a manifest, with --manifest; or the package's folder, with --dir", manifestPath)
+	}
+	found, err := t.open(manifestPath, root)
+	if err != nil {
+		return err
+	}
+	if found.Kind != target.Manifest {
+		return fmt.Errorf("%s is %s, not a manifest", manifestPath, found.Kind)
+	}
+	var catalog plugin.Catalog
+	t.job.Pipeline, catalog, err = found.Load(t.job.Project, target.Options{Pipeline: f.Pipeline})
+	t.job.Dir, t.job.Find, t.name = found.Dir, catalog.Find, t.job.Pipeline.Name
+	return err
+}
+
+func (t *task) open(name, root string) (_ target.Target, err error) {
+	if t.job.Project == nil {
+		if t.job.Project, err = target.Open(name, root, nil); err != nil {
+			return target.Target{}, err
+		}
+	}
+	return target.Identify(t.job.Project, name)
+}
+
+func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath string) (err error) {
+	t.job.Project, err = target.Open(dir, root, nil)
+	if errors.Is(err, files.ErrNoRoot) && !plugin.IsName(f.Plugin) && f.Read == nil {
+		// It reads no file, so an empty project does as well.
+		if t.scratch, err = os.MkdirTemp("", "bulkhead-fn-"); err == nil {
+			t.job.Project, err = files.Open(t.scratch, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if t.job.Dir, err = t.job.Project.Locate(cmp.Or(t.scratch, dir)); err != nil {
+		return err
+	}
+
+	var catalog plugin.Catalog
+	typed := f.Plugin
+	if _, err := os.Stat(manifestPath); err == nil && plugin.IsName(typed) {
+		found, err := t.open(manifestPath, root)
+		if err == nil {
+			_, catalog, err = found.ReadManifest(t.job.Project)
+		}
+		if err != nil {
+			return err
+		}
+	} else if _, err := os.Stat(inPackage(dir, typed)); err == nil && !plugin.IsName(typed) {
+		typed = inPackage(dir, typed)
+	}
+	p, err := catalog.Named(typed)
+	if err != nil {
+		return err
+	}
+
+	role := abi.RoleTransform
+	if p.Descriptor.Role == abi.RoleValidate {
+		role = abi.RoleValidate
+	}
+	t.job.Find = func(string) (*plugin.Plugin, error) { return p, nil }
+	t.job.Pipeline.Steps = []manifest.Step{{Use: p.Module.Name, Role: cmp.Or(f.Role, role), Read: f.Read, FunctionConfig: config}}
+	t.name, t.foreign = p.Module.Name, !p.BuiltIn
+	return nil
+}
+
+func inPackage(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}

@@ -1,0 +1,45 @@
+package lockfile
+
+import (
+	"maps"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// Every later release must read testdata/v1.lock as this one does.
+func TestVersion1(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/v1.lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	zeros := store.Digest("sha256:" + strings.Repeat("0", 63))
+	want := map[string]Pin{
+		"label maker": {Source: "https://example.com/labels.wasm", Digest: zeros + "1"},
+		"policy":      {Source: "oci://registry.example/acme/policy:1.2", Digest: zeros + "2", Signature: "c2lnbmVk"},
+	}
+	for _, saved := range []string{string(fixture), "\ufeff" + strings.ReplaceAll(string(fixture), "\n", "\r\n")} {
+		if lock, err := Parse([]byte(saved)); err != nil || !maps.Equal(lock.Plugins, want) {
+			t.Errorf("got %+v, %v", lock, err)
+		}
+	}
+	if printed, err := (Lock{Plugins: want}).Format(); err != nil || string(printed) != string(fixture) {
+		t.Errorf("printed (%v)\n%s", err, printed)
+	}
+}
+
+func TestBadLockFiles(t *testing.T) {
+	for input, want := range map[string]string{
+		"version = 2\n[novelty]":                "version 2 is newer",
+		"":                                      "does not state its version",
+		"version = 1\n<<<<<<< HEAD\n":           "merge conflict",
+		"version = 1\n[plugins.a]\ndigets = ''": `unknown key "plugins.a.digets"`,
+		"version = 1\n[plugins.a]\ndigest = '../../id'": "plugin a: the digest is not sha256:",
+	} {
+		if _, err := Parse([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", input, err)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/builtin"
+	"github.com/bulkhead/bulkhead/host/internal/cache"
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/remote"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// IsName reports whether what the user typed is a plugin's name, and not a file
+// or a reference.
+func IsName(typed string) bool {
+	return !strings.ContainsAny(typed, `/\`) && !strings.HasSuffix(typed, ".wasm")
+}
+
+// Named returns the plugin that a command line names: by its name in the
+// catalog, by the path of its module, or by a pinned oci:// reference.
+func (c Catalog) Named(typed string) (*Plugin, error) {
+	if IsName(typed) {
+		if _, declared := c.Entries[typed]; !declared && !slices.Contains(builtin.Names, typed) {
+			return nil, fmt.Errorf("there is no plugin %q\nhint: name one of %s, one that plugins.toml declares, a .wasm file, or a pinned oci:// reference",
+				typed, strings.Join(builtin.Names, ", "))
+		}
+		return c.Find(typed)
+	}
+	name, _, _ := strings.Cut(path.Base(filepath.ToSlash(typed)), "@")
+	module, err := moduleAt(typed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", typed, err)
+	}
+	p, err := FromModule(strings.TrimSuffix(name, ".wasm"), module)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", typed, err)
+	}
+	return p, nil
+}
+
+func moduleAt(typed string) ([]byte, error) {
+	if !strings.HasPrefix(typed, "oci://") {
+		return ReadModule(typed)
+	}
+	downloads, err := cache.Downloads()
+	if err != nil {
+		return nil, err
+	}
+	module, err := remote.Pulled(downloads, typed)
+	if errors.Is(err, store.ErrMissing) || errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("%w\nhint: run `bulkhead pull %s`", err, typed)
+	}
+	return module, err
+}
+
+// ReadModule reads a file that the user named.
+func ReadModule(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	return files.ReadAll(file, 0, files.MaxModule)
+}

@@ -1,0 +1,76 @@
+// Package remote moves plugins to and from HTTPS servers and OCI registries.
+// Only the commands that are meant to use the network call it.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// Source is a place from which a module can be downloaded.
+type Source interface {
+	// Current returns the module that the source names now.
+	Current(ctx context.Context) ([]byte, error)
+
+	// Pinned returns the module with a digest, or says why the source no longer has it.
+	Pinned(ctx context.Context, digest store.Digest) ([]byte, error)
+
+	// Changed returns the ErrChanged for this kind of source.
+	Changed(pinned, now store.Digest) error
+
+	// Signature returns the .sig file that was published with a module.
+	Signature(ctx context.Context, module store.Digest) ([]byte, error)
+}
+
+// ErrChanged means that a source names another module than the one pinned.
+var ErrChanged = errors.New("the source has changed")
+
+// ErrUnsigned means that no signature was published.
+var ErrUnsigned = errors.New("it has no signature")
+
+const maxSignature = 64 * size.KiB
+
+// Parse reads an oci:// reference or an https:// URL. Plain http:// is for this
+// machine only.
+func Parse(source string) (Source, error) {
+	if reference, ok := strings.CutPrefix(source, "oci://"); ok {
+		return parseOCI(reference)
+	}
+	address, err := url.Parse(source)
+	if err != nil {
+		return nil, fmt.Errorf("the source is not a URL: %w", errors.Unwrap(err))
+	}
+	return web{address}, checkSecure(address)
+}
+
+// readModule reads a download, and explains the usual things that come in place
+// of a module.
+func readModule(body io.Reader, length int64) ([]byte, error) {
+	data, err := files.ReadAll(body, max(length, 0), files.MaxModule)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the download was cut off\nhint: try again")
+	case err != nil:
+		return nil, err
+	case isHTML(data):
+		return nil, errHTML
+	}
+	return data, nil
+}
+
+func isHTML(data []byte) bool { return strings.HasPrefix(http.DetectContentType(data), "text/html") }
+
+var errHTML = errors.New("the server sent an HTML page, not a module\nhint: check the address; a login page or a proxy may be in the way")
+
+func changed(what string, pinned, now store.Digest) error {
+	return fmt.Errorf("%w: %s\n  pinned  %s\n  now     %s", ErrChanged, what, pinned, now)
+}
