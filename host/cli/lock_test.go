@@ -120,6 +120,7 @@ func TestEachFaultOfASourceHasItsOwnError(t *testing.T) {
 			}
 			s.fails("render", "it has not been downloaded")
 		}
+		s.fail(c.path, http.NotFound)
 		if s.fails("lock --update a"); s.read("project/plugins.lock") != locked {
 			t.Error("a failed update changed the lock file")
 		}
