@@ -175,8 +175,10 @@ func TestSaysWhenItHasToInterpret(t *testing.T) {
 		}
 		return
 	}
-	if err := unix.Prctl(unix.PR_SET_MDWE, unix.PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0); err != nil {
+	if err := unix.Prctl(unix.PR_SET_MDWE, unix.PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this kernel cannot deny executable memory:", err)
+	} else if err != nil {
+		t.Fatal(err)
 	}
 	if output := renderProbe(t, testenv.CacheDir); !strings.Contains(output, "runs in its interpreter") {
 		t.Errorf("got\n%s", output)

@@ -93,9 +93,6 @@ func TestSetTooLargeForItsParentIsRefusedBeforeAnyWrite(t *testing.T) {
 }
 
 func TestTenThousandLongNamesFitInOneParent(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it creates 10,000 objects")
-	}
 	t.Parallel()
 	f := newFixture(t).with(func(o *Options) { o.NoValidate = true })
 	documents := make([]string, 10_000)
