@@ -19,6 +19,9 @@ const patchesDir = "build/patches"
 // layOut makes dir a module with the plugins' sources, and patched copies of the
 // engines in place of upstream's. Only its go.mod has replace directives.
 func layOut(dir string) error {
+	if err := writeKinds(); err != nil {
+		return err
+	}
 	for _, source := range []string{"abi", "plugins", "go.sum"} {
 		if err := copySources(source, filepath.Join(dir, source)); err != nil {
 			return err
@@ -73,17 +76,24 @@ func moduleOf(mod *modfile.File, name string) (longest string) {
 }
 
 func copyModule(module, to string) error {
-	var out bytes.Buffer
-	download := exec.Command("go", "mod", "download", "-json", module)
-	download.Stdout, download.Stderr = &out, os.Stderr
-	if err := download.Run(); err != nil {
-		return fmt.Errorf("cannot download %s: %w\n%s", module, err, &out)
-	}
-	var downloaded struct{ Dir string }
-	if err := json.Unmarshal(out.Bytes(), &downloaded); err != nil {
+	dir, err := download(module)
+	if err != nil {
 		return err
 	}
-	return copySources(downloaded.Dir, to)
+	return copySources(dir, to)
+}
+
+// download returns the folder of a module that go.mod requires.
+func download(module string) (string, error) {
+	var out bytes.Buffer
+	command := exec.Command("go", "mod", "download", "-json", module)
+	command.Stdout, command.Stderr = &out, os.Stderr
+	if err := command.Run(); err != nil {
+		return "", fmt.Errorf("cannot download %s: %w\n%s", module, err, &out)
+	}
+	var downloaded struct{ Dir string }
+	err := json.Unmarshal(out.Bytes(), &downloaded)
+	return downloaded.Dir, err
 }
 
 // copySources copies a file or a folder, less its tests.

@@ -69,6 +69,8 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		Limits:   limits,
 		NoCache:  cmd.Bool("no-cache"),
 		Notify:   func(message string) { tell(cmd, message) },
+		// kpt copies standard error into the Kptfile, which a second render must not change.
+		Quiet: !term.IsTerminal(int(os.Stderr.Fd())),
 	}
 	if cmd.IsSet("read") {
 		options.Read = cmd.StringSlice("read")

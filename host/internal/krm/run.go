@@ -25,6 +25,7 @@ type Options struct {
 	Limits  sandbox.Limits
 	NoCache bool
 	Notify  func(string)
+	Quiet   bool
 }
 
 // Run answers a ResourceList. If the function fails, the answer has the items as
@@ -59,7 +60,7 @@ func (l *list) run(ctx context.Context, options Options) ([]*yaml.Node, []abi.Re
 	}
 	var engine pipeline.Share
 	defer engine.Release()
-	t := &task{job: &pipeline.Job{Limits: options.Limits, Engine: &engine, NoCache: options.NoCache, Notify: options.Notify}}
+	t := &task{job: &pipeline.Job{Limits: options.Limits, Engine: &engine, NoCache: options.NoCache, Notify: options.Notify, Quiet: options.Quiet}}
 	defer t.close()
 	if err := t.prepare(function, pluginConfig, cmp.Or(options.Dir, l.packageDir(), "."), options.Root); err != nil {
 		return nil, nil, err

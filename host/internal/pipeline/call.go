@@ -75,7 +75,11 @@ func (j *Job) call(ctx context.Context, s *step, input []byte) (call, error) {
 		Limits: s.limits,
 		Random: s.Random,
 		Answer: recorder.Answer,
-		Notify: j.Notify,
+		Notify: func(text string) {
+			if !j.Quiet {
+				j.Notify(text)
+			}
+		},
 	})
 	if cached && err == nil && c.Status == 0 {
 		if err := j.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr}); err != nil {

@@ -35,6 +35,7 @@ type Job struct {
 	Engine  *Share
 	NoCache bool
 	Notify  func(string)
+	Quiet   bool // say nothing of compiling, which differs from run to run
 
 	pool   *sandbox.Pool
 	cache  cache.Dir // empty to run every plugin

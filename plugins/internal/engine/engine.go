@@ -1,4 +1,4 @@
-// Package engine is the frame of the built-in renderers. Where the SDK decodes
+// Package engine is the frame of the built-in plugins. Where the SDK decodes
 // every item into maps, it leaves items as JSON, which for large lists is most of
 // the difference between a slow plugin and a fast one.
 package engine
@@ -11,12 +11,13 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
 
-// Input is the list that a renderer is given.
+// Input is the list that a plugin is given.
 type Input struct {
 	Items          []json.RawMessage `json:"items"`
 	FunctionConfig struct {
@@ -58,10 +59,14 @@ func describe(mismatch *json.UnmarshalTypeError) string {
 	}
 }
 
-// Output collects a renderer's items.
+// Output collects a plugin's items and results.
 type Output struct {
-	items []byte
+	items   []byte
+	results []abi.Result
 }
+
+// Report adds a result.
+func (o *Output) Report(result abi.Result) { o.results = append(o.results, result) }
 
 // Add adds the item whose JSON write appends.
 func (o *Output) Add(write func(dst []byte) ([]byte, error)) error {
@@ -76,7 +81,7 @@ func (o *Output) Add(write func(dst []byte) ([]byte, error)) error {
 	return err
 }
 
-// Main runs a renderer, and exits. If it fails, the items that it added are
+// Main runs a plugin, and exits. If it fails, the items that it added are
 // still written: the host masks the values of any Secrets among them.
 func Main(render func(*Input, *Output) error) {
 	tuneCollector()
@@ -89,10 +94,17 @@ func Main(render func(*Input, *Output) error) {
 	if err == nil {
 		err = render(&in, &out)
 	}
+	if err != nil {
+		out.Report(abi.Result{Severity: abi.SeverityError, Message: err.Error()})
+	}
 
 	end, status := []byte("]}\n"), 0
-	if err != nil {
-		end, status = append(AppendString([]byte(`],"results":[{"severity":"error","message":`), err.Error()), "}]}\n"...), 1
+	if len(out.results) > 0 {
+		results, _ := json.Marshal(out.results) // they hold only strings
+		end = slices.Concat([]byte(`],"results":`), results, []byte("}\n"))
+	}
+	if slices.ContainsFunc(out.results, func(r abi.Result) bool { return r.Severity.Fails() }) {
+		status = 1
 	}
 	for _, part := range [][]byte{[]byte(`{"apiVersion":"` + abi.ListAPIVersion + `","kind":"` + abi.ListKind + `","items":[`), out.items, end} {
 		if _, err := os.Stdout.Write(part); err != nil {

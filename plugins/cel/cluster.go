@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/plugins/internal/check"
+)
+
+type objectKind struct{ group, kind string }
+
+// cluster is as much of a cluster as the list and the granted files tell.
+type cluster struct {
+	*check.Run
+	defaultNamespace string
+	objects          map[objectKind][]*check.Object
+	namespaces       map[string]*corev1.Namespace
+	completed        map[*check.Object]bool
+}
+
+func newCluster(run *check.Run, defaultNamespace string) *cluster {
+	c := &cluster{
+		Run: run, defaultNamespace: defaultNamespace,
+		objects: map[objectKind][]*check.Object{}, namespaces: map[string]*corev1.Namespace{}, completed: map[*check.Object]bool{},
+	}
+	type identity struct {
+		objectKind
+		namespace, name string
+	}
+	places := map[identity]int{}
+	firstItem := len(run.Known) - run.Items
+	for i, o := range run.Known {
+		id := identity{objectKind{o.GroupVersionKind().Group, o.GetKind()}, o.GetNamespace(), o.GetName()}
+		place, seen := places[id]
+		if !seen {
+			places[id], c.objects[id.objectKind] = len(c.objects[id.objectKind]), append(c.objects[id.objectKind], o)
+			continue
+		}
+		// An item takes the place of a file's object, as applying it would.
+		if twin := c.objects[id.objectKind][place]; i < firstItem && !reflect.DeepEqual(twin.Object, o.Object) {
+			c.Report(abi.SeverityError, o, "", "%s defines it too, and differently; remove or rename one", twin.Source)
+		}
+		c.objects[id.objectKind][place] = o
+	}
+	for _, o := range c.objects[objectKind{"", "Namespace"}] {
+		var typed corev1.Namespace
+		c.complete(o)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &typed); err != nil {
+			c.Report(abi.SeverityError, o, "", "%v", err)
+		}
+		c.namespaces[o.GetName()] = &typed
+	}
+	return c
+}
+
+// complete fills in what a server would, once.
+func (c *cluster) complete(o *check.Object) {
+	if c.completed[o] {
+		return
+	}
+	c.completed[o] = true
+	o.SetNamespace(c.namespaceOf(o))
+	if kind := c.Kinds.Lookup(o.GroupVersionKind()); kind != nil {
+		if err := kind.Complete(o.Object); err != nil {
+			c.Report(abi.SeverityError, o, "", "%v", err)
+		}
+	}
+}
+
+// namespaced takes a kind that has no definition to be as its object is written.
+func (c *cluster) namespaced(o *check.Object) bool {
+	if kind := c.Kinds.Lookup(o.GroupVersionKind()); kind != nil {
+		return kind.Namespaced
+	}
+	return o.GetNamespace() != ""
+}
+
+func (c *cluster) namespaceOf(o *check.Object) string {
+	if !c.namespaced(o) {
+		return ""
+	}
+	return cmp.Or(o.GetNamespace(), c.defaultNamespace)
+}
+
+// request is the creation of one object.
+type request struct {
+	*check.Object
+	resources  []string // the first is the likeliest, where the kind has no definition
+	namespaced bool
+	namespace  string            // empty if it is not known
+	home       *corev1.Namespace // nil if it is not known
+}
+
+func (c *cluster) creating(o *check.Object) request {
+	r := request{Object: o, namespaced: c.namespaced(o), namespace: c.namespaceOf(o)}
+	r.home = c.namespaces[r.namespace]
+	if kind := c.Kinds.Lookup(o.GroupVersionKind()); kind != nil {
+		r.resources = []string{kind.Resource}
+	} else {
+		name := strings.ToLower(o.GetKind())
+		r.resources = []string{name + "s", name + "es", strings.TrimSuffix(name, "y") + "ies", name}
+	}
+	return r
+}
+
+func (r request) isNamespace() bool {
+	return r.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace")
+}
+
+// unknownHome says why the request's Namespace is not known, if it is not.
+func (r request) unknownHome() string {
+	switch {
+	case !r.namespaced || r.home != nil:
+		return ""
+	case r.namespace == "":
+		return "the object's namespace; set namespace in the step's config"
+	}
+	return "the Namespace " + r.namespace + "; add it to the list, or its file to the step's read list"
+}
+
+// onlyAClusterKnows is the error of a question that cannot be answered offline.
+type onlyAClusterKnows string
+
+func (e onlyAClusterKnows) Error() string { return "it needs " + string(e) }
+
+// parameters returns the objects that a binding runs its policy with: one nil, if none.
+func (c *cluster) parameters(kind *admissionv1.ParamKind, ref *admissionv1.ParamRef, r request) ([]*check.Object, error) {
+	if kind == nil || ref == nil {
+		return []*check.Object{nil}, nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(ref.Selector)
+	if err != nil {
+		return nil, err
+	}
+	gvk := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)
+	if known := c.Kinds.Lookup(gvk); known != nil && known.Namespaced && ref.Namespace == "" && !r.namespaced {
+		return nil, errors.New("the binding's paramRef names no namespace, and the object is in none")
+	} else if known != nil && !known.Namespaced && ref.Namespace != "" {
+		return nil, errors.New("the binding's paramRef names a namespace, and its kind is in none")
+	}
+	var found []*check.Object
+	for _, o := range c.objects[objectKind{gvk.Group, gvk.Kind}] {
+		if (o.GetName() == ref.Name || selector.Matches(labels.Set(o.GetLabels()))) &&
+			(!c.namespaced(o) || c.namespaceOf(o) == cmp.Or(ref.Namespace, r.namespace)) {
+			c.complete(o)
+			found = append(found, o)
+		}
+	}
+	if len(found) == 0 {
+		which := cmp.Or(ref.Name, "that "+selector.String()+" selects")
+		return nil, onlyAClusterKnows(fmt.Sprintf("its parameters, the %s %s; add them to the list, or their file to the step's read list", gvk.Kind, which))
+	}
+	return found, nil
+}
