@@ -31,4 +31,4 @@ bench-apply: build
 	go run ./build/bench/apply
 
 clean:
-	rm -f bin/bulkhead plugins/internal/kinds/table/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json zip)
+	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json zip)

@@ -24,6 +24,9 @@ const (
 // SourceDir is where a plugin finds the project files that it was granted.
 const SourceDir = "/src"
 
+// RemoteDir holds what a plugin has fetched.
+const RemoteDir = "/remote"
+
 // Annotations that the host puts on the items that it hands to a plugin, and
 // removes from those that it gets back.
 const (

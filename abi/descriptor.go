@@ -27,6 +27,9 @@ type Descriptor struct {
 // Grants are the powers that a step can be given.
 type Grants struct {
 	Read   []string `json:"read,omitempty"`
+	Fetch  []string `json:"fetch,omitempty"`
+	Call   []string `json:"call,omitempty"`
+	Facts  []string `json:"facts,omitempty"`
 	Random bool     `json:"random,omitempty"`
 }
 

@@ -22,4 +22,54 @@ const (
 	CodeUnsupported = "unsupported"
 	// CodeLimit means that the request is past a limit that the message names.
 	CodeLimit = "limit"
+	// CodeDenied means that the step lacks the grant.
+	CodeDenied = "denied"
+	// CodeUnavailable means that the host does not have what was asked for: it
+	// is not pinned, could not be downloaded, or is not known on this run.
+	CodeUnavailable = "unavailable"
+	// CodeNotFound means that an optional file does not exist.
+	CodeNotFound = "not-found"
+	// CodeFailed means that a plugin was called, and failed.
+	CodeFailed = "failed"
+)
+
+// Remote names something that a plugin asks the host to fetch.
+type Remote struct {
+	URL string `json:"url"`
+
+	// As says what the URL is. It is [RemoteFile] if empty.
+	As RemoteKind `json:"as,omitempty"`
+
+	// Ref is a git branch, tag or commit, or a chart's version or range of
+	// versions. If it is empty, it is HEAD, or the latest release.
+	Ref string `json:"ref,omitempty"`
+
+	// Chart is the name of a chart in the repository at URL.
+	Chart string `json:"chart,omitempty"`
+
+	// Submodules includes those of a git repository.
+	Submodules bool `json:"submodules,omitempty"`
+
+	// Optional lets the absence of a file be pinned, as a search through
+	// several places needs.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// RemoteKind is a kind of [Remote]. All but a file arrive as a folder.
+type RemoteKind string
+
+// The kinds.
+const (
+	RemoteFile    RemoteKind = "file"
+	RemoteArchive RemoteKind = "archive" // a .tar.gz
+	RemoteGit     RemoteKind = "git"
+	RemoteChart   RemoteKind = "chart" // from a Helm repository, or an OCI registry
+)
+
+// The facts that a plugin can ask for.
+const (
+	// FactClusterName is a string.
+	FactClusterName = "cluster-name"
+	// FactNamespaces maps the names of the live Namespaces to their labels.
+	FactNamespaces = "namespaces"
 )

@@ -8,6 +8,7 @@
 package host
 
 import (
+	"context"
 	"io"
 	"time"
 )
@@ -31,6 +32,17 @@ type Options struct {
 	// LoadRestrictionsNone lets a target that is a kustomization load files
 	// from anywhere in the project, as kustomize's switch of that name does.
 	LoadRestrictionsNone bool
+
+	// AllowFetch are URL prefixes that every step may fetch from, and that are
+	// downloaded if they are not pinned. With none, a render uses no network.
+	AllowFetch []string
+
+	// ClusterName is the cluster that is rendered for, if the pipeline names none.
+	ClusterName string
+
+	// Namespaces, if set, returns the labels of the live Namespaces by their names,
+	// as [Cluster.Namespaces] does. It is called only if a step asks.
+	Namespaces func(context.Context) (map[string]map[string]string, error)
 
 	// Limits bound every plugin, and win over those in a manifest.
 	Limits Limits

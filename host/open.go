@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
@@ -32,6 +33,9 @@ type Project struct {
 	pipeline manifest.Pipeline
 	plugins  plugin.Catalog
 	engine   pipeline.Share
+
+	arguments []string // what names the target on a command line
+	allowed   []address.Address
 
 	notifying sync.Mutex
 }
@@ -59,6 +63,11 @@ func Open(name string, options Options) (*Project, error) {
 	if limits := p.limits(); min(limits.Memory, limits.Output) < 0 || limits.Timeout < 0 || limits.Memory > sandbox.MaxMemory {
 		return nil, fmt.Errorf("a limit cannot be negative, and a module can use at most %s of memory", sandbox.MaxMemory)
 	}
+	var err error
+	if p.allowed, err = address.ParsePrefixes(options.AllowFetch); err != nil {
+		return nil, fmt.Errorf("--allow-fetch %w", err)
+	}
+	p.arguments = p.targetOptions().Arguments(name, options.Root)
 	if err := p.open(cmp.Or(name, ".")); err != nil {
 		p.Close()
 		return nil, err
@@ -104,10 +113,6 @@ func (p *Project) openLoneFile(name string) error {
 }
 
 func (p *Project) openLone(name, source string, open func() (io.ReadCloser, error)) error {
-	options, err := p.targetOptions()
-	if err != nil {
-		return err
-	}
 	p.settings.Target = name
 	p.lone = &loneFile{source: source, read: sync.OnceValues(func() ([]byte, error) {
 		r, err := open()
@@ -117,7 +122,7 @@ func (p *Project) openLone(name, source string, open func() (io.ReadCloser, erro
 		defer r.Close()
 		return files.ReadAll(r, 0, files.MaxFile)
 	})}
-	return options.Check(target.Plain)
+	return p.targetOptions().Check(target.Plain)
 }
 
 func (p *Project) openInProject(name string) error {
@@ -126,11 +131,7 @@ func (p *Project) openInProject(name string) error {
 		return err
 	}
 	p.dir = found.Dir
-	options, err := p.targetOptions()
-	if err != nil {
-		return err
-	}
-	if p.pipeline, p.plugins, err = found.Load(p.files, options); err != nil {
+	if p.pipeline, p.plugins, err = found.Load(p.files, p.targetOptions()); err != nil {
 		return err
 	}
 	p.settings = Settings{
@@ -145,31 +146,8 @@ func (p *Project) openInProject(name string) error {
 	return nil
 }
 
-// targetOptions words the options as the built-in plugins' config.
-func (p *Project) targetOptions() (target.Options, error) {
-	options := target.Options{Pipeline: p.options.Pipeline, Jsonnet: map[string]any{}}
-	if p.options.LoadRestrictionsNone {
-		options.Kustomize = map[string]any{"loadRestrictor": "LoadRestrictionsNone"}
-	}
-	given := p.options.Jsonnet
-	if len(given.ExtStr)+len(given.ExtCode)+len(given.TLAStr)+len(given.TLACode) > 0 {
-		options.Jsonnet["variables"] = map[string]map[string]string{
-			"extStr": given.ExtStr, "extCode": given.ExtCode, "tlaStr": given.TLAStr, "tlaCode": given.TLACode,
-		}
-	}
-	var paths []string
-	for _, name := range given.Paths {
-		if p.files != nil {
-			path, err := p.files.Locate(name)
-			if err != nil {
-				return options, err
-			}
-			name = files.Relative(p.dir, path)
-		}
-		paths = append(paths, name)
-		options.Jsonnet["jsonnetPaths"] = paths
-	}
-	return options, nil
+func (p *Project) targetOptions() target.Options {
+	return target.Options{Pipeline: p.options.Pipeline, LoadRestrictionsNone: p.options.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(p.options.Jsonnet)}
 }
 
 func (p *Project) limits() sandbox.Limits {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
@@ -93,6 +94,8 @@ func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
 	job := &pipeline.Job{
 		Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Find: p.plugins.Find, Limits: p.limits(),
 		Engine: &p.engine, NoCache: p.options.NoCache, Notify: p.notify,
+		Inputs: &inputs.Resolver{Lock: p.plugins.Lock, Allowed: p.allowed, Arguments: p.arguments, Notify: p.notify},
+		Facts:  pipeline.Facts{ClusterName: p.options.ClusterName, Namespaces: p.options.Namespaces},
 	}
 	return job.Run(ctx)
 }

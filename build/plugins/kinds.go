@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-const kindsFile = "plugins/internal/kinds/table/kinds.txt"
+const kindsFile = "plugins/internal/kindtable/data/kinds.txt"
 
 // apiPackages are patterns for the packages with Kubernetes' types, by module.
 var apiPackages = map[string]string{
@@ -28,7 +28,7 @@ var apiPackages = map[string]string{
 	"k8s.io/kube-aggregator":         "pkg/apis/apiregistration/v*",
 }
 
-// writeKinds writes the table that plugins/internal/kinds reads, and describes.
+// writeKinds writes the table that plugins/internal/kindtable reads and describes.
 // It comes from the sources, since only their comments say what is required, and
 // since the types themselves would double the size of a module.
 func writeKinds() error {

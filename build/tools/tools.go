@@ -27,6 +27,7 @@ type pin struct{ name, version, module string }
 var pins = map[string]pin{
 	"etcd":           {name: "etcd", version: "3.4.16"},
 	"golangci-lint":  {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
+	"helm":           {name: "kubernetes-helm", version: "4.2.0", module: "helm.sh/helm/v4/cmd/helm"},
 	"kube-apiserver": {name: "kubernetes-server", version: KubernetesVersion},
 	"zig":            {name: "zig", version: "0.15.2"},
 	"kubectl":        {name: "kubernetes-client", version: KubernetesVersion},

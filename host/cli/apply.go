@@ -78,7 +78,7 @@ func planOptions(cmd *cli.Command, out *runPrinter) host.ApplyOptions {
 
 // renderForCluster renders the target, and connects to where it is meant to go.
 func renderForCluster(ctx context.Context, cmd *cli.Command) (*host.Rendering, *host.Cluster, host.Set, error) {
-	r, err := renderTarget(ctx, cmd)
+	r, err := renderTarget(ctx, cmd, true)
 	if err != nil {
 		return nil, nil, host.Set{}, err
 	}

@@ -146,7 +146,7 @@ func suggestSetName(target string) string {
 // they do to apply.
 func connectToSet(cmd *cli.Command) (*host.Cluster, host.Set, error) {
 	var settings host.Settings
-	project, err := openTarget(cmd)
+	project, err := openTarget(cmd, true)
 	if err == nil {
 		settings = project.Settings()
 		project.Close()

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/krm"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
@@ -31,7 +32,7 @@ Examples, for a Kptfile:
   exec: bulkhead fn policy.wasm --read policies
   exec: bulkhead fn jsonnet --role generate`,
 		Flags: slices.Concat([]cli.Flag{
-			pipelineFlag(), rootFlag(), noCacheFlag(),
+			pipelineFlag(), rootFlag(), noCacheFlag(), clusterNameFlag(), namespacesFlag(),
 			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest `FILE`, named from the package's folder"},
 			&cli.StringFlag{Name: "dir", TakesFile: true, Usage: "take `DIR` as the package's folder, where the caller does not tell"},
 			&cli.StringFlag{Name: "role", Usage: "run PLUGIN in the `ROLE` generate, transform or validate"},
@@ -67,6 +68,7 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		Dir:      cmd.String("dir"),
 		Root:     cmd.String("root"),
 		Limits:   limits,
+		Facts:    pipeline.Facts{ClusterName: cmd.String("cluster-name"), Namespaces: savedNamespaces(cmd)},
 		NoCache:  cmd.Bool("no-cache"),
 		Notify:   func(message string) { tell(cmd, message) },
 		// kpt copies standard error into the Kptfile, which a second render must not change.

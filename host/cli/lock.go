@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/pinning"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/target"
@@ -22,31 +25,34 @@ import (
 func lockCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "lock",
-		Usage:     "pin a manifest's remote plugins in plugins.lock, and download them",
+		Usage:     "pin a target's remote plugins and inputs in plugins.lock, and download them",
 		ArgsUsage: "[TARGET]",
-		Description: `A plugin that is pinned stays as it is, until its source is edited or it is updated.
+		Description: `Runs every pipeline of the target, to find the bases, files and charts that it fetches.
+What is pinned stays as it is, until its source is edited or it is updated.
 
 Examples:
   bulkhead lock
-  bulkhead lock --update policy
+  bulkhead lock overlays/prod
+  bulkhead lock --update policy --update https://charts.example.com
   bulkhead lock --check`,
-		Flags: []cli.Flag{
-			rootFlag(),
-			&cli.StringSliceFlag{Name: "update", Usage: "pin the plugin `NAME` to what its source names now"},
-			&cli.BoolFlag{Name: "update-all", Usage: "do that for every plugin"},
-			&cli.BoolFlag{Name: "check", Usage: "write nothing, and fail if the lock file does not match the manifest, or a source has changed"},
+		Flags: append(slices.DeleteFunc(targetFlags(), func(flag cli.Flag) bool {
+			return slices.Contains([]string{"pipeline", "no-cache"}, flag.Names()[0])
+		}),
+			&cli.StringSliceFlag{Name: "update", Usage: "pin anew the plugin of a `NAME`, or the inputs under a URL"},
+			&cli.BoolFlag{Name: "update-all", Usage: "pin everything anew"},
+			&cli.BoolFlag{Name: "check", Usage: "fail if the lock file does not match the target, or a source has changed, and leave it as it is"},
 			&cli.BoolFlag{Name: "offline", Usage: "with --check, do not ask the sources"},
-		},
+		),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			update, all, check := cmd.StringSlice("update"), cmd.Bool("update-all"), cmd.Bool("check")
 			if check && (all || len(update) > 0) || cmd.Bool("offline") && !check {
 				return errors.New("--check cannot update, and --offline goes only with --check")
 			}
-			return withPins(cmd, func(c plugin.Catalog) ([]pinning.Change, error) {
+			return withPins(cmd, func(t *pinning.Target) ([]pinning.Change, error) {
 				if check {
-					return pinning.Check(ctx, c, cmd.Bool("offline"))
+					return t.Check(ctx, cmd.Bool("offline"))
 				}
-				return pinning.Lock(ctx, c, update, all)
+				return t.Lock(ctx, update, all)
 			})
 		},
 	}
@@ -60,11 +66,12 @@ func pullCommand() *cli.Command {
 		Description: `Examples:
   bulkhead pull
   bulkhead pull oci://registry.example/acme/policy@sha256:…`,
-		Flags: []cli.Flag{rootFlag()},
+		// It takes all that a hint may name the target with.
+		Flags: []cli.Flag{rootFlag(), &cli.StringSliceFlag{Name: "jpath", Aliases: []string{"J"}, Hidden: true}, &cli.StringFlag{Name: "load-restrictor", Hidden: true}},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			reference := cmd.Args().First()
 			if !strings.HasPrefix(reference, "oci://") || cmd.NArg() > 1 {
-				return withPins(cmd, func(c plugin.Catalog) ([]pinning.Change, error) { return pinning.Pull(ctx, c) })
+				return withPins(cmd, func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) })
 			}
 			downloads, err := cache.Downloads()
 			if err != nil {
@@ -79,21 +86,42 @@ func pullCommand() *cli.Command {
 	}
 }
 
-func withPins(cmd *cli.Command, work func(plugin.Catalog) ([]pinning.Change, error)) error {
+func withPins(cmd *cli.Command, work func(*pinning.Target) ([]pinning.Change, error)) error {
 	if cmd.NArg() > 1 {
 		return fmt.Errorf("%s takes one target, and got %d", cmd.Name, cmd.NArg())
 	}
-	catalog, err := openCatalog(cmp.Or(cmd.Args().First(), "."), cmd.String("root"))
+	given, err := targetOptions(cmd)
 	if err != nil {
 		return err
 	}
-	defer catalog.Project.Close()
-	changes, err := work(catalog)
+	name := cmp.Or(cmd.Args().First(), ".")
+	options := target.Options{LoadRestrictionsNone: given.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(given.Jsonnet)}
+	t := &pinning.Target{
+		Arguments: options.Arguments(name, given.Root),
+		Facts:     pipeline.Facts{ClusterName: given.ClusterName, Namespaces: given.Namespaces},
+		Notify:    given.Notify,
+	}
+	if t.Limits, err = limitsOf(cmd); err != nil {
+		return err
+	}
+	if t.Allowed, err = address.ParsePrefixes(given.AllowFetch); err != nil {
+		return fmt.Errorf("--allow-fetch %w", err)
+	}
+	project, err := target.Open(name, given.Root, given.Mounts)
+	if err != nil {
+		return err
+	}
+	defer project.Close()
+	if err := t.Load(project, name, options); err != nil {
+		return err
+	}
+
+	changes, err := work(t)
 	for _, change := range changes {
-		tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, change.Plugin, change.Digest))
+		tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, change.Name, cmp.Or(change.Digest, "no such file")))
 	}
 	if err == nil && len(changes) == 0 {
-		tell(cmd, "the manifest has no remote plugins")
+		tell(cmd, "the target has no remote plugins or inputs")
 	}
 	return err
 }

@@ -123,9 +123,15 @@ func (i inspection) describe(out *bytes.Buffer) error {
 	line("size", size.Bytes(i.Size).String())
 
 	var grants []string
-	for _, path := range d.Grants.Read {
-		grants = append(grants, "read "+path)
+	add := func(grant string, values []string) {
+		for _, value := range values {
+			grants = append(grants, grant+" "+value)
+		}
 	}
+	add("read", d.Grants.Read)
+	add("fetch", d.Grants.Fetch)
+	add("call", d.Grants.Call)
+	add("facts", d.Grants.Facts)
 	if d.Grants.Random {
 		grants = append(grants, "random")
 	}

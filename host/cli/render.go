@@ -46,7 +46,7 @@ func render(ctx context.Context, cmd *cli.Command) error {
 		return errors.New("several targets cannot share standard output\nhint: add --output-dir DIR")
 	}
 
-	rendering, err := renderTarget(ctx, cmd)
+	rendering, err := renderTarget(ctx, cmd, false)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ func targetFlags() []cli.Flag {
 	return append([]cli.Flag{
 		pipelineFlag(), rootFlag(), noCacheFlag(),
 		&cli.StringSliceFlag{Category: projectFlags, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
+		&cli.StringSliceFlag{Category: projectFlags, Name: "allow-fetch", Usage: "on this run, let every step fetch what is under the URL `PREFIX`, pinned or not"},
+		clusterNameFlag(), namespacesFlag(),
 
 		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},
@@ -69,7 +71,12 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 		Pipeline: cmd.String("pipeline"),
 		NoCache:  cmd.Bool("no-cache"),
 		Stdin:    cmd.Root().Reader,
-		Notify:   func(message string) { tell(cmd, message) },
+
+		AllowFetch:  cmd.StringSlice("allow-fetch"),
+		ClusterName: cmd.String("cluster-name"),
+		Namespaces:  savedNamespaces(cmd),
+
+		Notify: func(message string) { tell(cmd, message) },
 	}
 	switch restrictor := cmd.String("load-restrictor"); restrictor {
 	case "", "LoadRestrictionsRootOnly":
@@ -112,8 +119,9 @@ func variables(settings []string) (map[string]string, error) {
 	return values, nil
 }
 
-// openTarget opens the command's one argument, or the current folder.
-func openTarget(cmd *cli.Command) (*host.Project, error) {
+// openTarget opens the command's one argument, or the current folder. connects
+// says that the command has a cluster, which steps may then ask about.
+func openTarget(cmd *cli.Command, connects bool) (*host.Project, error) {
 	if cmd.NArg() > 1 {
 		return nil, fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps of a pipeline in plugins.toml", cmd.Name, cmd.NArg())
 	}
@@ -121,12 +129,23 @@ func openTarget(cmd *cli.Command) (*host.Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return host.Open(cmd.Args().First(), options)
+	var project *host.Project
+	if connects && options.Namespaces == nil {
+		options.Namespaces = func(ctx context.Context) (map[string]map[string]string, error) {
+			cluster, _, err := connect(cmd, project.Settings())
+			if err != nil {
+				return nil, err
+			}
+			return cluster.Namespaces(ctx)
+		}
+	}
+	project, err = host.Open(cmd.Args().First(), options)
+	return project, err
 }
 
 // renderTarget renders the command's target, and shows its findings.
-func renderTarget(ctx context.Context, cmd *cli.Command) (*host.Rendering, error) {
-	project, err := openTarget(cmd)
+func renderTarget(ctx context.Context, cmd *cli.Command, connects bool) (*host.Rendering, error) {
+	project, err := openTarget(cmd, connects)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/google/go-jsonnet"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
@@ -21,14 +23,13 @@ var libraries embed.FS
 // The built-in libraries can also be imported by their bare names.
 const libraryPrefix = "internal:///lib/"
 
-var errRemote = errors.New("remote files are not supported\nhint: copy the library into the project, for example with jsonnet-bundler")
-
 // importer looks beside the importing file, then in the search paths from first
 // to last, then among the built-in libraries. Those come last so that a
 // project's own utils.libsonnet means what it means to the jsonnet command.
+// Only then does it try the search URLs.
 type importer struct {
-	paths []string
-	found map[string]lookup
+	paths, urls []string
+	found       map[string]lookup
 }
 
 type lookup struct {
@@ -36,8 +37,8 @@ type lookup struct {
 	err      error
 }
 
-func newImporter(paths []string) *importer {
-	return &importer{paths: paths, found: map[string]lookup{}}
+func newImporter(paths, urls []string) *importer {
+	return &importer{paths: paths, urls: urls, found: map[string]lookup{}}
 }
 
 func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) {
@@ -45,23 +46,30 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 	switch {
 	case strings.HasPrefix(name, "internal:///") || strings.HasPrefix(from, libraryPrefix):
 		candidates = []string{libraryPrefix + filepath.Base(name)}
-	case strings.Contains(name, "://"):
-		return jsonnet.Contents{}, "", fmt.Errorf("cannot import %s: %w", engine.WithoutCredentials(name), errRemote)
-	case filepath.IsAbs(name):
+	case strings.Contains(name, "://"), filepath.IsAbs(name) && !isURL(from):
 		candidates = []string{name}
 	default:
-		candidates = []string{filepath.Join(filepath.Dir(from), name)}
+		candidates = []string{beside(from, name)}
 		for _, dir := range im.paths {
 			candidates = append(candidates, filepath.Join(dir, name))
 		}
 		candidates = append(candidates, libraryPrefix+name)
+		for _, base := range im.urls {
+			candidates = append(candidates, beside(strings.TrimSuffix(base, "/")+"/", name))
+		}
 	}
 
 	var tried []string
 	for _, candidate := range candidates {
-		switch result := im.read(candidate); {
+		result := im.read(candidate, len(candidates) > 1)
+		refusal, refused := errors.AsType[*abi.Refusal](result.err)
+		switch {
 		case result.err == nil:
 			return result.contents, candidate, nil
+		case refused && refusal.Code == abi.CodeNotFound:
+			tried = append(tried, candidate)
+		case refused: // the file may be there
+			return jsonnet.Contents{}, "", refusal
 		case errors.Is(result.err, syscall.EPERM):
 			// A file may be there. To go on would quietly give another result
 			// than the jsonnet command does.
@@ -76,8 +84,21 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 		name, strings.Join(tried, ", "))
 }
 
+func isURL(name string) bool {
+	return strings.Contains(name, "://") && !strings.HasPrefix(name, "internal:")
+}
+
+// beside resolves a name from the file or the URL that imports it.
+func beside(from, name string) string {
+	base, err := url.Parse(from)
+	if err != nil || !isURL(from) {
+		return filepath.Join(filepath.Dir(from), name)
+	}
+	return base.ResolveReference(&url.URL{Path: name}).String()
+}
+
 // read must give the very same contents each time, as go-jsonnet demands.
-func (im *importer) read(path string) lookup {
+func (im *importer) read(path string, optional bool) lookup {
 	result, known := im.found[path]
 	if known {
 		return result
@@ -86,7 +107,13 @@ func (im *importer) read(path string) lookup {
 	if name, builtIn := strings.CutPrefix(path, libraryPrefix); builtIn {
 		data, result.err = libraries.ReadFile("lib/" + name)
 	} else {
-		data, result.err = os.ReadFile(path)
+		local := path
+		if isURL(path) {
+			local, result.err = engine.Fetch(abi.Remote{URL: path, Optional: optional})
+		}
+		if result.err == nil {
+			data, result.err = os.ReadFile(local)
+		}
 	}
 	result.contents = jsonnet.MakeContentsRaw(data)
 	im.found[path] = result

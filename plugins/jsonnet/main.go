@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-jsonnet"
 	"github.com/google/go-jsonnet/ast"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
@@ -35,7 +34,7 @@ type variables struct {
 	TLAVars map[string]json.RawMessage `json:"tlaVars"`
 }
 
-const configKeys = "path, jsonnetPaths, inject, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
+const configKeys = "path, jsonnetPaths, jsonnetURLs, inject, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
 
 // patchedVM is what build/patches adds to the VM.
 type patchedVM interface {
@@ -50,16 +49,13 @@ func render(in *engine.Input, out *engine.Output) error {
 	if err := in.Config(&c, configKeys); err != nil {
 		return err
 	}
-	if len(c.JsonnetURLs) > 0 {
-		return fmt.Errorf("config: jsonnetURLs: %w", errRemote)
-	}
 	vm := jsonnet.MakeVM()
 	patched, ok := any(vm).(patchedVM)
 	if !ok {
 		return engine.ErrUnpatched
 	}
-	vm.Importer(newImporter(c.JsonnetPaths))
-	for _, function := range nativeFunctions {
+	vm.Importer(newImporter(c.JsonnetPaths, c.JsonnetURLs))
+	for _, function := range append(renderers{out}.functions(), nativeFunctions...) {
 		vm.NativeFunction(function)
 	}
 
@@ -84,11 +80,13 @@ func render(in *engine.Input, out *engine.Output) error {
 		return explain(vm, err)
 	}
 
-	source, err := filepath.Abs(entry)
-	if err != nil {
-		return err
+	source := entry
+	if !isURL(entry) {
+		if source, err = filepath.Abs(entry); err != nil {
+			return err
+		}
 	}
-	w := writer{out: out, source: strings.TrimPrefix(source, abi.SourceDir+"/")}
+	w := writer{out: out, source: engine.Source(source)}
 	if err := w.flatten(value, "$"); err != nil {
 		return fmt.Errorf("%s: %w", entry, err)
 	}
@@ -121,6 +119,9 @@ func (v variables) bind(vm *jsonnet.VM) {
 
 // entryFile returns the file that a path means: a folder means its main.jsonnet.
 func entryFile(path string) string {
+	if isURL(path) && strings.HasSuffix(path, "/") {
+		return path + "main.jsonnet"
+	}
 	if info, err := os.Stat(cmp.Or(path, ".")); err == nil && info.IsDir() {
 		return filepath.Join(path, "main.jsonnet")
 	}
@@ -132,7 +133,8 @@ func entryFile(path string) string {
 func load(vm *jsonnet.VM, entry, inject string) (ast.Node, error) {
 	quoted := string(engine.AppendString(nil, entry))
 	expression := "(import " + quoted + ")"
-	switch extension := strings.ToLower(filepath.Ext(entry)); {
+	name, _, _ := strings.Cut(entry, "?")
+	switch extension := strings.ToLower(filepath.Ext(name)); {
 	case extension == ".yaml" || extension == ".yml":
 		expression = "(std.native('parseYaml')(importstr " + quoted + "))"
 	case extension == ".json":

@@ -32,11 +32,9 @@ var nativeFunctions = []*jsonnet.NativeFunction{
 	native("manifestYamlFromJson", "json:string", manifestYAMLFromJSON),
 	native("sha256", "str:string", func(a args) (any, error) { return fmt.Sprintf("%x", sha256.Sum256([]byte(a.text(0)))), nil }),
 	native("validateJSONSchema", "obj schema", validateJSONSchema),
-
-	unsupported("resolveImage", "image", "write the image's digest into the source"),
-	unsupported("helmTemplate", "name chart opts", "write the chart's objects to a file with `helm template`, and read that with parseYaml"),
-	unsupported("parseHelmChart", "chartData releaseName namespace values capabilities", "write the chart's objects to a file with `helm template`, and read that with parseYaml"),
-	unsupported("kustomizeBuild", "path opts", "add a kustomize step to the pipeline in plugins.toml"),
+	native("resolveImage", "image", func(args) (any, error) {
+		return nil, errors.New("this function is not supported\nhint: write the image's digest into the source")
+	}),
 }
 
 type args []any
@@ -65,12 +63,6 @@ func native(name, parameters string, call func(args) (any, error)) *jsonnet.Nati
 		return result, nil
 	}
 	return function
-}
-
-func unsupported(name, parameters, hint string) *jsonnet.NativeFunction {
-	return native(name, parameters, func(args) (any, error) {
-		return nil, errors.New("this function is not supported\nhint: " + hint)
-	})
 }
 
 func asText(data []byte, err error) (any, error) { return string(data), err }

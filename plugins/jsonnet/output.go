@@ -1,12 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
@@ -58,54 +55,6 @@ func (w *writer) flattenObject(object abi.Object, path string) error {
 		return fmt.Errorf("%s: the %v has no metadata.name", path, object["kind"])
 	}
 
-	w.annotate(object)
-	return w.out.Add(func(dst []byte) ([]byte, error) { return appendValue(dst, map[string]any(object)), nil })
-}
-
-// annotate names the program as the object's source. It leaves alone
-// annotations that are null or empty, since the host could not restore them;
-// the step is then the source.
-func (w *writer) annotate(object abi.Object) {
-	metadata, _ := object["metadata"].(map[string]any)
-	written, present := metadata["annotations"]
-	if annotations, _ := written.(map[string]any); object.Name() != "" && (!present || len(annotations) > 0) {
-		object.Set(w.source, "metadata", "annotations", abi.PathAnnotation)
-	}
-}
-
-func appendValue(dst []byte, value any) []byte {
-	switch value := value.(type) {
-	case string:
-		return engine.AppendString(dst, value)
-	case bool:
-		return strconv.AppendBool(dst, value)
-	case json.Number:
-		return append(dst, value...)
-	case float64:
-		if value == math.Floor(value) {
-			return strconv.AppendFloat(dst, value, 'f', 0, 64) // as jsonnet prints it
-		}
-		return strconv.AppendFloat(dst, value, 'g', -1, 64)
-	case []any:
-		dst = append(dst, '[')
-		for i, element := range value {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendValue(dst, element)
-		}
-		return append(dst, ']')
-	case map[string]any:
-		names := slices.AppendSeq(make([]string, 0, len(value)), maps.Keys(value))
-		slices.Sort(names)
-		dst = append(dst, '{')
-		for i, name := range names {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendValue(append(engine.AppendString(dst, name), ':'), value[name])
-		}
-		return append(dst, '}')
-	}
-	return append(dst, "null"...)
+	engine.SetSource(object, w.source)
+	return w.out.AddObject(object)
 }

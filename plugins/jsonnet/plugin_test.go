@@ -86,7 +86,7 @@ func TestFailures(t *testing.T) {
 		{"1 +* 2", "", "main.jsonnet:2:3-5 Not a binary operator: +*"},
 		{"import '../secrets/db.json'", "", "main.jsonnet:2: cannot read ../secrets/db.json: outside the project root"},
 		{"import 'gone.libsonnet'", `config.jsonnetPaths = ["lib", "vendor"]`, "tried gone.libsonnet, lib/gone.libsonnet, vendor/gone.libsonnet\n"},
-		{"import 'https://me:token@example.com/x'", "", "cannot import https://example.com/x: remote files are not supported"},
+		{"import 'https://me:token@example.com/x'", "", "cannot fetch https://example.com/x: the URL holds credentials"},
 		{"std.native('sha256')(1)", "", "sha256: str must be a string"},
 		{"std.native('validateJSONSchema')({ n: 'x' }, { properties: { n: { type: 'integer' } } })", "", "at '/n': got string, want integer"},
 		{"std.native('validateJSONSchema')(1, { '$ref': 'file:///src/main.jsonnet' })", "", "no URLLoader registered"},

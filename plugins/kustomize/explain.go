@@ -10,9 +10,6 @@ import (
 
 // hints add the way out to upstream's errors, which name flags that we lack.
 var hints = []struct{ symptom, hint string }{
-	{"must specify --enable-helm", "this version does not render Helm charts; write the chart's objects to a file with `helm template`, and list that under resources"},
-	{"external plugins disabled", "exec and container functions cannot run in the sandbox; build the function for wasip1, and add it as a step in plugins.toml"},
-	{"remote resources are not supported", "copy it into the project, and name it by its path"},
 	{"is not in or below", "move the file under the kustomization's folder, or pass --load-restrictor LoadRestrictionsNone (in plugins.toml: loadRestrictor)"},
 }
 
@@ -22,8 +19,7 @@ func explain(err error) error {
 		"'"+abi.SourceDir+"/", "'",
 		" "+abi.SourceDir+"/", " ",
 		"'"+abi.SourceDir+"'", "'.'",
-		"must specify --enable-helm", "helmCharts are not supported",
-	).Replace(engine.WithoutCredentials(strings.TrimSpace(err.Error())))
+	).Replace(engine.WithoutCredentials(engine.Shown(strings.TrimSpace(err.Error()))))
 	for _, h := range hints {
 		if strings.Contains(err.Error(), h.symptom) {
 			return errors.New(message + "\nhint: " + h.hint)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"path/filepath"
 
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 	"github.com/bulkhead/bulkhead/plugins/internal/yamltree"
@@ -31,6 +33,9 @@ type patchedKustomizer interface {
 	ParseWith(func(texts []string) ([]*kyaml.Node, error))
 	OnLoad(func(file string, loaded []*resource.Resource) error)
 	OnSecret(func(*kyaml.RNode))
+	FetchWith(file func(url string) ([]byte, error), repository func(url, ref string, submodules bool) (string, error))
+	HelmWith(pull func(dir string, chart types.HelmChart) error, render func(dir string, chart types.HelmChart, values string) ([]byte, error))
+	FunctionsWith(run func(dir string, config *kyaml.RNode, list io.Reader, output io.Writer) error)
 }
 
 func main() {
@@ -60,6 +65,9 @@ func render(in *engine.Input, out *engine.Output) error {
 	hooks.ParseWith(func(texts []string) ([]*kyaml.Node, error) { return yamltree.Parse(guest.Request, texts) })
 	hooks.OnLoad(origins.note)
 	hooks.OnSecret(func(secret *kyaml.RNode) { secrets = append(secrets, secret) })
+	hooks.FetchWith(engine.ReadFile, fetchRepository)
+	hooks.HelmWith(files.pullChart, helm{files, out}.render)
+	hooks.FunctionsWith(functions{out}.run)
 
 	built, err := kustomizer.Run(files, files.dir)
 	if err != nil {
@@ -84,6 +92,10 @@ func render(in *engine.Input, out *engine.Output) error {
 	return nil
 }
 
+func fetchRepository(url, ref string, submodules bool) (string, error) {
+	return engine.Fetch(abi.Remote{As: abi.RemoteGit, URL: url, Ref: ref, Submodules: submodules})
+}
+
 func add(out *engine.Output, object *kyaml.RNode) error {
 	return out.Add(func(dst []byte) ([]byte, error) { return yamltree.AppendJSON(dst, object) })
 }
@@ -93,7 +105,9 @@ func newKustomizer(c config) (*krusty.Kustomizer, error) {
 		return nil, errors.New("config: path and kustomization cannot both be set\nhint: list the path under the kustomization's resources")
 	}
 	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionUnspecified // as `kustomize build` has it
+	options.Reorder = krusty.ReorderOptionUnspecified                      // as `kustomize build` has it
+	options.PluginConfig.PluginRestrictions = types.PluginRestrictionsNone // the patches leave only Wasm
+	options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: true, Command: "helm"}
 	switch rootOnly, none := types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone; c.LoadRestrictor {
 	case "", rootOnly.String():
 	case none.String():

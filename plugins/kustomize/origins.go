@@ -9,6 +9,7 @@ import (
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // origins remembers where resources came from. It is kept beside them, since
@@ -66,7 +67,7 @@ func (o *origins) of(r *resource.Resource) string {
 	if !ok {
 		file = o.overlay.path(o.overlay.kustomization)
 	}
-	return strings.TrimPrefix(file, abi.SourceDir+"/")
+	return engine.Source(file)
 }
 
 // annotate tells the host where a finished resource came from.

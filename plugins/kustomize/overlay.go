@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
@@ -23,6 +24,7 @@ type overlay struct {
 	kustomization string // the file's name
 	inline        bool
 	files         map[string][]byte // by path; nil hides a file
+	pulled        map[string]string // the fetched charts, by the folder that upstream would pull them into
 }
 
 func isKustomizationName(name string) bool {
@@ -30,7 +32,7 @@ func isKustomizationName(name string) bool {
 }
 
 func newOverlay(c config, items []json.RawMessage) (o *overlay, err error) {
-	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}}
+	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}, pulled: map[string]string{}}
 	o.inline = c.Kustomization != nil
 	if o.dir, err = findDir(o.FileSystem, c.Path); err != nil {
 		return nil, err
@@ -77,7 +79,7 @@ func (o *overlay) path(name string) string { return filepath.Join(o.dir, name) }
 func (o *overlay) ReadFile(path string) ([]byte, error) {
 	switch data, laidOver := o.files[path]; {
 	case !laidOver:
-		return o.FileSystem.ReadFile(path)
+		return o.FileSystem.ReadFile(o.actual(path))
 	case data == nil:
 		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
 	default:
@@ -89,5 +91,21 @@ func (o *overlay) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) 
 	if _, laidOver := o.files[path]; laidOver {
 		return filesys.ConfirmedDir(o.dir), filepath.Base(path), nil
 	}
+	if actual := o.actual(path); actual != path && !o.IsDir(actual) {
+		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+	}
 	return o.FileSystem.CleanedAbs(path)
 }
+
+// actual returns where a path is, which differs for one in a fetched chart.
+func (o *overlay) actual(path string) string {
+	for dir, fetched := range o.pulled {
+		if rest, ok := strings.CutPrefix(path, dir); ok && (rest == "" || rest[0] == '/') {
+			return fetched + rest
+		}
+	}
+	return path
+}
+
+// RemoveAll is how upstream cleans up after a git base.
+func (*overlay) RemoveAll(string) error { return nil }

@@ -53,12 +53,12 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 		bomb += fmt.Sprintf("l%d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
 	}
 	for kustomization, want := range map[string]string{
-		"resources: ['https://me:token@example.com/a.yaml']":               "cannot load https://example.com/a.yaml: remote resources are not supported\nhint: copy it",
-		"resources: ['git@example.com:team/repo.git//base?ref=v1']":        "remote resources are not supported\nhint: copy it",
-		"components: ['github.com/team/repo/component']":                   "remote resources are not supported",
-		"helmCharts: [{name: web, repo: 'https://example.com'}]":           "hint: this version does not render Helm charts",
-		"helmChartInflationGenerator: [{chartName: web}]":                  "hint: this version does not render Helm charts",
-		"generators: ['{apiVersion: x/v1, kind: X, metadata: {name: x}}']": "hint: exec and container functions cannot run in the sandbox",
+		"resources: ['https://me:token@example.com/a.yaml']":               "cannot fetch https://example.com/a.yaml: the URL holds credentials",
+		"resources: ['git@example.com:team/repo.git//base?ref=v1']":        "cannot fetch git@example.com:team/repo.git v1: it is not pinned\nhint: run `bulkhead lock",
+		"components: ['github.com/team/repo/component']":                   "cannot fetch https://github.com/team/repo: it is not pinned",
+		"helmCharts: [{name: web, repo: 'https://example.com'}]":           "cannot fetch https://example.com web: it is not pinned",
+		"helmChartInflationGenerator: [{chartName: web}]":                  "no chart found at 'charts/web'",
+		"generators: ['{apiVersion: x/v1, kind: X, metadata: {name: x}}']": "exec and container functions cannot run in the sandbox\nhint: build",
 		"resources: [../elsewhere]":                                        "cannot read ../elsewhere: outside the project root\nhint: ",
 		"resources: [bomb.yaml]":                                           "aliases expand past the limit",
 	} {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -21,6 +22,7 @@ const (
 	keyLocalConfig = "config.kubernetes.io/local-config"
 	keyManaged     = "configmanagement.gke.io/managed"
 	keyMutation    = "client.lifecycle.config.k8s.io/mutation"
+	keyHelmHook    = "helm.sh/hook"
 	keyForce       = "bulkhead.dev/force"
 	keyFluxForce   = "kustomize.toolkit.fluxcd.io/force"
 
@@ -49,12 +51,10 @@ func keepMark(labels, annotations map[string]string) string {
 	return ""
 }
 
-// selectorKeys limit an object to some clusters or namespaces. To apply such an
-// object as it stands would put it where it was meant not to be.
-var selectorKeys = []string{
-	"configsync.gke.io/cluster-name-selector",
-	"configmanagement.gke.io/cluster-selector",
-	"configmanagement.gke.io/namespace-selector",
+// isOccasionalHook reports whether a Helm hook is only for tests, deletes and
+// rollbacks. Applied, a Job that cleans up after a delete would run at once.
+func isOccasionalHook(events string) bool {
+	return events != "" && regexp.MustCompile(`(?i)^(\s*(test(-success|-failure)?|(pre|post)-(delete|rollback))\s*(,|$))+$`).MatchString(events)
 }
 
 // configSyncMarks are what Config Sync writes on the objects that it owns.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 func (f fixture) wantReleased(object string) {
@@ -93,6 +95,17 @@ func TestLocalConfigIsNotApplied(t *testing.T) {
 	f.wantRecorded("ConfigMap/remote")
 }
 
+func TestOnlyHooksForInstallingAreApplied(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	hook := func(name, events string) string { return configMap(name, annotated(keyHelmHook, events)) }
+	report := f.apply(hook("setup", "pre-install"), hook("both", "pre-delete, post-upgrade"),
+		hook("test", "test"), hook("older", "test-success"), hook("cleanup", "Pre-Delete, post-rollback"))
+	f.change(report, "ConfigMap/cleanup", Ignore)
+	f.wantGone("ConfigMap/test", "ConfigMap/older", "ConfigMap/cleanup")
+	f.wantRecorded("ConfigMap/both", "ConfigMap/setup")
+}
+
 func TestBadSourceIsRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	f, proxy := homeless(t).through(nil)
@@ -100,7 +113,7 @@ func TestBadSourceIsRefusedBeforeAnyWrite(t *testing.T) {
 		configMap("x", annotated(keyManaged, "enabled")):                           "can only be disabled",
 		configMap("x", annotated(keyMutation, "ignored")):                          "can only be ignore",
 		configMap("x", annotated("client.lifecycle.config.k8s.io/deletion", "no")): "can only be detach",
-		configMap("x", annotated(selectorKeys[0], "prod")):                         "does not evaluate selectors",
+		configMap("x", annotated(resource.SelectorKeys[0], "prod")):                "does not evaluate selectors",
 		configMap("x", annotated("configsync.gke.io/manager", ":root")):            "says who owns",
 		configMap("x", "labels: {"+labelPartOf+": abc}"):                           "says who owns",
 		configMap("x", "labels: {version: 2}"):                                     "metadata.labels.version is not a string",

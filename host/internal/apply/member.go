@@ -89,7 +89,7 @@ func newMember(object resource.Object) (*member, error) {
 	}
 	metadata["labels"], metadata["annotations"] = m.labels, m.annotations
 	delete(m.annotations, keyLastApplied)
-	if m.local() {
+	if m.notForTheCluster() != "" {
 		return m, nil
 	}
 	if err := keepFirst(m.checkIdentity(), m.readKeys()); err != nil {
@@ -114,10 +114,15 @@ func decodeExact(raw []byte, into *map[string]any) error {
 	return decoder.Decode(into)
 }
 
-// local reports whether the object is meant for other tools, not the cluster.
-func (m *member) local() bool {
-	value, found := m.annotations[keyLocalConfig]
-	return found && value != "false"
+// notForTheCluster says why the object is never applied, or returns "".
+func (m *member) notForTheCluster() string {
+	if value, found := m.annotations[keyLocalConfig]; found && value != "false" {
+		return "it is marked " + keyLocalConfig
+	}
+	if events := m.annotations[keyHelmHook]; isOccasionalHook(events) {
+		return "it is a Helm hook for " + events
+	}
+	return ""
 }
 
 // stringMap names a key of the wrong type, and never its value.
@@ -170,9 +175,9 @@ func (m *member) readKeys() error {
 			return fmt.Errorf("it sets %s, which says who owns a live object\nhint: remove that key from the source", key)
 		}
 	}
-	for _, key := range selectorKeys {
+	for _, key := range resource.SelectorKeys {
 		if _, found := m.annotations[key]; found {
-			return fmt.Errorf("it has %s, and apply does not evaluate selectors\nhint: select objects in a step of the pipeline, and remove the annotation", key)
+			return fmt.Errorf("it has %s, and apply does not evaluate selectors\nhint: add a step with use = \"fleet\" to the pipeline", key)
 		}
 	}
 	var err error

@@ -21,8 +21,8 @@ func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) e
 		if err != nil {
 			return fmt.Errorf("%s: %w", describe(object.ID(), object.Source), err)
 		}
-		if m.local() {
-			m.ID, m.Action, m.Note = m.id, Ignore, "it is marked "+keyLocalConfig
+		if reason := m.notForTheCluster(); reason != "" {
+			m.ID, m.Action, m.Note = m.id, Ignore, reason
 			p.ignored = append(p.ignored, m.Change)
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
@@ -53,7 +54,7 @@ func Test(ctx context.Context, dir string, p *plugin.Plugin, update bool, notify
 		if !entry.IsDir() {
 			continue
 		}
-		job := &pipeline.Job{Find: func(string) (*plugin.Plugin, error) { return p, nil }, Engine: &engine, NoCache: true, Notify: notify}
+		job := &pipeline.Job{Find: plugin.Catalog{}.With(p), Engine: &engine, NoCache: true, Notify: notify}
 		verdict, err := runCase(ctx, filepath.Join(cases, entry.Name()), p, job, update)
 		if err != nil {
 			return verdicts, fmt.Errorf("case %s: %w", entry.Name(), err)
@@ -77,6 +78,9 @@ func runCase(ctx context.Context, dir string, p *plugin.Plugin, job *pipeline.Jo
 	if job.Input, step.FunctionConfig, err = readCase(dir); err != nil {
 		return verdict, err
 	}
+	// What the plugin asks to fetch comes from the case's own pins, and never from the network.
+	step.Fetch, step.Call = p.Descriptor.Grants.Fetch, p.Descriptor.Grants.Call
+	job.Inputs = &inputs.Resolver{Lock: plugin.Beside(job.Project, abi.SourceDir).Lock, Arguments: []string{dir}}
 	job.Dir, job.Pipeline.Steps = abi.SourceDir, []manifest.Step{step}
 
 	outcome, failure := job.Run(ctx)

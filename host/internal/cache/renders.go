@@ -28,8 +28,13 @@ const maxTraces = 4
 //
 // Two kinds of entry make this work. The one under the start lists the questions
 // of recent calls. Asking them again gives the key of the one with the result.
-func (d Dir) Lookup(start Key, answer Answerer) (Result, bool) {
+// reset is called before each list is asked, since a question may change the
+// answers to later ones.
+func (d Dir) Lookup(start Key, reset func() error, answer Answerer) (Result, bool) {
 	for _, trace := range d.read(start) {
+		if reset() != nil {
+			break
+		}
 		replay := NewRecorder(start, answer)
 		failed := slices.ContainsFunc(split(trace), func(query []byte) bool {
 			_, err := replay.Answer(wire.DecodeQuery(query))

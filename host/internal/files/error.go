@@ -33,6 +33,9 @@ const (
 var errOutside = errors.New(outside + "\nhint: " + outsideHint)
 
 func (v *View) leaving(link string, e entry) error {
+	if root, inner := remoteRoot(link); root != "" {
+		return fmt.Errorf("the link %s points to %s, out of what was fetched", inner, e.leaves)
+	}
 	return fmt.Errorf("the link %s points to %s, %s %s\nhint: widen the root with --root, or let links lead into that folder with --mount",
 		Relative(v.dir, link), e.leaves, outside, v.project.Root())
 }

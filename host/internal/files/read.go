@@ -57,6 +57,12 @@ func (v *View) ReadFile(name string, limit size.Bytes) ([]byte, error) {
 	if e.kind != wire.KindFile || e.special {
 		return nil, v.diskError(name, errors.New("not a regular file"))
 	}
+	if root, inner := remoteRoot(resolved); root != "" {
+		if e.size > int64(limit) {
+			return nil, v.diskError(name, tooLarge(limit))
+		}
+		return v.fetched[root][inner].Data, nil
+	}
 	m, inner, _ := v.project.mountOf(resolved)
 	file, err := m.root.Open(inner)
 	if err != nil {
@@ -86,15 +92,18 @@ func (v *View) List(name string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	if v.lstat(resolved).kind != wire.KindFolder {
+		return nil, &Error{Name: Relative(v.dir, name), Failure: wire.NotAFolder, cause: errors.New("not a folder")}
+	}
+	if root, _ := remoteRoot(resolved); root != "" {
+		return v.fetchedEntries(resolved), nil
+	}
 	m, inner, ok := v.project.mountOf(resolved)
 	if !ok {
 		if resolved != "/" {
 			return nil, nil
 		}
 		return []Entry{{path.Base(abi.SourceDir), wire.KindFolder}}, nil
-	}
-	if v.lstat(resolved).kind != wire.KindFolder {
-		return nil, &Error{Name: Relative(v.dir, name), Failure: wire.NotAFolder, cause: errors.New("not a folder")}
 	}
 	found, err := fs.ReadDir(m.root.FS(), Relative(".", inner))
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+	"github.com/bulkhead/bulkhead/host/internal/tree"
 )
 
 // Grant is the part of a project that a step may read.
@@ -31,6 +32,7 @@ type View struct {
 	granted []string // free of links
 	passage []string // links that lead to what is granted
 	seen    map[string]entry
+	fetched map[string]tree.Tree // by its folder
 }
 
 // entry is what one path holds, with links not followed.
@@ -45,7 +47,7 @@ type entry struct {
 
 // View returns the view of a step that works in dir.
 func (p *Project) View(dir string, grant Grant) (*View, error) {
-	v := &View{project: p, dir: dir, whole: grant.Project, seen: map[string]entry{}}
+	v := &View{project: p, dir: dir, whole: grant.Project, seen: map[string]entry{}, fetched: map[string]tree.Tree{}}
 	scout := &View{project: p, dir: dir, whole: true, granted: []string{abi.SourceDir}, seen: v.seen}
 	// Whatever is granted, a plugin can tell that its working folder exists.
 	if _, err := scout.resolve(dir, true); err != nil {
@@ -66,7 +68,7 @@ func (p *Project) View(dir string, grant Grant) (*View, error) {
 
 // readable reports whether a path that is free of links is granted.
 func (v *View) readable(name string) bool {
-	if slices.ContainsFunc(v.granted, func(dir string) bool { return within(dir, name) }) {
+	if within(abi.RemoteDir, name) || slices.ContainsFunc(v.granted, func(dir string) bool { return within(dir, name) }) {
 		return true
 	}
 	return v.whole && !strings.Contains(strings.ToLower(name)+"/", "/.git/")
@@ -85,14 +87,18 @@ func (v *View) resolve(name string, follow bool) (string, error) {
 		return "", &Error{Name: Relative(v.dir, name), Failure: failure, cause: cause}
 	}
 	at, rest, links := "/", strings.Split(name, "/"), 0
+	confined := "/" // once a fetched link is followed, to what was fetched with it
 	for len(rest) > 0 {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]
+		if !within(confined, next) {
+			return refuse(wire.Outside, errors.New("a link leads out of what was fetched"))
+		}
 		if next == "/" || next == mountDir && len(v.project.mounts) > 1 {
 			at = next
 			continue
 		}
-		if _, _, ok := v.project.mountOf(next); !ok {
+		if _, _, ok := v.project.mountOf(next); !ok && !within(abi.RemoteDir, next) {
 			return refuse(wire.Outside, errOutside)
 		}
 		if !v.visible(next) {
@@ -113,6 +119,9 @@ func (v *View) resolve(name string, follow bool) (string, error) {
 			return refuse(wire.LinkLoop, errors.New("its symbolic links form a loop"))
 		default:
 			links++
+			if root, _ := remoteRoot(next); root != "" {
+				confined = root
+			}
 			rest = append(strings.Split(e.target, "/"), rest...)
 			if path.IsAbs(e.target) {
 				at = "/"
@@ -124,6 +133,9 @@ func (v *View) resolve(name string, follow bool) (string, error) {
 
 // lstat looks at a path whose folder is free of links.
 func (v *View) lstat(name string) entry {
+	if root, _ := remoteRoot(name); root != "" {
+		return v.fetchedEntry(name)
+	}
 	if e, ok := v.seen[name]; ok {
 		return e
 	}

@@ -104,6 +104,7 @@ func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err e
 	var catalog plugin.Catalog
 	t.job.Pipeline, catalog, err = found.Load(t.job.Project, target.Options{Pipeline: f.Pipeline})
 	t.job.Dir, t.job.Find, t.name = found.Dir, catalog.Find, t.job.Pipeline.Name
+	t.job.Inputs.Lock, t.job.Inputs.Arguments = catalog.Lock, []string{manifestPath}
 	return err
 }
 
@@ -131,7 +132,7 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 		return err
 	}
 
-	var catalog plugin.Catalog
+	catalog := plugin.Beside(t.job.Project, t.job.Dir)
 	typed := f.Plugin
 	if _, err := os.Stat(manifestPath); err == nil && plugin.IsName(typed) {
 		found, err := t.open(manifestPath, root)
@@ -153,8 +154,11 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 	if p.Descriptor.Role == abi.RoleValidate {
 		role = abi.RoleValidate
 	}
-	t.job.Find = func(string) (*plugin.Plugin, error) { return p, nil }
-	t.job.Pipeline.Steps = []manifest.Step{{Use: p.Module.Name, Role: cmp.Or(f.Role, role), Read: f.Read, FunctionConfig: config}}
+	t.job.Find, t.job.Inputs.Lock, t.job.Inputs.Arguments = catalog.With(p), catalog.Lock, []string{dir}
+	t.job.Pipeline.Steps = []manifest.Step{{
+		Use: p.Module.Name, Role: cmp.Or(f.Role, role), Read: f.Read, FunctionConfig: config, Bare: true,
+		Facts: []string{abi.FactClusterName, abi.FactNamespaces}, // the command line gives them, or nothing does
+	}}
 	t.name, t.foreign = p.Module.Name, !p.BuiltIn
 	return nil
 }

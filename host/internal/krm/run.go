@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
@@ -26,6 +27,7 @@ type Options struct {
 	NoCache bool
 	Notify  func(string)
 	Quiet   bool
+	Facts   pipeline.Facts
 }
 
 // Run answers a ResourceList. If the function fails, the answer has the items as
@@ -61,6 +63,7 @@ func (l *list) run(ctx context.Context, options Options) ([]*yaml.Node, []abi.Re
 	var engine pipeline.Share
 	defer engine.Release()
 	t := &task{job: &pipeline.Job{Limits: options.Limits, Engine: &engine, NoCache: options.NoCache, Notify: options.Notify, Quiet: options.Quiet}}
+	t.job.Inputs, t.job.Facts = &inputs.Resolver{}, options.Facts
 	defer t.close()
 	if err := t.prepare(function, pluginConfig, cmp.Or(options.Dir, l.packageDir(), "."), options.Root); err != nil {
 		return nil, nil, err

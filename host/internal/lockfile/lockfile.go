@@ -21,6 +21,7 @@ const formatVersion = 1
 type Lock struct {
 	Version int            `toml:"version"`
 	Plugins map[string]Pin `toml:"plugins,omitempty"`
+	Inputs  []Input        `toml:"inputs,omitempty"`
 }
 
 // Pin fixes one plugin.
@@ -55,15 +56,21 @@ func Parse(data []byte) (Lock, error) {
 			err = fmt.Errorf("plugin %s: the digest is not sha256: and 64 hex digits", name)
 		}
 	}
+	for _, input := range lock.Inputs {
+		if err == nil && !input.Missing && !input.Digest.Valid() {
+			err = fmt.Errorf("input %s: the digest is not sha256: and 64 hex digits", input.URL)
+		}
+	}
 	if err != nil {
 		return Lock{}, fmt.Errorf("%w\nhint: restore the file from version control, or remove it and run `bulkhead lock` to pin everything anew", err)
 	}
 	return lock, nil
 }
 
-// Format prints the plugins in the order of their names, a line for each fact.
+// Format prints the pins in a fixed order, a line for each fact.
 func (l Lock) Format() ([]byte, error) {
 	l.Version = formatVersion
+	l.Inputs = Sorted(l.Inputs)
 	printed := bytes.NewBufferString("# Written by `bulkhead lock`. Commit it with the manifest.\n")
 	encoder := toml.NewEncoder(printed)
 	encoder.Indent = ""

@@ -35,6 +35,7 @@ type Pipeline struct {
 	ApplySet  string `toml:"applyset"`
 	Namespace string `toml:"namespace"`
 	Context   string `toml:"context"`
+	Cluster   string `toml:"cluster"`
 	Steps     []Step `toml:"steps"`
 }
 
@@ -50,10 +51,17 @@ type Step struct {
 	Selectors  []Selector        `toml:"selectors"`
 	Exclude    []Selector        `toml:"exclude"`
 	Read       []string          `toml:"read"` // nil if not stated
+	Fetch      []string          `toml:"fetch"`
+	Call       []string          `toml:"call"`
+	Facts      []string          `toml:"facts"`
 	Random     bool              `toml:"random"`
 
 	// FunctionConfig is the JSON of a config that no manifest holds.
 	FunctionConfig []byte `toml:"-"`
+
+	// Bare marks a step that no manifest holds, so that nothing can grant it
+	// URLs. If it is a built-in renderer, its pins are its grant.
+	Bare bool `toml:"-"`
 }
 
 // Label names the step at an index in messages: "step 1 (jsonnet)".

@@ -12,6 +12,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/size"
@@ -136,19 +137,51 @@ func ParseLimits(memory, timeout, output string) (limits sandbox.Limits, err err
 func (m *Manifest) checkStep(s Step) error {
 	configs := count(s.Config != nil, s.ConfigMap != nil, s.ConfigPath != "")
 	selects := s.Selectors != nil || s.Exclude != nil
-	_, declared := m.Plugins[s.Use]
+	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Random
 	switch {
 	case count(s.Use != "", s.Files != nil) != 1:
 		return errors.New("a step needs either use or files, and not both")
 	case !slices.Contains([]abi.Role{"", abi.RoleGenerate, abi.RoleTransform, abi.RoleValidate}, s.Role):
 		return fmt.Errorf("there is no role %q\nhint: the roles are generate, transform and validate", s.Role)
-	case s.Files != nil && (configs > 0 || selects || s.Read != nil || s.Random || s.Role != "" && s.Role != abi.RoleGenerate):
+	case s.Files != nil && (configs > 0 || selects || grants || s.Role != "" && s.Role != abi.RoleGenerate):
 		return errors.New("a files step runs no plugin, so it takes only name and files")
 	case configs > 1:
 		return errors.New("only one of config, configMap and configPath may be set")
-	case s.Use != "" && !declared && !slices.Contains(builtin.Names, s.Use):
-		known := slices.Concat(builtin.Names, slices.Sorted(maps.Keys(m.Plugins)))
-		return fmt.Errorf("there is no plugin %q\nhint: %sdeclare it under [plugins.NAME], with a source", s.Use, suggest(s.Use, known))
+	case s.Use == "":
+		return nil
+	}
+	if err := m.checkName(s.Use); err != nil {
+		return err
+	}
+	return m.checkGrants(s)
+}
+
+func (m *Manifest) checkName(plugin string) error {
+	known := slices.Concat(builtin.Names, slices.Sorted(maps.Keys(m.Plugins)))
+	if slices.Contains(known, plugin) {
+		return nil
+	}
+	return fmt.Errorf("there is no plugin %q\nhint: %sdeclare it under [plugins.NAME], with a source", plugin, suggest(plugin, known))
+}
+
+func (m *Manifest) checkGrants(s Step) error {
+	prefixes, err := address.ParsePrefixes(s.Fetch)
+	if err != nil {
+		return fmt.Errorf("fetch: %w", err)
+	}
+	if slices.ContainsFunc(prefixes, address.Address.IsFile) {
+		return errors.New("fetch: a file:// URL is outside the project root\nhint: only --allow-fetch can grant one")
+	}
+	for _, plugin := range s.Call {
+		if err := m.checkName(plugin); err != nil && !strings.HasSuffix(plugin, ".wasm") {
+			return fmt.Errorf("call: %w", err)
+		}
+	}
+	facts := []string{abi.FactClusterName, abi.FactNamespaces}
+	for _, fact := range s.Facts {
+		if !slices.Contains(facts, fact) {
+			return fmt.Errorf("facts: there is no fact %q\nhint: the facts are %s", fact, strings.Join(facts, ", "))
+		}
 	}
 	return nil
 }

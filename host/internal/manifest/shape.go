@@ -12,7 +12,7 @@ import (
 )
 
 // reserved are the step keys for powers that this version does not grant.
-var reserved = []string{"fetch", "call", "facts", "write"}
+var reserved = []string{"write"}
 
 // checkShape holds the decoded tables to the types that they will fill. The TOML
 // library would accept keys in any case, and cannot say which step has an

@@ -1,26 +1,31 @@
-// Package pinning keeps a manifest's lock file, and downloads what it pins.
+// Package pinning keeps a target's lock file, and downloads what it pins.
 package pinning
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/bulkhead/bulkhead/host/internal/cache"
+	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
-	"github.com/bulkhead/bulkhead/host/internal/remote"
-	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// Action is what became of one plugin.
+// Action is what became of one pin.
 type Action string
 
 // The actions.
@@ -32,203 +37,124 @@ const (
 	Unchanged  Action = "unchanged"
 )
 
-// Change reports on one plugin.
+// Change reports on one plugin or input.
 type Change struct {
-	Plugin string
+	Name   string
 	Action Action
-	Digest store.Digest
+	Digest store.Digest // empty for a file that is not there
 }
 
-// job is one remote plugin, and its pin if it has one.
-type job struct {
+// Target is what is pinned, and how its pipelines are run to find its inputs.
+type Target struct {
+	Arguments []string
+	Allowed   []address.Address
+	Limits    sandbox.Limits
+	Facts     pipeline.Facts
+	Notify    func(string)
+
+	name      string // among the targets that share the lock file
+	bare      bool
 	catalog   plugin.Catalog
-	downloads store.Store
-	name      string
-	entry     manifest.Plugin
-	source    remote.Source
-	pin       lockfile.Pin
+	pipelines []manifest.Pipeline
+	old       lockfile.Lock
 }
 
-// each works on every remote plugin in turn, and reports every failure.
-func each(c plugin.Catalog, lock lockfile.Lock, work func(job) (Change, error)) ([]Change, error) {
-	downloads, err := cache.Downloads()
+// Load reads the target and its lock file.
+func (t *Target) Load(project *files.Project, onDisk string, options target.Options) error {
+	found, err := target.Identify(project, onDisk)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var changes []Change
-	var failures []error
-	for _, name := range remoteNames(c) {
-		j := job{catalog: c, downloads: downloads, name: name, entry: c.Entries[name], pin: lock.Plugins[name]}
-		if j.source, err = remote.Parse(j.entry.Source); err != nil {
-			failures = append(failures, fmt.Errorf("plugin %s: %w", name, err))
-			continue
-		}
-		change, err := work(j)
-		if errors.Is(err, remote.ErrChanged) {
-			err = fmt.Errorf("%w\nhint: if you expect that, and trust the new module, run `bulkhead lock --update %s`", err, name)
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("plugin %s: %s: %w", name, j.entry.Source, err))
-		} else {
-			changes = append(changes, change)
-		}
+	if found.Kind == target.Plain {
+		return fmt.Errorf("%s is %s, which fetches nothing\nhint: name a plugins.toml, a kustomization or a jsonnet file", onDisk, found.Kind)
 	}
-	return changes, errors.Join(failures...)
-}
-
-func remoteNames(c plugin.Catalog) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Entries)), func(name string) bool { return !c.Entries[name].IsRemote() })
-}
-
-// Lock pins the plugins that lack a pin, and those named in update. Any other
-// pin stays as it is. The lock file changes only if all goes well.
-func Lock(ctx context.Context, c plugin.Catalog, update []string, updateAll bool) ([]Change, error) {
-	for _, name := range update {
-		if !c.Entries[name].IsRemote() {
-			return nil, fmt.Errorf("there is no remote plugin %q\nhint: the manifest has: %s", name, strings.Join(remoteNames(c), ", "))
-		}
+	t.name, t.bare = path.Base(found.Path), found.Kind != target.Manifest
+	if found.Kind == target.Kustomization {
+		t.name = "kustomization"
 	}
-	old, err := c.Lock()
-	if err != nil {
-		return nil, err
-	}
-	lock := lockfile.Lock{Plugins: map[string]lockfile.Pin{}}
-	changes, err := each(c, old, func(j job) (change Change, err error) {
-		lock.Plugins[j.name], err = j.settle(ctx, updateAll || slices.Contains(update, j.name))
-		change = Change{Plugin: j.name, Action: Updated, Digest: lock.Plugins[j.name].Digest}
-		switch j.pin {
-		case lock.Plugins[j.name]:
-			change.Action = Unchanged
-		case lockfile.Pin{}:
-			change.Action = Pinned
-		}
-		return change, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range stale(c, old) {
-		changes = append(changes, Change{Plugin: name, Action: Removed, Digest: old.Plugins[name].Digest})
-	}
-	if maps.Equal(lock.Plugins, old.Plugins) {
-		return changes, nil
-	}
-	printed, err := lock.Format()
-	if err != nil {
-		return nil, err
-	}
-	return changes, maybe.WriteFile(c.Project.OnDisk(c.LockPath()), printed, 0o644)
-}
-
-func stale(c plugin.Catalog, lock lockfile.Lock) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(lock.Plugins)), func(name string) bool { return c.Entries[name].IsRemote() })
-}
-
-// settle returns the plugin's pin, with its module checked and in the store.
-func (j job) settle(ctx context.Context, anew bool) (pin lockfile.Pin, err error) {
-	var module []byte
-	if anew || j.pin.Source != j.entry.Source {
-		module, err = j.source.Current(ctx)
-	} else {
-		module, _, err = j.pinnedModule(ctx)
-	}
-	if err != nil {
-		return pin, err
-	}
-	if _, err := plugin.FromModule(j.name, module); err != nil {
-		return pin, err
-	}
-
-	pin = lockfile.Pin{Source: j.entry.Source, Digest: store.DigestOf(module)}
-	if j.entry.Key != "" {
-		if pin.Signature = j.pin.Signature; j.catalog.Verify(j.entry, pin.Signature, module) != nil {
-			if pin.Signature, err = j.signature(ctx, pin.Digest); err != nil {
-				return pin, err
+	if t.bare {
+		t.pipelines = make([]manifest.Pipeline, 1)
+		t.pipelines[0], t.catalog, err = found.Load(project, options)
+	} else if err = options.Check(found.Kind); err == nil {
+		var m *manifest.Manifest
+		if m, t.catalog, err = found.ReadManifest(project); err == nil {
+			for _, name := range slices.Sorted(maps.Keys(m.Pipelines)) {
+				t.pipelines = append(t.pipelines, m.Pipelines[name])
 			}
 		}
-		if err := j.catalog.Verify(j.entry, pin.Signature, module); err != nil {
-			return pin, err
+	}
+	if err != nil {
+		return err
+	}
+	t.old, err = t.catalog.Lock()
+	return err
+}
+
+// Lock pins what lacks a pin, and anew what update names: plugins, and prefixes of
+// URLs. Any other pin stays as it is. The lock file changes only if all goes well.
+func (t *Target) Lock(ctx context.Context, update []string, updateAll bool) (changes []Change, err error) {
+	prefixes, err := t.checkUpdate(update)
+	if err != nil {
+		return nil, err
+	}
+	lock := t.old
+	if !t.bare { // or else they are a manifest's, in the same folder
+		renew := func(name string) bool { return updateAll || slices.Contains(update, name) }
+		if lock.Plugins, changes, err = lockPlugins(ctx, t.catalog, t.old, renew); err != nil {
+			return nil, err
 		}
 	}
-	_, err = j.downloads.Put(module)
-	return pin, err
-}
-
-func (j job) signature(ctx context.Context, module store.Digest) (string, error) {
-	file, err := j.source.Signature(ctx, module)
-	if errors.Is(err, remote.ErrUnsigned) {
-		return "", fmt.Errorf("%w, and the manifest requires one\nhint: ask its publisher to sign it, with `bulkhead plugin push --key`", err)
-	} else if err != nil {
-		return "", err
-	}
-	signed, err := signature.Parse(file)
+	used, err := t.discover(ctx, lock, inputs.Locking, func(key lockfile.Key) bool { return updateAll || under(prefixes, key) })
 	if err != nil {
-		return "", fmt.Errorf("its signature: %w", err)
+		return nil, err
 	}
-	return signed, nil
+	var more []Change
+	lock.Inputs, more = t.merge(used)
+
+	before, _ := t.old.Format() // if that fails, so does the next
+	printed, err := lock.Format()
+	if err == nil && !bytes.Equal(printed, before) {
+		err = maybe.WriteFile(t.catalog.Project.OnDisk(t.catalog.LockPath()), printed, 0o644)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(changes, more...), nil
 }
 
-func (j job) pinnedModule(ctx context.Context) (module []byte, downloaded bool, err error) {
-	if module, err := j.downloads.Get(j.pin.Digest); err == nil {
-		return module, false, nil
+// checkUpdate returns the prefixes among what is to be updated.
+func (t *Target) checkUpdate(update []string) (prefixes []address.Address, err error) {
+	for _, name := range update {
+		if t.catalog.Entries[name].IsRemote() {
+			continue
+		}
+		prefix, err := address.Parse(name)
+		if err != nil {
+			return nil, fmt.Errorf("there is no remote plugin %q\nhint: the manifest has: %s; for an input, give the start of its URL", name, strings.Join(remoteNames(t.catalog), ", "))
+		}
+		if !slices.ContainsFunc(t.old.Inputs, func(pin lockfile.Input) bool { return under([]address.Address{prefix}, pin.Key) }) {
+			return nil, fmt.Errorf("nothing under %s is pinned\nhint: %s has the URLs", prefix, path.Base(t.catalog.LockPath()))
+		}
+		prefixes = append(prefixes, prefix)
 	}
-	module, err = j.source.Pinned(ctx, j.pin.Digest)
-	return module, true, err
-}
-
-func (j job) covered() error {
-	if err := plugin.Covers(j.pin, j.entry); err != nil {
-		return fmt.Errorf("%w\nhint: run `bulkhead lock`", err)
-	}
-	return nil
+	return prefixes, nil
 }
 
 // Pull downloads what is pinned and is not in the store, or is damaged there.
-func Pull(ctx context.Context, c plugin.Catalog) ([]Change, error) {
-	lock, err := c.Lock()
-	if err != nil {
-		return nil, err
-	}
-	return each(c, lock, func(j job) (Change, error) {
-		change := Change{Plugin: j.name, Action: Unchanged, Digest: j.pin.Digest}
-		if err := j.covered(); err != nil {
-			return change, err
-		}
-		module, downloaded, err := j.pinnedModule(ctx)
-		if err == nil {
-			err = c.Verify(j.entry, j.pin.Signature, module)
-		}
-		if err == nil && downloaded {
-			change.Action = Downloaded
-			_, err = j.downloads.Put(module)
-		}
-		return change, err
-	})
+func (t *Target) Pull(ctx context.Context) ([]Change, error) {
+	changes, err := pullPlugins(ctx, t.catalog, t.old)
+	more, inputErr := t.pullInputs(ctx)
+	return append(changes, more...), errors.Join(err, inputErr)
 }
 
-// Check fails if the lock file does not match the manifest; and, unless offline,
-// if a source no longer names its pinned module. It writes nothing.
-func Check(ctx context.Context, c plugin.Catalog, offline bool) ([]Change, error) {
-	lock, err := c.Lock()
-	if err != nil {
-		return nil, err
+// Check fails if the lock file does not match the target; and, unless offline,
+// if a source no longer names what is pinned.
+func (t *Target) Check(ctx context.Context, offline bool) (changes []Change, err error) {
+	if !t.bare {
+		if changes, err = checkPlugins(ctx, t.catalog, t.old, offline); err != nil {
+			return changes, err
+		}
 	}
-	changes, err := each(c, lock, func(j job) (Change, error) {
-		change := Change{Plugin: j.name, Action: Unchanged, Digest: j.pin.Digest}
-		if err := j.covered(); err != nil || offline {
-			return change, err
-		}
-		module, err := j.source.Current(ctx)
-		if err != nil {
-			return change, err
-		}
-		if now := store.DigestOf(module); now != j.pin.Digest {
-			return change, j.source.Changed(j.pin.Digest, now)
-		}
-		return change, c.Verify(j.entry, j.pin.Signature, module)
-	})
-	for _, name := range stale(c, lock) {
-		err = errors.Join(err, fmt.Errorf("plugin %s: it is pinned, and the manifest no longer downloads it\nhint: run `bulkhead lock`", name))
-	}
-	return changes, err
+	more, err := t.checkInputs(ctx, offline)
+	return append(changes, more...), err
 }

@@ -3,11 +3,11 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
@@ -19,10 +19,26 @@ import (
 // call is one run of a plugin, or its record in the cache.
 type call struct {
 	sandbox.Result
-	refusals []*files.Error
+	job    *Job
+	step   *step
+	caller *call // nil for a step's own plugin
+	depth  int
+
+	view  *files.View
+	timer *sandbox.Timer
+	asked size.Bytes
+
+	// replaying is set while an earlier run's questions are asked again. The
+	// plugin might no longer ask them, so they must start no download and no plugin.
+	replaying bool
+
+	refusals []error  // with what the plugin was not told
+	remarks  []string // the logs of the plugins that it called
 }
 
-func (c call) log() string { return strings.TrimSpace(string(c.Stderr)) }
+func (c *call) log() string {
+	return strings.TrimSpace(strings.Join(append(slices.Clone(c.remarks), string(c.Stderr)), "\n"))
+}
 
 const (
 	maxRefusals = 3 // that are shown
@@ -32,47 +48,46 @@ const (
 	questionCost = 256 // bytes, beside the argument
 )
 
-func (j *Job) call(ctx context.Context, s *step, input []byte) (call, error) {
-	view, err := j.Project.View(j.Dir, s.grant)
-	if err != nil {
-		return call{}, err
+var errNotCached = errors.New("the result is not in the cache")
+
+// run fills in the call's result.
+func (c *call) run(ctx context.Context, input []byte) error {
+	j, s := c.job, c.step
+	var callerTimer *sandbox.Timer
+	if c.caller != nil {
+		callerTimer = c.caller.timer
 	}
-	var c call
-	var asked size.Bytes
-	answer := func(query wire.Query) (wire.Answer, error) {
-		if asked += size.Bytes(len(query.Arg) + questionCost); asked > maxQuestions {
-			return wire.Answer{}, fmt.Errorf("the plugin passed the limit of about %d reads and requests in one step", maxQuestions/questionCost)
-		}
-		if query.Op == wire.OpRequest {
-			return wire.Answer{Data: wire.Refuse(abi.CodeUnsupported, "this host has no such op")}, nil
-		}
-		answer, failure := view.Answer(query)
-		if failure != nil && failure.Refused() && len(c.refusals) < maxRefusals &&
-			!slices.ContainsFunc(c.refusals, func(e *files.Error) bool { return e.Name == failure.Name }) {
-			c.refusals = append(c.refusals, failure)
-		}
-		return answer, nil
-	}
+	timer, ctx, release := sandbox.NewTimer(ctx, s.limits.Timeout, callerTimer)
+	defer release()
+	c.timer = timer
+	answer := func(query wire.Query) (wire.Answer, error) { return c.answer(ctx, query) }
 
 	start, err := j.startKey(s, input)
 	if err != nil {
-		return call{}, err
+		return err
 	}
 	cached := j.cache != "" && !s.Random
 	if cached {
-		if hit, ok := j.cache.Lookup(start, answer); ok {
+		c.replaying = true
+		if hit, ok := j.cache.Lookup(start, c.reset, answer); ok {
 			c.Stdout, c.Stderr = hit.Stdout, hit.Stderr
-			return c, nil
+			return nil
 		}
-		c.refusals, asked = nil, 0
+	}
+	if c.replaying = false; c.caller != nil && c.caller.replaying {
+		return errNotCached
 	}
 
+	if err := c.reset(); err != nil {
+		return err
+	}
 	recorder := cache.NewRecorder(start, answer)
 	c.Result, err = j.pool.Run(ctx, sandbox.Call{
 		Module: s.plugin.Module,
 		Input:  input,
 		Dir:    j.Dir,
 		Limits: s.limits,
+		Timer:  timer,
 		Random: s.Random,
 		Answer: recorder.Answer,
 		Notify: func(text string) {
@@ -87,7 +102,38 @@ func (j *Job) call(ctx context.Context, s *step, input []byte) (call, error) {
 		}
 		j.stored.Store(true)
 	}
-	return c, err
+	return err
+}
+
+// reset puts the call where it is before the plugin's first question.
+func (c *call) reset() (err error) {
+	c.refusals, c.remarks, c.asked = nil, nil, 0
+	if c.view, err = c.job.Project.View(c.job.Dir, c.step.grant); err == nil && c.caller != nil && c.step.trusted {
+		c.view.ShowFetchedBy(c.caller.view)
+	}
+	return err
+}
+
+func (c *call) answer(ctx context.Context, query wire.Query) (wire.Answer, error) {
+	if c.asked += size.Bytes(len(query.Arg) + questionCost); c.asked > maxQuestions {
+		return wire.Answer{}, fmt.Errorf("the plugin passed the limit of about %d reads and requests in one step", maxQuestions/questionCost)
+	}
+	if query.Op == wire.OpRequest {
+		data, err := c.request(ctx, []byte(query.Arg))
+		return wire.Answer{Data: data}, err
+	}
+	answer, failure := c.view.Answer(query)
+	if failure != nil && failure.Refused() {
+		c.refused(failure)
+	}
+	return answer, nil
+}
+
+// refused keeps a refusal, to be shown if the step fails.
+func (c *call) refused(refusal error) {
+	if len(c.refusals) < maxRefusals && !slices.ContainsFunc(c.refusals, func(e error) bool { return e.Error() == refusal.Error() }) {
+		c.refusals = append(c.refusals, refusal)
+	}
 }
 
 // startKey covers all that a plugin has before it asks for anything. Its limits

@@ -35,9 +35,9 @@ func locate(results []abi.Result, step string, objects []resource.Object) []Find
 	if len(results) == 0 {
 		return nil
 	}
-	sources := make(map[resource.ID]string, len(objects))
-	for _, object := range slices.Backward(objects) {
-		sources[object.ID()] = object.Source
+	sources := make(map[resource.ID][]string, len(objects))
+	for _, object := range objects {
+		sources[object.ID()] = append(sources[object.ID()], object.Source)
 	}
 	findings := make([]Finding, len(results))
 	for i, result := range results {
@@ -51,8 +51,8 @@ func locate(results []abi.Result, step string, objects []resource.Object) []Find
 		if ref := result.ResourceRef; ref != nil {
 			id := resource.ID{Group: resource.Group(ref.APIVersion), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 			f.Object, f.Ref = id.String(), ref
-			if source, ok := sources[id]; ok {
-				f.Source = source
+			if known := sources[id]; known != nil && !slices.Contains(known, f.Source) {
+				f.Source = known[0]
 			}
 		}
 		findings[i] = f

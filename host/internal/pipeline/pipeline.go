@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -27,6 +28,8 @@ type Job struct {
 	Pipeline manifest.Pipeline
 	Find     func(name string) (*plugin.Plugin, error)
 	Limits   sandbox.Limits // win over the manifest's
+	Inputs   *inputs.Resolver
+	Facts    Facts
 
 	// Input starts the list. A generator's object replaces one of these that has
 	// its identity.
@@ -41,6 +44,13 @@ type Job struct {
 	cache  cache.Dir // empty to run every plugin
 	masker secret.Masker
 	stored atomic.Bool
+
+	plugins sync.Map // by name
+	live    struct {
+		sync.Once
+		labels map[string]map[string]string
+		err    error
+	}
 }
 
 // Outcome is what a job produced. The values of Secrets are masked in all of its
@@ -81,6 +91,10 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	if named := j.Pipeline.Cluster; named != "" && j.Facts.ClusterName != "" && named != j.Facts.ClusterName {
+		return Outcome{}, fmt.Errorf("the pipeline is only for the cluster %q, so the name %q is refused\nhint: drop --cluster-name, or remove cluster from the pipeline", named, j.Facts.ClusterName)
+	}
+	j.Facts.ClusterName = cmp.Or(j.Facts.ClusterName, j.Pipeline.Cluster)
 	limit, err := cache.Cap()
 	if err != nil {
 		return Outcome{}, err
@@ -103,7 +117,9 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 			n++
 		}
 		err = j.runTogether(ctx, steps[:n], &outcome)
-		steps = steps[n:]
+		if steps = steps[n:]; err == nil {
+			err = checkUnique(outcome.Items, j.Pipeline.Namespace, len(steps) > 0)
+		}
 	}
 
 	// Only now is every Secret known, so only now can anything be shown.
@@ -145,10 +161,7 @@ func (j *Job) runTogether(ctx context.Context, steps []*step, outcome *Outcome) 
 			outcome.Items = result.Items
 		}
 	}
-	if err := errors.Join(failures...); err != nil {
-		return err
-	}
-	return CheckUnique(outcome.Items, j.Pipeline.Namespace)
+	return errors.Join(failures...)
 }
 
 func (j *Job) replaceOrAppend(list, generated []resource.Item) []resource.Item {
@@ -168,28 +181,4 @@ func (j *Job) replaceOrAppend(list, generated []resource.Item) []resource.Item {
 		}
 	}
 	return list
-}
-
-// CheckUnique refuses two objects with one identity, and names the source of
-// each. Two that were both in the job's input are its caller's affair.
-func CheckUnique(objects []resource.Item, defaultNamespace string) error {
-	const maxShown = 20
-	var problems []error
-	first := make(map[resource.ID]resource.Item, len(objects))
-	for _, object := range objects {
-		id := object.ID()
-		id.Namespace = cmp.Or(id.Namespace, defaultNamespace)
-		if twin, taken := first[id]; !taken {
-			first[id] = object
-		} else if twin.Input < 0 || object.Input < 0 || twin.Input == object.Input {
-			problems = append(problems, fmt.Errorf("%s is defined twice: in %s and in %s", object.ID(), twin.Source, object.Source))
-		}
-	}
-	if len(problems) == 0 {
-		return nil
-	}
-	if len(problems) > maxShown {
-		problems = append(problems[:maxShown], fmt.Errorf("and %d more", len(problems)-maxShown))
-	}
-	return fmt.Errorf("%w\nhint: remove or rename one of each pair", errors.Join(problems...))
 }

@@ -8,7 +8,10 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -24,22 +27,29 @@ type step struct {
 	limits sandbox.Limits
 	config []byte // the functionConfig, or nil
 	grant  files.Grant
+	fetch  inputs.Grant
+
+	// trusted marks a built-in renderer that no other kind of plugin has called.
+	// Unasked, it may read the project, and call built-ins and the project's modules.
+	trusted bool
+}
+
+func isRenderer(p *plugin.Plugin) bool { return p.BuiltIn && len(p.Descriptor.Grants.Read) > 0 }
+
+func (j *Job) limitsOf(p *plugin.Plugin) sandbox.Limits {
+	return j.Limits.Or(p.Limits).Or(sandbox.DefaultLimits)
 }
 
 // prepare looks everything up before anything runs, so that a mistake in the
 // last step does not wait for the first.
 func (j *Job) prepare() ([]*step, error) {
-	var err error
-	plugins := map[string]*plugin.Plugin{}
 	var steps []*step
 	for i, declared := range j.Pipeline.Steps {
 		s := &step{Step: declared, label: declared.Label(i), role: abi.RoleGenerate}
 		if s.Use != "" {
-			if plugins[s.Use] == nil {
-				plugins[s.Use], err = j.Find(s.Use)
-			}
+			p, err := j.find(s.Use)
 			if err == nil {
-				err = j.preparePluginStep(s, plugins[s.Use])
+				err = j.preparePluginStep(s, p)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.label, err)
@@ -51,7 +61,7 @@ func (j *Job) prepare() ([]*step, error) {
 }
 
 func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
-	s.plugin, s.limits = p, j.Limits.Or(p.Limits).Or(sandbox.DefaultLimits)
+	s.plugin, s.limits, s.trusted = p, j.limitsOf(p), isRenderer(p)
 	switch s.role = cmp.Or(s.Role, p.Descriptor.Role); s.role {
 	case abi.RoleTransform, abi.RoleValidate:
 	case abi.RoleGenerate:
@@ -65,8 +75,10 @@ func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 		return errors.New("the plugin does not say what its role is\nhint: set role to \"generate\", \"transform\" or \"validate\" in the step")
 	}
 
-	// Built-in renderers are the plugins whose request for files is granted unasked.
-	s.grant.Project = s.Read == nil && p.BuiltIn && len(p.Descriptor.Grants.Read) > 0
+	s.grant.Project, s.fetch.Bare = s.trusted && s.Read == nil, s.trusted && s.Bare
+	if s.fetch.Prefixes, err = address.ParsePrefixes(s.Fetch); err != nil {
+		return fmt.Errorf("fetch: %w", err)
+	}
 	for _, name := range s.Read {
 		path, err := files.Join(j.Dir, name)
 		if err != nil {
@@ -117,4 +129,20 @@ func (j *Job) functionConfig(s *step) ([]byte, error) {
 		return nil, fmt.Errorf("configPath: %s: %w", s.ConfigPath, err)
 	}
 	return config, nil
+}
+
+// StopAfterFetching leaves out the last steps, if none of them could fetch.
+func (j *Job) StopAfterFetching() {
+	for i, s := range slices.Backward(j.Pipeline.Steps) {
+		if s.Fetch != nil || s.Bare {
+			return
+		}
+		// A renderer with no grant is run too, so that it can say which one it needs.
+		if slices.Contains(builtin.Names, s.Use) {
+			if p, err := j.find(s.Use); err == nil && isRenderer(p) && cmp.Or(s.Role, p.Descriptor.Role) == abi.RoleGenerate {
+				return
+			}
+		}
+		j.Pipeline.Steps = j.Pipeline.Steps[:i]
+	}
 }

@@ -31,13 +31,13 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 	if err != nil {
 		return Outcome{}, err
 	}
-	call, err := j.call(ctx, s, input)
-	if err != nil {
-		return Outcome{}, j.explain(s, call, err)
+	call := &call{job: j, step: s}
+	if err := call.run(ctx, input); err != nil {
+		return Outcome{}, call.explain(err)
 	}
-	items, findings, err := j.interpret(s, call.Result, selection.chosen)
+	_, items, findings, err := j.interpret(s, call.Result, selection.chosen)
 	if err != nil {
-		return Outcome{Findings: findings}, j.explain(s, call, err)
+		return Outcome{Findings: findings}, call.explain(err)
 	}
 
 	outcome := Outcome{Items: selection.merge(items), Findings: findings}
@@ -48,14 +48,14 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 }
 
 // interpret decides whether a plugin that ran to its end has succeeded.
-func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object) ([]resource.Item, []Finding, error) {
+func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object) (*resource.Output, []resource.Item, []Finding, error) {
 	exited := fmt.Errorf("the plugin exited with status %d", result.Status)
 	output, err := resource.ParseOutput(result.Stdout)
 	if err != nil {
 		if result.Status != 0 {
-			return nil, nil, exited
+			return nil, nil, nil, exited
 		}
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 
 	// Even a step that failed may have returned Secrets, which its log may quote.
@@ -69,36 +69,41 @@ func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object
 	findings := locate(output.Results, s.label, known)
 	switch {
 	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity.Fails() }):
-		return nil, findings, describeFindings(findings)
+		return nil, nil, findings, describeFindings(findings)
 	case result.Status != 0 && len(findings) > 0:
-		return nil, findings, errors.Join(exited, describeFindings(findings))
+		return nil, nil, findings, errors.Join(exited, describeFindings(findings))
 	case result.Status != 0:
-		return nil, nil, exited
+		return nil, nil, nil, exited
 	case s.role == abi.RoleValidate:
-		return nil, findings, nil
+		return output, nil, findings, nil
 	case itemsErr != nil:
-		return nil, nil, fmt.Errorf("in the output: %w", itemsErr)
+		return nil, nil, nil, fmt.Errorf("in the output: %w", itemsErr)
 	case len(inputs) > 0 && !output.HasItems():
-		return nil, nil, fmt.Errorf("the output has no items, although the transformer was given %d\n"+
+		return nil, nil, nil, fmt.Errorf("the output has no items, although the transformer was given %d\n"+
 			"hint: a plugin must return the items that it keeps, or items: [] for none; if it only checks them, set role = \"validate\"", len(inputs))
 	}
-	return items, findings, nil
+	return output, items, findings, nil
 }
 
 // explain adds to a failure what only the host knows: the plugin's log, what it
 // was refused, and the setting that would help. Hints come last.
-func (j *Job) explain(s *step, call call, err error) error {
+func (c *call) explain(err error) error {
 	message, hints := splitHints(err.Error())
 	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
-		hint := fmt.Sprintf("raise it with --plugin-%s, or with %s under [plugins.%s] in plugins.toml", limit.Setting, limit.Setting, s.Use)
+		hint := fmt.Sprintf("raise it with --plugin-%s, or with %s under [plugins.%s] in plugins.toml", limit.Setting, limit.Setting, c.step.Use)
 		return fmt.Errorf("%s\nhint: %s", message, hint)
 	}
-	if log := call.log(); log != "" {
+	if log := c.log(); log != "" {
 		message += "\n  " + strings.ReplaceAll(log, "\n", "\n  ")
 	}
-	for _, refusal := range call.refusals {
-		cause, more := splitHints(refusal.Error())
-		if !strings.Contains(message, cause) {
+	for _, refused := range c.refusals {
+		cause, more := splitHints(refused.Error())
+		told, _ := refused.(*refusal)
+		switch {
+		case strings.Contains(message, cause):
+		case told != nil && strings.Contains(message, told.what): // the plugin has passed it on, without its cause
+			message = strings.Replace(message, told.what, cause, 1)
+		default:
 			message += "\n" + cause
 		}
 		if !strings.Contains(hints, more) {

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
+	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
@@ -21,12 +24,23 @@ type Catalog struct {
 	Project  *files.Project
 	Manifest string // its path in the project
 	Entries  map[string]manifest.Plugin
+
+	// Pins stands in for the lock file while that is being made.
+	Pins *lockfile.Lock
+}
+
+// Beside returns the catalog of a folder that has no manifest: the built-ins, and
+// the lock file that a manifest there would have.
+func Beside(project *files.Project, dir string) Catalog {
+	return Catalog{Project: project, Manifest: path.Join(dir, files.ManifestName)}
 }
 
 // Find returns a plugin, checked against its pin and its key.
 func (c Catalog) Find(name string) (p *Plugin, err error) {
 	entry := c.Entries[name]
-	if entry.Source == "" {
+	if entry.Source == "" && !slices.Contains(builtin.Names, name) {
+		return nil, fmt.Errorf("there is no plugin %q\nhint: name one of %s, one that plugins.toml declares, or a .wasm file", name, strings.Join(builtin.Names, ", "))
+	} else if entry.Source == "" {
 		p, err = BuiltIn(name)
 	} else if p, err = c.load(name, entry); err != nil {
 		err = fmt.Errorf("%s: %w", entry.Source, err)
@@ -120,6 +134,9 @@ func (c Catalog) LockPath() string { return lockfile.PathFor(c.Manifest) }
 
 // Lock reads the lock file. With no such file, nothing is pinned.
 func (c Catalog) Lock() (lockfile.Lock, error) {
+	if c.Pins != nil {
+		return *c.Pins, nil
+	}
 	data, err := c.read(path.Base(c.LockPath()), manifest.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return lockfile.Lock{}, nil
@@ -135,4 +152,14 @@ func (c Catalog) Lock() (lockfile.Lock, error) {
 
 func (c Catalog) read(name string, limit size.Bytes) ([]byte, error) {
 	return c.Project.ReadNamed(path.Dir(c.Manifest), name, limit)
+}
+
+// With returns a Find that has one more plugin, under its module's name.
+func (c Catalog) With(p *Plugin) func(name string) (*Plugin, error) {
+	return func(name string) (*Plugin, error) {
+		if name == p.Module.Name {
+			return p, nil
+		}
+		return c.Find(name)
+	}
 }

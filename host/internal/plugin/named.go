@@ -6,10 +6,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
@@ -26,10 +24,6 @@ func IsName(typed string) bool {
 // catalog, by the path of its module, or by a pinned oci:// reference.
 func (c Catalog) Named(typed string) (*Plugin, error) {
 	if IsName(typed) {
-		if _, declared := c.Entries[typed]; !declared && !slices.Contains(builtin.Names, typed) {
-			return nil, fmt.Errorf("there is no plugin %q\nhint: name one of %s, one that plugins.toml declares, a .wasm file, or a pinned oci:// reference",
-				typed, strings.Join(builtin.Names, ", "))
-		}
 		return c.Find(typed)
 	}
 	name, _, _ := strings.Cut(path.Base(filepath.ToSlash(typed)), "@")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -70,7 +71,11 @@ func (r registry) layer(ctx context.Context, reference name.Reference, accepted 
 }
 
 func (r registry) blob(ctx context.Context, digest store.Digest) ([]byte, error) {
-	layer, err := remote.Layer(r.reference.Context().Digest(string(digest)), options(ctx)...)
+	return r.read(digest, options(ctx), readModule)
+}
+
+func (r registry) read(digest store.Digest, settings []remote.Option, read func(io.Reader, int64) ([]byte, error)) ([]byte, error) {
+	layer, err := remote.Layer(r.reference.Context().Digest(string(digest)), settings...)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +88,7 @@ func (r registry) blob(ctx context.Context, digest store.Digest) ([]byte, error)
 	if first, _ := start.Peek(512); isHTML(first) { // a short read shows again below
 		return nil, errHTML
 	}
-	data, err := readModule(start, 0)
+	data, err := read(start, 0)
 	if err != nil && strings.Contains(err.Error(), "error verifying") || err == nil && store.DigestOf(data) != digest {
 		return nil, fmt.Errorf("the registry sent contents that do not have the digest %s\nhint: the registry, or a proxy before it, is damaged or has been tampered with", digest)
 	}

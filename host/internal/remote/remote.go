@@ -1,4 +1,5 @@
-// Package remote moves plugins to and from HTTPS servers and OCI registries.
+// Package remote moves plugins and inputs to and from HTTPS servers, OCI
+// registries and git repositories.
 // Only the commands that are meant to use the network call it.
 package remote
 
@@ -31,7 +32,7 @@ type Source interface {
 	Signature(ctx context.Context, module store.Digest) ([]byte, error)
 }
 
-// ErrChanged means that a source names another module than the one pinned.
+// ErrChanged means that a source names something else than what is pinned.
 var ErrChanged = errors.New("the source has changed")
 
 // ErrUnsigned means that no signature was published.
@@ -58,7 +59,7 @@ func readModule(body io.Reader, length int64) ([]byte, error) {
 	data, err := files.ReadAll(body, max(length, 0), files.MaxModule)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the download was cut off\nhint: try again")
+		return nil, errCutOff
 	case err != nil:
 		return nil, err
 	case isHTML(data):
@@ -68,6 +69,8 @@ func readModule(body io.Reader, length int64) ([]byte, error) {
 }
 
 func isHTML(data []byte) bool { return strings.HasPrefix(http.DetectContentType(data), "text/html") }
+
+var errCutOff = errors.New("the download was cut off\nhint: try again")
 
 var errHTML = errors.New("the server sent an HTML page, not a module\nhint: check the address; a login page or a proxy may be in the way")
 

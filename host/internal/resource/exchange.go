@@ -199,3 +199,23 @@ func (o Object) Metadata() (labels, annotations map[string]string, err error) {
 	}
 	return texts(v.get("metadata", "labels")), texts(v.get("metadata", "annotations")), nil
 }
+
+// ItemsJSON returns the items as the plugin wrote them, as a JSON array.
+func (o *Output) ItemsJSON() []byte { return o.items.appendJSON(nil) }
+
+// EncodeCall returns the ResourceList for a plugin that another one calls. The
+// items and the functionConfig are JSON, and either may be empty.
+func EncodeCall(items, functionConfig []byte) ([]byte, error) {
+	list := `{"apiVersion":"` + abi.ListAPIVersion + `","kind":"` + abi.ListKind + `","items":` + cmp.Or(string(items), "[]")
+	if len(functionConfig) > 0 {
+		list += `,"functionConfig":` + string(functionConfig)
+	}
+	v, err := parseObject([]byte(list + "}"))
+	if err != nil {
+		return nil, err
+	}
+	if !v.get("items").is(listKind) || len(functionConfig) > 0 && !v.get("functionConfig").is(mapKind) {
+		return nil, errors.New("items must be a list, and functionConfig an object")
+	}
+	return append(v.appendJSON(nil), '\n'), nil
+}

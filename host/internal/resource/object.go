@@ -46,3 +46,11 @@ func (id ID) String() string {
 	}
 	return id.Kind + " " + id.Namespace + "/" + id.Name
 }
+
+// SelectorKeys are Config Sync's annotations that limit an object to some clusters
+// or namespaces. Until a step has evaluated them, the object is not what it says.
+var SelectorKeys = []string{
+	"configsync.gke.io/cluster-name-selector",
+	"configmanagement.gke.io/cluster-selector",
+	"configmanagement.gke.io/namespace-selector",
+}

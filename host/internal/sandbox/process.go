@@ -123,8 +123,8 @@ func (p *process) load(ctx context.Context, module Module, cacheDir string, noti
 // run makes one call. After an error the worker must be stopped.
 func (p *process) run(ctx context.Context, call Call) (result Result, err error) {
 	limits := call.Limits
-	ctx, cancel := context.WithTimeoutCause(ctx, limits.Timeout, &LimitError{"time", "timeout", limits.Timeout})
-	defer cancel()
+	call.Timer.start()
+	defer call.Timer.stop()
 	spared := context.AfterFunc(ctx, p.kill)
 	var stderr log
 	defer func() {

@@ -29,7 +29,8 @@ type Call struct {
 	Input  []byte
 	Dir    string // the working folder, as the plugin sees it
 	Limits Limits
-	Random bool // real randomness and real time
+	Timer  *Timer // holds the call to Limits.Timeout
+	Random bool   // real randomness and real time
 
 	// Answer gives the plugin its files, and the answers to its requests. An
 	// error ends the call.
@@ -66,21 +67,24 @@ func NewPool(cacheDir string) *Pool {
 	return &Pool{cacheDir: cacheDir, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 
-// Run makes a call. A plugin that exits, with any status, gives no error. One
+// Run makes a call, in the context that came with its timer. A plugin that exits, with any status, gives no error. One
 // that passes a limit gives a [*LimitError]. With an error, the result still
 // holds the log.
 func (p *Pool) Run(ctx context.Context, call Call) (Result, error) {
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return Result{}, context.Cause(ctx)
+	if call.Timer.caller == nil { // a caller's core is idle while it waits
+		select {
+		case p.slots <- struct{}{}:
+			defer func() { <-p.slots }()
+		case <-ctx.Done():
+			return Result{}, context.Cause(ctx)
+		}
 	}
 
 	worker := p.take(call.Module.Digest)
 	if worker == nil {
 		var err error
-		if worker, err = startProcess(ctx, call.Module, p.cacheDir, call.Notify); err != nil {
+		call.Timer.caller.Without(func() { worker, err = startProcess(ctx, call.Module, p.cacheDir, call.Notify) })
+		if err != nil {
 			return Result{}, err
 		}
 	}

@@ -3,9 +3,7 @@
 package target
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -118,32 +116,6 @@ func inFolder(dir, name string) Target {
 	return t
 }
 
-// Options adjust a target. Each applies to one kind.
-type Options struct {
-	Pipeline  string
-	Jsonnet   map[string]any // keys of the jsonnet plugin's config
-	Kustomize map[string]any // keys of the kustomize plugin's config
-}
-
-// Check refuses the options that would have no effect on a kind of target.
-func (o Options) Check(kind Kind) error {
-	var err error
-	switch {
-	case o.Pipeline != "" && kind != Manifest:
-		err = errors.New("-p chooses a pipeline of a manifest")
-	case len(o.Jsonnet) > 0 && kind != Jsonnet:
-		err = errors.New("jsonnet's search paths and variables apply to a jsonnet file")
-	case len(o.Kustomize) > 0 && kind != Kustomization:
-		err = errors.New("the load restrictor applies to a kustomization")
-	default:
-		return nil
-	}
-	if kind == Manifest {
-		return fmt.Errorf("%w, and the target is %s\nhint: set this in the step's config", err, kind)
-	}
-	return fmt.Errorf("%w, and the target is %s", err, kind)
-}
-
 // Load returns the target's pipeline, and the plugins that it can use.
 func (t Target) Load(project *files.Project, options Options) (manifest.Pipeline, plugin.Catalog, error) {
 	if err := options.Check(t.Kind); err != nil {
@@ -155,17 +127,15 @@ func (t Target) Load(project *files.Project, options Options) (manifest.Pipeline
 	case Manifest:
 		return t.loadPipeline(project, options.Pipeline)
 	case Kustomization:
-		step = manifest.Step{Use: "kustomize", Config: withPath(options.Kustomize, relative)}
+		step = manifest.Step{Use: "kustomize", Bare: true, Config: options.kustomizeConfig(relative)}
 	case Jsonnet:
-		step = manifest.Step{Use: "jsonnet", Config: withPath(options.Jsonnet, relative)}
+		config, err := options.jsonnetConfig(project, t.Dir, relative)
+		if err != nil {
+			return manifest.Pipeline{}, plugin.Catalog{}, err
+		}
+		step = manifest.Step{Use: "jsonnet", Bare: true, Config: config}
 	}
-	return manifest.Pipeline{Steps: []manifest.Step{step}}, plugin.Catalog{}, nil
-}
-
-func withPath(settings map[string]any, path string) map[string]any {
-	config := map[string]any{"path": path}
-	maps.Copy(config, settings)
-	return config
+	return manifest.Pipeline{Steps: []manifest.Step{step}}, plugin.Beside(project, t.Dir), nil
 }
 
 func (t Target) loadPipeline(project *files.Project, name string) (manifest.Pipeline, plugin.Catalog, error) {

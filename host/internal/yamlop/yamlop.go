@@ -3,6 +3,7 @@
 package yamlop
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
+	kubectl "sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -22,17 +24,17 @@ import (
 // maxText bounds the parser's memory, which no limit of the plugin covers.
 const maxText = 8 << 20
 
-// Answer parses the first document of each text, on every core.
-func Answer(texts []string) []byte {
+// parse reads the first document of each text, on every core, within the limits.
+func parse(texts []string) (roots []*yaml.Node, refusal []byte) {
 	size := 0
 	for _, text := range texts {
 		size += len(text)
 	}
 	if size > maxText {
-		return wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
+		return nil, wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
 	}
 
-	roots := make([]*yaml.Node, len(texts))
+	roots = make([]*yaml.Node, len(texts))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	failures := make([]error, len(texts))
@@ -49,20 +51,49 @@ func Answer(texts []string) []byte {
 	}
 	_ = group.Wait() // failures holds the errors, in an order that does not depend on timing
 
-	e := encoder{anchors: map[*yaml.Node]int{}}
 	var budget resource.Budget
 	for i, root := range roots {
 		if failures[i] != nil {
-			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, failures[i]))
+			return nil, wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, failures[i]))
 		}
 		if root == nil {
-			e.number(0)
 			continue
 		}
 		if err := budget.Spend(root.Content[0]); err != nil {
-			return wire.Refuse(abi.CodeLimit, err.Error())
+			return nil, wire.Refuse(abi.CodeLimit, err.Error())
 		}
-		e.node(root)
+	}
+	return roots, nil
+}
+
+// Values answers with JSON, as kubectl reads the texts.
+func Values(texts []string) []byte {
+	if _, refusal := parse(texts); refusal != nil {
+		return refusal
+	}
+	values := make([][]byte, len(texts))
+	for i, text := range texts {
+		var err error
+		if values[i], err = kubectl.YAMLToJSON([]byte(text)); err != nil {
+			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, err))
+		}
+	}
+	return fmt.Appendf(nil, `{"values":[%s]}`, bytes.Join(values, []byte{','}))
+}
+
+// Answer answers with trees of nodes.
+func Answer(texts []string) []byte {
+	roots, refusal := parse(texts)
+	if refusal != nil {
+		return refusal
+	}
+	e := encoder{anchors: map[*yaml.Node]int{}}
+	for _, root := range roots {
+		if root == nil {
+			e.number(0)
+		} else {
+			e.node(root)
+		}
 	}
 	answer := fmt.Appendf(nil, `{"count":%d,"nodes":[%s],"text":`, e.count, e.numbers)
 	answer, err := jsontext.AppendQuote(answer, e.text)

@@ -1,18 +1,13 @@
 package check
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v2"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
@@ -28,51 +23,13 @@ func (r *Run) readFiles() error {
 		}
 		data, err := fs.ReadFile(project, name)
 		if err == nil {
-			err = r.readFile(name, data)
+			err = decodeYAML(data, func(document any) error { return r.addFromFile(name, document) })
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w\nhint: every YAML and JSON file in the step's read list must hold objects", name, err)
 		}
 		return nil
 	})
-}
-
-func (r *Run) readFile(name string, data []byte) error {
-	documents := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var content any
-		err := documents.Decode(&content)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && content != nil {
-			err = r.addFromFile(name, asJSON(content))
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// asJSON gives decoded YAML the types that decoded JSON has.
-func asJSON(value any) any {
-	switch value := value.(type) {
-	case int:
-		return int64(value)
-	case uint64:
-		return float64(value)
-	case []any:
-		for i, element := range value {
-			value[i] = asJSON(element)
-		}
-	case map[any]any:
-		members := make(map[string]any, len(value))
-		for key, member := range value {
-			members[fmt.Sprint(key)] = asJSON(member)
-		}
-		return members
-	}
-	return value
 }
 
 func (r *Run) addFromFile(name string, value any) error {
@@ -95,8 +52,5 @@ func (r *Run) addFromFile(name string, value any) error {
 		return nil
 	}
 	// The host masks the values of the Secrets that it is shown.
-	return r.out.Add(func(dst []byte) ([]byte, error) {
-		encoded, err := json.Marshal(content)
-		return append(dst, encoded...), err
-	})
+	return r.out.AddObject(content)
 }

@@ -81,6 +81,11 @@ func (o *Output) Add(write func(dst []byte) ([]byte, error)) error {
 	return err
 }
 
+// AddObject adds an item that holds only what JSON and YAML decode to.
+func (o *Output) AddObject(item map[string]any) error {
+	return o.Add(func(dst []byte) ([]byte, error) { return appendValue(dst, item), nil })
+}
+
 // Main runs a plugin, and exits. If it fails, the items that it added are
 // still written: the host masks the values of any Secrets among them.
 func Main(render func(*Input, *Output) error) {
@@ -95,7 +100,7 @@ func Main(render func(*Input, *Output) error) {
 		err = render(&in, &out)
 	}
 	if err != nil {
-		out.Report(abi.Result{Severity: abi.SeverityError, Message: err.Error()})
+		out.Report(abi.Result{Severity: abi.SeverityError, Message: Shown(err.Error())})
 	}
 
 	end, status := []byte("]}\n"), 0

@@ -1,6 +1,11 @@
 package engine
 
 import (
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -31,4 +36,45 @@ func AppendString(dst []byte, text string) []byte {
 		}
 	}
 	return append(append(dst, text[start:]...), '"')
+}
+
+func appendValue(dst []byte, value any) []byte {
+	switch value := value.(type) {
+	case string:
+		return AppendString(dst, value)
+	case bool:
+		return strconv.AppendBool(dst, value)
+	case json.RawMessage:
+		return append(dst, value...)
+	case json.Number:
+		return append(dst, value...)
+	case int64:
+		return strconv.AppendInt(dst, value, 10)
+	case float64:
+		if value == math.Floor(value) {
+			return strconv.AppendFloat(dst, value, 'f', 0, 64) // as jsonnet prints it
+		}
+		return strconv.AppendFloat(dst, value, 'g', -1, 64)
+	case []any:
+		dst = append(dst, '[')
+		for i, element := range value {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = appendValue(dst, element)
+		}
+		return append(dst, ']')
+	case map[string]any:
+		names := slices.AppendSeq(make([]string, 0, len(value)), maps.Keys(value))
+		slices.Sort(names)
+		dst = append(dst, '{')
+		for i, name := range names {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = appendValue(append(AppendString(dst, name), ':'), value[name])
+		}
+		return append(dst, '}')
+	}
+	return append(dst, "null"...)
 }

@@ -1,23 +1,14 @@
 package kinds
 
 import (
-	"embed"
-	"errors"
 	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-)
 
-// tableDir has kinds.txt, from build/plugins. Its lines are tab-separated, so
-// that only the types in use are decoded:
-//
-//	type  NAME        JSON of a goType
-//	kind  APIVERSION  KIND  NAMESPACED  REMOVED-IN  NAME
-//
-//go:embed table
-var tableDir embed.FS
+	"github.com/bulkhead/bulkhead/plugins/internal/kindtable"
+)
 
 // goType is one of Kubernetes' Go types. The name of a type is that of a scalar,
 // "any", "[]" or "{}" before that of the elements, or "apps/v1.Deployment".
@@ -43,21 +34,12 @@ type table struct {
 }
 
 func (c *Catalog) readTable() error {
-	text, err := tableDir.ReadFile("table/kinds.txt")
-	if err != nil {
-		return errors.New("this plugin was built without Kubernetes' types\nhint: build it with `make build`")
+	listed, types, err := kindtable.Read()
+	t := &table{encoded: types, decoded: map[string]*goType{}}
+	for _, k := range listed {
+		c.kinds[schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)] = &Kind{Resource: plural(k.Kind), Namespaced: k.Namespaced, RemovedIn: k.RemovedIn, form: builtIn{t, k.Type}}
 	}
-	t := &table{encoded: map[string]string{}, decoded: map[string]*goType{}}
-	for line := range strings.Lines(string(text)) {
-		switch parts := strings.Split(strings.TrimSuffix(line, "\n"), "\t"); parts[0] {
-		case "type":
-			t.encoded[parts[1]] = parts[2]
-		case "kind":
-			gvk := schema.FromAPIVersionAndKind(parts[1], parts[2])
-			c.kinds[gvk] = &Kind{Resource: plural(gvk.Kind), Namespaced: parts[3] == "true", RemovedIn: parts[4], form: builtIn{t, parts[5]}}
-		}
-	}
-	return nil
+	return err
 }
 
 // plural is the rule by which Kubernetes names its own resources.

@@ -7,5 +7,7 @@
 
   notExistsOrType(object, key, type):: if std.objectHas(object, key) then std.type(object[key]) == type else true,
 
-  helmTemplate(name, chart, opts):: std.parseJson(std.native('helmTemplate')(name, chart, opts)),
+  helmTemplate(name, chart, opts)::
+    local objects = std.native('helmTemplate')(name, chart, opts);
+    if std.isString(objects) then std.parseJson(objects) else objects,
 }

@@ -40,6 +40,13 @@ func main() {
 	})
 }
 
+func coded(err error) error {
+	if refusal, ok := errors.AsType[*abi.Refusal](err); ok {
+		return fmt.Errorf("%s: %w", refusal.Code, err)
+	}
+	return err
+}
+
 var hoard [][]byte
 
 func act(list *abi.ResourceList, verb, argument string) (string, error) {
@@ -91,6 +98,31 @@ func act(list *abi.ResourceList, verb, argument string) (string, error) {
 	case "request":
 		answer, err := guest.Request([]byte(argument))
 		return string(answer), err
+	case "fetch", "fetch-archive", "fetch-git":
+		url, inside, _ := strings.Cut(argument, " ")
+		path, err := guest.Fetch(abi.Remote{URL: url, As: abi.RemoteKind(strings.TrimPrefix(verb[len("fetch"):], "-")), Submodules: verb == "fetch-git"})
+		if err != nil {
+			return "", coded(err)
+		}
+		return act(list, "read", strings.TrimSuffix(path+"/"+inside, "/"))
+	case "fact":
+		var value any
+		err := guest.Fact(argument, &value)
+		return fmt.Sprint(value), coded(err)
+	case "call": // a plugin, and the action that it is to carry out
+		plugin, action, _ := strings.Cut(argument, " ")
+		answer, err := guest.Call(plugin, &abi.ResourceList{Items: list.Items, FunctionConfig: abi.Object{"spec": abi.Object{"do": []string{action}}}})
+		if err != nil {
+			return "", coded(err)
+		}
+		list.Items = answer.Items
+		return answer.Results[0].Message, nil
+	case "must": // fail the step if the action fails
+		result, err := act(list, strings.Fields(argument)[0], strings.SplitN(argument, " ", 2)[1])
+		if err != nil {
+			list.Errorf(nil, "", "%v", err)
+		}
+		return result, nil
 	case "log":
 		fmt.Fprintln(os.Stderr, argument)
 	case "log-items":

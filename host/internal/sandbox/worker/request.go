@@ -50,11 +50,14 @@ func (w *worker) request(text []byte) []byte {
 	var request struct {
 		Op    string   `json:"op"`
 		Texts []string `json:"texts"`
+		As    string   `json:"as"`
 	}
 	if err := json.Unmarshal(text, &request); err != nil || request.Op == "" {
 		return wire.Refuse(abi.CodeInvalid, `a request is a JSON object with an "op"`)
 	}
-	if request.Op == "yaml" {
+	if request.Op == "yaml" && request.As == "json" {
+		return yamlop.Values(request.Texts)
+	} else if request.Op == "yaml" {
 		return yamlop.Answer(request.Texts)
 	}
 	return w.ask(wire.Query{Op: wire.OpRequest, Arg: string(text)}).Data

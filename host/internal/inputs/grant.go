@@ -1,0 +1,76 @@
+package inputs
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/address"
+)
+
+// Grant is the places that a step may fetch from.
+type Grant struct {
+	Prefixes []address.Address
+
+	// Bare is the grant of a renderer that has no manifest: what is pinned, and
+	// while locking, any secure place.
+	Bare bool
+}
+
+// DeniedError is a place that a step is not granted.
+type DeniedError struct {
+	place address.Address
+	hint  string
+}
+
+func (e *DeniedError) Error() string {
+	return fmt.Sprintf("%s is not granted\nhint: %s", e.place, e.hint)
+}
+
+func covers(prefixes []address.Address, place address.Address) bool {
+	return slices.ContainsFunc(prefixes, func(prefix address.Address) bool { return prefix.Covers(place) })
+}
+
+// permit holds a place to a grant. prefix is what to suggest granting, and pinned
+// says that nothing will be downloaded but what the lock file names.
+func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned bool) error {
+	switch {
+	case covers(g.Prefixes, place), covers(r.Allowed, place):
+		return nil
+	case g.Bare && (pinned || r.Mode != Offline && len(r.Allowed) == 0 && place.IsSecure()):
+		return nil
+	case g.Bare || place.IsFile():
+		return &DeniedError{place, fmt.Sprintf("run `%s --allow-fetch %s`", r.Command("lock")+r.allowFlags(), quote(prefix))}
+	}
+	var quoted []string
+	for _, granted := range g.Prefixes {
+		quoted = append(quoted, strconv.Quote(granted.String()))
+	}
+	line := "fetch = [" + strings.Join(append(quoted, strconv.Quote(prefix)), ", ") + "]"
+	return &DeniedError{place, fmt.Sprintf("give the step this line in plugins.toml, and run `%s`:\n  %s", r.Command("lock"), line)}
+}
+
+func (r *Resolver) allowFlags() (flags string) {
+	for _, prefix := range r.Allowed {
+		flags += " --allow-fetch " + quote(prefix.String())
+	}
+	return flags
+}
+
+// Command words a command on the resolver's target.
+func (r *Resolver) Command(name string) string {
+	words := []string{"bulkhead", name}
+	for _, argument := range r.Arguments {
+		words = append(words, quote(argument))
+	}
+	return strings.Join(words, " ")
+}
+
+// quote makes text one word for a shell, since people paste what a hint says.
+func quote(word string) string {
+	if word != "" && strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789-_./:@=%+,") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

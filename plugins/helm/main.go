@@ -1,0 +1,130 @@
+// The helm plugin is Helm's own engine, as Wasm. It does what `helm template` does.
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+)
+
+const configKeys = "chart, repo, version, releaseName, nameTemplate, namespace, valuesText, valuesFiles, values, " +
+	"kubeVersion, apiVersions, includeCRDs, hooks, skipSchemaValidation and notes"
+
+func main() {
+	log.SetFlags(0) // Helm logs warnings, and the sandbox's time means nothing
+	engine.Main(render)
+}
+
+func render(in *engine.Input, out *engine.Output) error {
+	var c charts.Config
+	if err := in.Config(&c, configKeys); err != nil {
+		return err
+	}
+	if c.NameFormat != "" {
+		return nameItems(in.Items, c.NameFormat, out)
+	}
+	if len(in.Items) > 0 {
+		return errors.New("a chart is given no items, and as a transformer would drop them all\nhint: remove role from the step")
+	}
+	r, err := newRelease(c)
+	if err != nil {
+		return err
+	}
+	documents, err := r.documents()
+	if err != nil {
+		return err
+	}
+	if c.AsText {
+		return reply(out, charts.Reply{Documents: documents})
+	}
+	for _, d := range documents {
+		if err := addObject(out, d.Text, r.source(d.Template)); err != nil {
+			return fmt.Errorf("%s: %w", d.Template, err)
+		}
+	}
+	return nil
+}
+
+// addObject reads a document as Helm's client does, which is as kubectl does. Only
+// its metadata is decoded here, since a chart's CRDs may be megabytes.
+func addObject(out *engine.Output, text, source string) error {
+	answer, err := guest.Request(append(engine.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), text), "]}"...))
+	if err != nil {
+		return err
+	}
+	var parsed struct{ Values []map[string]json.RawMessage }
+	if json.Unmarshal(answer, &parsed) != nil {
+		return errors.New("a document is not an object")
+	}
+	fields := parsed.Values[0]
+	if fields == nil {
+		return nil
+	}
+	object := abi.Object{}
+	for name, value := range fields {
+		object[name] = value
+	}
+	var metadata map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(fields["metadata"]))
+	if decoder.UseNumber(); decoder.Decode(&metadata) == nil && metadata != nil {
+		object["metadata"] = metadata
+	}
+	if fields["kind"] == nil || object.Name() == "" && fields["items"] == nil {
+		return errors.New("an object has no kind, or no metadata.name")
+	}
+	engine.SetSource(object, source)
+	return out.AddObject(object)
+}
+
+func reply(out *engine.Output, spec charts.Reply) error {
+	return out.Add(func(dst []byte) ([]byte, error) {
+		encoded, err := json.Marshal(abi.Object{"apiVersion": abi.ConfigAPIVersion, "kind": "HelmReply", "metadata": abi.Object{"name": "reply"}, "spec": spec})
+		return append(dst, encoded...), err
+	})
+}
+
+// nameItems serves the jsonnet plugin, which would be slower to load for every
+// program if it linked Go's templates itself.
+func nameItems(items []json.RawMessage, format string, out *engine.Output) error {
+	var names []string
+	for _, item := range items {
+		var object map[string]any
+		if err := json.Unmarshal(item, &object); err != nil {
+			return err
+		}
+		name, err := expand(format, object, sprig.HermeticTxtFuncMap())
+		if err != nil {
+			return fmt.Errorf("nameFormat: %w", err)
+		}
+		names = append(names, name)
+	}
+	return reply(out, charts.Reply{Names: names})
+}
+
+func expand(text string, data any, functions ...template.FuncMap) (string, error) {
+	t := template.New("")
+	for _, more := range functions {
+		t.Funcs(more)
+	}
+	var expanded strings.Builder
+	if _, err := t.Parse(text); err != nil {
+		return "", err
+	}
+	err := t.Execute(&expanded, data)
+	return expanded.String(), err
+}
+
+// remark tells the user of something that is left out.
+func remark(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
