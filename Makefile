@@ -23,7 +23,7 @@ lint:
 
 bench: bench-render bench-apply
 
-# FOLDERS names further kustomizations and jsonnet files to measure.
+# FOLDERS names further kustomizations, charts and jsonnet files to measure.
 bench-render: build
 	go run ./build/bench/render $(FOLDERS)
 

@@ -6,10 +6,12 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +24,8 @@ import (
 const registryPassword = "registry-password"
 
 // shop is a project with a cache of its own, and a server on loopback. That is a
-// registry which wants a password, and serves the project's folder site under /site.
+// registry which wants a password, and serves the folder site under /site,
+// and with that password under /private/site, and the repositories in git under /git.
 type shop struct {
 	t         *testing.T
 	dir, host string
@@ -33,6 +36,11 @@ type shop struct {
 func newShop(t *testing.T) *shop {
 	s := &shop{t: t, dir: t.TempDir()}
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	program, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	git := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + s.dir, "GIT_HTTP_EXPORT_ALL=1"}, Stderr: io.Discard}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
 		_, password, _ := r.BasicAuth()
@@ -40,9 +48,13 @@ func newShop(t *testing.T) *shop {
 		case fault != nil && (*fault)(w, r):
 		case strings.HasPrefix(r.URL.Path, "/site/"):
 			http.FileServer(http.Dir(s.dir)).ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/git/"):
+			git.ServeHTTP(w, r)
 		case password != registryPassword:
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
+		case strings.HasPrefix(r.URL.Path, "/private/"):
+			http.StripPrefix("/private", http.FileServer(http.Dir(s.dir))).ServeHTTP(w, r)
 		default:
 			images.ServeHTTP(w, r)
 		}
@@ -77,7 +89,8 @@ func (s *shop) logIn(password string) {
 }
 
 func (s *shop) environment() []string {
-	return append(os.Environ(), "BULKHEAD_CACHE_DIR="+filepath.Join(s.dir, "cache"), "DOCKER_CONFIG="+filepath.Join(s.dir, "docker"), "COSIGN_PASSWORD=key-password")
+	return append(os.Environ(), "BULKHEAD_CACHE_DIR="+filepath.Join(s.dir, "cache"), "DOCKER_CONFIG="+filepath.Join(s.dir, "docker"), "COSIGN_PASSWORD=key-password",
+		"NETRC="+filepath.Join(s.dir, "netrc"), "GIT_CONFIG_GLOBAL="+filepath.Join(s.dir, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1")
 }
 
 // fail makes the server answer in this way for paths that hold the text.
@@ -105,7 +118,7 @@ func (s *shop) run(command string, succeeds bool, wants []string) string {
 			s.t.Errorf("bulkhead %s does not say %q:\n%s", command, want, output)
 		}
 	}
-	return strings.TrimSpace(string(output))
+	return strings.TrimSpace(regexp.MustCompile(`(?m)^compiling the .*\n`).ReplaceAllString(string(output), ""))
 }
 
 func (s *shop) succeeds(command string, wants ...string) string {

@@ -35,7 +35,7 @@ type release struct {
 
 func newRelease(c charts.Config) (r *release, err error) {
 	r = &release{Config: c, capabilities: common.DefaultCapabilities.Copy()}
-	if r.Hooks = cmp.Or(c.Hooks, charts.InstallHooks); !slices.Contains([]charts.Hooks{charts.InstallHooks, charts.AllHooks, charts.NoTests, charts.NoHooks}, r.Hooks) {
+	if !slices.Contains([]charts.Hooks{"", charts.InstallHooks, charts.AllHooks, charts.NoTests, charts.NoHooks}, r.Hooks) {
 		return nil, fmt.Errorf("config: hooks is install, all, no-tests or none, not %q", c.Hooks)
 	}
 	if c.ReleaseName != "" && c.NameTemplate != "" {
@@ -152,20 +152,21 @@ func (r *release) documents() (kept []charts.Document, err error) {
 		}
 	}
 
+	installOnly := r.Hooks == "" || r.Hooks == charts.InstallHooks
 	var leftOut []string
 	for _, d := range rendered.documents {
 		switch isTest := slices.Contains(d.events, helmrelease.HookTest); {
 		case d.events != nil && r.Hooks == charts.NoHooks, isTest && r.Hooks == charts.NoTests:
-		case !d.installs() && (r.Hooks == charts.InstallHooks || random.reaches(d)):
+		case !d.installs() && (installOnly || random.reaches(d)):
 			leftOut = append(leftOut, d.Template)
 		default:
 			kept = append(kept, d.Document)
 			random.keep(d)
 		}
 	}
-	if len(leftOut) > 0 && r.Config.Hooks != charts.InstallHooks {
+	if len(leftOut) > 0 && r.Hooks != charts.InstallHooks {
 		which := ""
-		if r.Hooks != charts.InstallHooks {
+		if !installOnly {
 			which = " that have a random value"
 		}
 		remark("left out hooks for tests, deletes or rollbacks%s: %s", which, strings.Join(slices.Compact(slices.Sorted(slices.Values(leftOut))), ", "))

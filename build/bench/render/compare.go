@@ -17,7 +17,7 @@ import (
 func compare(native, ours []byte, isJsonnet bool) error {
 	if !isJsonnet {
 		if !bytes.Equal(native, ours) {
-			return errors.New("the output differs from kustomize's")
+			return errors.New("the output differs from the native tool's")
 		}
 		return nil
 	}

@@ -152,12 +152,13 @@ func generate(dir string) ([]work, error) {
 		{"5 large CRDs and 60 objects", "", kustomization(renaming, definitions(5)+apps(15))},
 		{"jsonnet, 1 object", "main.jsonnet", map[string]string{"main.jsonnet": "{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'one' } }"}},
 		{"jsonnet, 40 dashboards", "main.jsonnet", map[string]string{"main.jsonnet": dashboards}},
+		{"Helm, 12 templates and 48 objects", chartManifest, chart(12)},
 	} {
 		root := filepath.Join(dir, fmt.Sprint(i))
-		if err := os.MkdirAll(root, 0o755); err != nil {
-			return nil, err
-		}
 		for name, contents := range input.files {
+			if err := os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755); err != nil {
+				return nil, err
+			}
 			if err := os.WriteFile(filepath.Join(root, name), []byte(contents), 0o644); err != nil {
 				return nil, err
 			}

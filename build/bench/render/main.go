@@ -10,7 +10,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -31,9 +33,12 @@ type work struct {
 
 func (w work) isJsonnet() bool { return filepath.Ext(w.target) == ".jsonnet" }
 
+// isChart holds for a manifest whose one step renders the folder chart beside it.
+func (w work) isChart() bool { return filepath.Base(w.target) == chartManifest }
+
 type bench struct {
-	runs                         int
-	bulkhead, kustomize, jsonnet string
+	runs                               int
+	bulkhead, kustomize, jsonnet, helm string
 }
 
 func main() {
@@ -58,6 +63,9 @@ func run(runs int, only, root string, targets []string) error {
 	if b.kustomize, err = tools.Path(context.Background(), "kustomize"); err != nil {
 		return err
 	}
+	if b.helm, err = tools.Path(context.Background(), "helm"); err != nil {
+		return err
+	}
 	if output, err := exec.Command("go", "build", "-o", b.jsonnet, "github.com/google/go-jsonnet/cmd/jsonnet").CombinedOutput(); err != nil {
 		return fmt.Errorf("building go-jsonnet: %w\n%s", err, output)
 	}
@@ -71,8 +79,16 @@ func run(runs int, only, root string, targets []string) error {
 	if err := b.firstRuns(rows); err != nil {
 		return err
 	}
-	for _, target := range targets {
-		rows = append(rows, work{name: strings.TrimPrefix(target, root+"/"), root: root, target: target})
+	for i, target := range targets {
+		row := work{name: strings.TrimPrefix(target, root+"/"), root: root, target: target}
+		if _, err := os.Stat(filepath.Join(target, "Chart.yaml")); err == nil {
+			row.root = filepath.Join(scratch, fmt.Sprint("chart", i))
+			row.target = filepath.Join(row.root, chartManifest)
+			if err := errors.Join(os.CopyFS(filepath.Join(row.root, "chart"), os.DirFS(target)), os.WriteFile(row.target, []byte(chartStep), 0o644)); err != nil {
+				return err
+			}
+		}
+		rows = append(rows, row)
 	}
 
 	fmt.Printf("\nMedians of %d runs. Ratios are ours over the native tool's.\n\n", runs)
@@ -90,7 +106,7 @@ func run(runs int, only, root string, targets []string) error {
 
 // firstRuns compiles each module, and says what that cost.
 func (b bench) firstRuns(rows []work) error {
-	for plugin, row := range map[string]work{"kustomize": rows[0], "jsonnet": rows[slices.IndexFunc(rows, work.isJsonnet)]} {
+	for plugin, row := range map[string]work{"kustomize": rows[0], "jsonnet": rows[slices.IndexFunc(rows, work.isJsonnet)], "helm": rows[slices.IndexFunc(rows, work.isChart)]} {
 		first, err := execute(b.ours(row, "--no-cache"), true)
 		if err != nil {
 			return err
@@ -114,7 +130,20 @@ func (b bench) native(w work) []string {
 	if w.isJsonnet() {
 		return []string{b.jsonnet, "-J", filepath.Join(filepath.Dir(w.target), "vendor"), w.target}
 	}
+	if w.isChart() {
+		return []string{b.helm, "template", filepath.Join(w.root, "chart"), "--kube-version", kubeVersion}
+	}
 	return []string{b.kustomize, "build", w.target}
+}
+
+// expected prints Helm's objects as all others are printed.
+func (b bench) expected(w work, native []byte) ([]byte, error) {
+	if !w.isChart() {
+		return native, nil
+	}
+	printer := exec.Command(b.bulkhead, "render", "-")
+	printer.Stdin = bytes.NewReader(native)
+	return printer.Output()
 }
 
 func (b bench) measure(w work) error {
@@ -137,7 +166,9 @@ func (b bench) measure(w work) error {
 				return err
 			}
 			if i == 0 {
-				native = got.stdout
+				if native, err = b.expected(w, got.stdout); err != nil {
+					return err
+				}
 			} else if err := compare(native, got.stdout, w.isJsonnet()); err != nil {
 				return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
 			}

@@ -3,6 +3,7 @@ package lockfile
 import (
 	"maps"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -20,12 +21,24 @@ func TestVersion1(t *testing.T) {
 		"label maker": {Source: "https://example.com/labels.wasm", Digest: zeros + "1"},
 		"policy":      {Source: "oci://registry.example/acme/policy:1.2", Digest: zeros + "2", Signature: "c2lnbmVk"},
 	}
+	const archive = "https://files.example.com/web-1.4.0.tgz"
+	inputs := []Input{
+		{
+			Key:     Key{Kind: "chart", URL: "https://charts.example.com", Chart: "web", Ref: "1.x"},
+			Version: "1.4.0", Archive: archive, Digest: zeros + "3", Via: []string{archive}, For: []string{"kustomization", "plugins.toml"},
+		},
+		{
+			Key:    Key{Kind: "git", URL: "https://example.com/acme/base", Ref: "v1", Submodules: true},
+			Commit: strings.Repeat("1", 40), Digest: zeros + "4", For: []string{"plugins.toml"},
+		},
+		{Key: Key{Kind: "file", URL: "https://example.com/lib/k.libsonnet"}, Missing: true, For: []string{"main.jsonnet"}},
+	}
 	for _, saved := range []string{string(fixture), "\ufeff" + strings.ReplaceAll(string(fixture), "\n", "\r\n")} {
-		if lock, err := Parse([]byte(saved)); err != nil || !maps.Equal(lock.Plugins, want) {
+		if lock, err := Parse([]byte(saved)); err != nil || !maps.Equal(lock.Plugins, want) || !reflect.DeepEqual(lock.Inputs, inputs) {
 			t.Errorf("got %+v, %v", lock, err)
 		}
 	}
-	if printed, err := (Lock{Plugins: want}).Format(); err != nil || string(printed) != string(fixture) {
+	if printed, err := (Lock{Plugins: want, Inputs: inputs}).Format(); err != nil || string(printed) != string(fixture) {
 		t.Errorf("printed (%v)\n%s", err, printed)
 	}
 }

@@ -84,6 +84,11 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 	case fetched.Pin.Missing:
 		return wire.Refuse(abi.CodeNotFound, what+": there is no such file"), nil
 	}
+	// A plugin that could not tell a file's URL from a repository's has found out.
+	c.refusals = slices.DeleteFunc(c.refusals, func(earlier error) bool {
+		told, ok := earlier.(*refusal)
+		return ok && strings.HasPrefix(what+"/", told.what+"/")
+	})
 	return json.Marshal(map[string]string{"path": path.Join(c.view.Show(fetched.ID(), fetched.Files), fetched.Path)})
 }
 
