@@ -2,21 +2,35 @@ MODULE  := github.com/bulkhead/bulkhead
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 EXAMPLE := testdata/examples/shop/policy
 
-.PHONY: build plugins demo test lint bench bench-render bench-apply clean
+# The same for the binary, the tests and the linter, so that each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+.PHONY: build plugins demo test test-node test-node-vm lint bench bench-render bench-apply clean
 
 build: plugins
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/internal/version.stamp=$(VERSION)' -o bin/bulkhead ./cmd/bulkhead
+	go build -ldflags '-s -w -X $(MODULE)/internal/version.stamp=$(VERSION)' -o bin/bulkhead ./cmd/bulkhead
 
 # The built-in plugins, which the binary embeds, and the example's validator.
 plugins:
 	go run ./build/plugins
-	GOOS=wasip1 GOARCH=wasm go build -trimpath -ldflags '-s -w' -o $(EXAMPLE)/policy.wasm ./$(EXAMPLE)
+	GOOS=wasip1 GOARCH=wasm go build -ldflags '-s -w' -o $(EXAMPLE)/policy.wasm ./$(EXAMPLE)
 
 demo: build
 	go run ./build/demo
 
 test: plugins
 	go test -timeout 20m ./...
+	@if build/lab/can-run; then echo 'This machine can also run the node tests: make test-node'; fi
+
+# Real nodes, in namespaces that have no route out.
+test-node: build
+	build/lab/can-run
+	go test -tags lab -count 1 -parallel 4 -timeout 20m -v -skip VM ./build/lab
+
+# A node with a kernel of its own, under QEMU.
+test-node-vm: build
+	LAB_VM=1 go test -tags lab -count 1 -timeout 40m -v -run VM ./build/lab
 
 lint:
 	build/lint

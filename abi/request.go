@@ -72,4 +72,6 @@ const (
 	FactClusterName = "cluster-name"
 	// FactNamespaces maps the names of the live Namespaces to their labels.
 	FactNamespaces = "namespaces"
+	// FactNode is the Facts of package node.
+	FactNode = "node"
 )

@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/internal/bridge"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
@@ -28,14 +29,15 @@ type Project struct {
 	// A lone file or stream needs no project around it. It has only this.
 	lone *loneFile
 
-	files    *files.Project
-	dir      string
-	pipeline manifest.Pipeline
-	plugins  plugin.Catalog
-	engine   pipeline.Share
+	files     *files.Project
+	path, dir string // of the target, and of its folder
+	pipeline  manifest.Pipeline
+	plugins   plugin.Catalog
+	engine    pipeline.Share
 
 	arguments []string // what names the target on a command line
 	allowed   []address.Address
+	node      bridge.Node
 
 	notifying sync.Mutex
 }
@@ -130,7 +132,7 @@ func (p *Project) openInProject(name string) error {
 	if err != nil {
 		return err
 	}
-	p.dir = found.Dir
+	p.path, p.dir = found.Path, found.Dir
 	if p.pipeline, p.plugins, err = found.Load(p.files, p.targetOptions()); err != nil {
 		return err
 	}

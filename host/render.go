@@ -95,7 +95,13 @@ func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
 		Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Find: p.plugins.Find, Limits: p.limits(),
 		Engine: &p.engine, NoCache: p.options.NoCache, Notify: p.notify,
 		Inputs: &inputs.Resolver{Lock: p.plugins.Lock, Allowed: p.allowed, Arguments: p.arguments, Notify: p.notify},
-		Facts:  pipeline.Facts{ClusterName: p.options.ClusterName, Namespaces: p.options.Namespaces},
+		Facts:  pipeline.Facts{ClusterName: p.options.ClusterName, Namespaces: p.options.Namespaces, Node: p.node.Facts},
+	}
+	if p.node.Config != nil {
+		var err error
+		if job.Input, err = resource.Read("the config", p.node.Config); err != nil {
+			return pipeline.Outcome{}, err
+		}
 	}
 	return job.Run(ctx)
 }

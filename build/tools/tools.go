@@ -25,13 +25,17 @@ const KubernetesVersion = "1.34.3"
 type pin struct{ name, version, module string }
 
 var pins = map[string]pin{
-	"etcd":           {name: "etcd", version: "3.4.16"},
-	"golangci-lint":  {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
-	"helm":           {name: "kubernetes-helm", version: "4.2.0", module: "helm.sh/helm/v4/cmd/helm"},
-	"kube-apiserver": {name: "kubernetes-server", version: KubernetesVersion},
-	"zig":            {name: "zig", version: "0.15.2"},
-	"kubectl":        {name: "kubernetes-client", version: KubernetesVersion},
-	"kustomize":      {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},
+	"etcd":                    {name: "etcd", version: "3.4.16"},
+	"golangci-lint":           {name: "golangci-lint", version: "2.12.2", module: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
+	"helm":                    {name: "kubernetes-helm", version: "4.2.0", module: "helm.sh/helm/v4/cmd/helm"},
+	"kube-controller-manager": {name: "kubernetes-server", version: KubernetesVersion},
+	"kube-scheduler":          {name: "kubernetes-server", version: KubernetesVersion},
+	"kubelet":                 {name: "kubernetes-server", version: KubernetesVersion},
+	"kubelet-previous":        {name: "kubernetes-node", version: "1.33.4"},
+	"kube-apiserver":          {name: "kubernetes-server", version: KubernetesVersion},
+	"zig":                     {name: "zig", version: "0.15.2"},
+	"kubectl":                 {name: "kubernetes-client", version: KubernetesVersion},
+	"kustomize":               {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},
 }
 
 // ErrNoInstaller means that a program is not installed yet and that only
@@ -68,7 +72,7 @@ func Path(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("install %s %s: %w", pin.name, pin.version, err)
 	}
-	return exec.LookPath(filepath.Join(prefix, "bin", program))
+	return exec.LookPath(filepath.Join(prefix, "bin", strings.TrimSuffix(program, "-previous")))
 }
 
 // Locked runs install while no other process installs anything under Dir.

@@ -1,12 +1,13 @@
 // Bulkhead renders Kubernetes objects through sandboxed plugins, and applies
-// them to a cluster.
+// them to a cluster; or makes a machine a node.
 package main
 
 import (
-	"github.com/bulkhead/bulkhead/host/cli"
+	agent "github.com/bulkhead/bulkhead/agent/cli"
+	host "github.com/bulkhead/bulkhead/host/cli"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func main() {
-	program.Main(cli.Commands())
+	program.Main(append(host.Commands(), agent.Commands()...))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/bundle"
 )
 
 func applyCommand() *cli.Command {
@@ -33,14 +34,14 @@ nothing is written unless the whole target renders and passes a dry run. It neve
 
 // planFlags decide the plan, which apply and diff share.
 func planFlags() []cli.Flag {
-	return []cli.Flag{
+	return append(bundle.Flags(),
 		&cli.BoolFlag{Name: "prune", Value: true, Usage: "delete the set's objects that have left the target; --prune=false keeps them"},
 		&cli.BoolFlag{Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
 		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set, or from kubectl, Helm, Flux and the like"},
 		&cli.BoolFlag{Name: "force", Usage: "recreate an object whose change is immutable"},
 		&cli.BoolFlag{Name: "prune-first", Usage: "prune a Service or a webhook configuration before the apply, if it blocks the apply"},
 		allowDeletesFlag("allow up to `N` deletes, even from an empty render, of over half of the set, or from another target"),
-	}
+	)
 }
 
 func allowDeletesFlag(usage string) cli.Flag {

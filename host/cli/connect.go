@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -144,12 +145,12 @@ func suggestSetName(target string) string {
 // connectToSet is connect for the commands that render nothing. They open the
 // target only for its settings, so that the same arguments mean the same set as
 // they do to apply.
-func connectToSet(cmd *cli.Command) (*host.Cluster, host.Set, error) {
+func connectToSet(ctx context.Context, cmd *cli.Command) (*host.Cluster, host.Set, error) {
 	var settings host.Settings
-	project, err := openTarget(cmd, true)
+	project, release, err := openTarget(ctx, cmd, true)
 	if err == nil {
 		settings = project.Settings()
-		project.Close()
+		release()
 	}
 	// With no target named, the current folder may be about another set, or none.
 	if cmd.NArg() == 0 && !cmd.IsSet("pipeline") {

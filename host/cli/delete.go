@@ -31,7 +31,7 @@ rendered: the set's own record says what to delete, under the same rule as a pru
 }
 
 func deleteSet(ctx context.Context, cmd *cli.Command) error {
-	cluster, set, err := connectToSet(cmd)
+	cluster, set, err := connectToSet(ctx, cmd)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ rendered: drift is measured against the last apply. To compare with the source, 
 }
 
 func showStatus(ctx context.Context, cmd *cli.Command) error {
-	cluster, set, err := connectToSet(cmd)
+	cluster, set, err := connectToSet(ctx, cmd)
 	if err != nil {
 		return err
 	}

@@ -121,13 +121,13 @@ func variables(settings []string) (map[string]string, error) {
 
 // openTarget opens the command's one argument, or the current folder. connects
 // says that the command has a cluster, which steps may then ask about.
-func openTarget(cmd *cli.Command, connects bool) (*host.Project, error) {
+func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (_ *host.Project, release func(), _ error) {
 	if cmd.NArg() > 1 {
-		return nil, fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps of a pipeline in plugins.toml", cmd.Name, cmd.NArg())
+		return nil, nil, fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps of a pipeline in plugins.toml", cmd.Name, cmd.NArg())
 	}
 	options, err := targetOptions(cmd)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var project *host.Project
 	if connects && options.Namespaces == nil {
@@ -139,20 +139,32 @@ func openTarget(cmd *cli.Command, connects bool) (*host.Project, error) {
 			return cluster.Namespaces(ctx)
 		}
 	}
-	project, err = host.Open(cmd.Args().First(), options)
-	return project, err
+	name, done := cmd.Args().First(), func() {}
+	if cmd.String("bundle") != "" {
+		if name, done, err = unpackBundle(ctx, cmd, &options); err != nil {
+			return nil, nil, err
+		}
+	}
+	if project, err = host.Open(name, options); err != nil {
+		done()
+		return nil, nil, err
+	}
+	return project, func() { project.Close(); done() }, nil
 }
 
 // renderTarget renders the command's target, and shows its findings.
 func renderTarget(ctx context.Context, cmd *cli.Command, connects bool) (*host.Rendering, error) {
-	project, err := openTarget(cmd, connects)
+	project, release, err := openTarget(ctx, cmd, connects)
 	if err != nil {
 		return nil, err
 	}
-	defer project.Close()
+	defer release()
 	rendering, err := project.Render(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if revision, ok := cmd.Metadata[bundledRevision].(string); ok {
+		rendering.Revision = revision
 	}
 	for _, finding := range rendering.Findings {
 		tell(cmd, finding.String())

@@ -64,7 +64,7 @@ func Verify(publicKey []byte, encoded string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	signed, err := base64.StdEncoding.DecodeString(encoded)
+	signed, err := base64.StdEncoding.Strict().DecodeString(encoded)
 	if err != nil || verifier.VerifySignature(bytes.NewReader(signed), bytes.NewReader(data)) != nil {
 		return ErrMismatch
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -66,3 +67,66 @@ func (s Store) Put(data []byte) (Digest, error) {
 
 // Clear removes every download.
 func (s Store) Clear() error { return os.RemoveAll(filepath.Join(string(s), "sha256")) }
+
+// Blob is contents that are too large to hold in memory.
+type Blob struct {
+	Digest Digest `json:"digest"`
+	Size   int64  `json:"size"`
+}
+
+// Measure reads contents, and returns what they are.
+func Measure(contents io.Reader) (Blob, error) {
+	hash := sha256.New()
+	size, err := io.Copy(hash, contents)
+	return Blob{Digest(fmt.Sprintf("sha256:%x", hash.Sum(nil))), size}, err
+}
+
+// Add is like Put, for a stream.
+func (s Store) Add(contents io.Reader) (Blob, error) {
+	dir := filepath.Join(string(s), "sha256")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return Blob{}, err
+	}
+	temp, err := os.CreateTemp(dir, "partial-")
+	if err != nil {
+		return Blob{}, err
+	}
+	defer os.Remove(temp.Name())
+	blob, err := Measure(io.TeeReader(contents, temp))
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return Blob{}, err
+	}
+	return blob, os.Rename(temp.Name(), s.path(blob.Digest))
+}
+
+// Has reports whether the store has a blob, undamaged.
+func (s Store) Has(b Blob) bool { return s.Copy(io.Discard, b) == nil }
+
+// Copy is like Get, for a stream. It finds damage only at the end, so nothing may
+// use what it wrote until it returns.
+func (s Store) Copy(to io.Writer, b Blob) error {
+	file, err := os.Open(s.path(b.Digest))
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrMissing
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	found, err := Measure(io.TeeReader(file, to))
+	if err == nil && found != b {
+		return ErrDamaged
+	}
+	return err
+}
+
+// Keep removes all but these contents.
+func (s Store) Keep(wanted map[Digest]bool) error {
+	dir := filepath.Join(string(s), "sha256")
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !wanted[Digest("sha256:"+entry.Name())] {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}

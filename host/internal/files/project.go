@@ -20,6 +20,9 @@ import (
 // Project is an open project root.
 type Project struct {
 	mounts []mount // the root, then the folders that its links may lead into
+
+	// OnUse, if set, is told each path under the root that is found, from any goroutine.
+	OnUse func(fromRoot string)
 }
 
 type mount struct {

@@ -150,6 +150,9 @@ func (v *View) lstat(name string) entry {
 			e = entry{kind: wire.KindFile, size: info.Size(), special: !info.Mode().IsRegular()}
 		}
 	}
+	if v.project.OnUse != nil && e.err == nil && within(abi.SourceDir, name) {
+		v.project.OnUse(FromRoot(name))
+	}
 	v.seen[name] = e
 	return e
 }

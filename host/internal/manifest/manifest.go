@@ -54,6 +54,7 @@ type Step struct {
 	Fetch      []string          `toml:"fetch"`
 	Call       []string          `toml:"call"`
 	Facts      []string          `toml:"facts"`
+	Write      []string          `toml:"write"`
 	Random     bool              `toml:"random"`
 
 	// FunctionConfig is the JSON of a config that no manifest holds.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -137,7 +138,7 @@ func ParseLimits(memory, timeout, output string) (limits sandbox.Limits, err err
 func (m *Manifest) checkStep(s Step) error {
 	configs := count(s.Config != nil, s.ConfigMap != nil, s.ConfigPath != "")
 	selects := s.Selectors != nil || s.Exclude != nil
-	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Random
+	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Write != nil || s.Random
 	switch {
 	case count(s.Use != "", s.Files != nil) != 1:
 		return errors.New("a step needs either use or files, and not both")
@@ -177,7 +178,12 @@ func (m *Manifest) checkGrants(s Step) error {
 			return fmt.Errorf("call: %w", err)
 		}
 	}
-	facts := []string{abi.FactClusterName, abi.FactNamespaces}
+	for _, place := range s.Write {
+		if !path.IsAbs(place) {
+			return fmt.Errorf("write: %q is not an absolute path on the node", place)
+		}
+	}
+	facts := []string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode}
 	for _, fact := range s.Facts {
 		if !slices.Contains(facts, fact) {
 			return fmt.Errorf("facts: there is no fact %q\nhint: the facts are %s", fact, strings.Join(facts, ", "))

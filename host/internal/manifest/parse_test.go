@@ -24,7 +24,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		start + "use = 'jsonnet'\nconfig = { a = [2024-01-02] }":           "config: a: entry 1: a date or a time must be in quotes",
 		start + "use = 'jsonnet'\nconfig = {}\nconfigPath = 'x'":           "only one of config, configMap and configPath",
 		start + "use = 'jsonnet'\nrole = 'mutate'":                         `there is no role "mutate"`,
-		start + "use = 'jsonnet'\nwrite = []":                              `this version cannot grant "write"`,
+		start + "use = 'jsonnet'\nwrite = ['etc']":                         `write: "etc" is not an absolute path`,
 		start + "use = 'kustomise'":                                        "there is no plugin \"kustomise\"\nhint: did you mean \"kustomize\"?",
 		start + "use = 'jsonnet'\nfiles = []":                              "either use or files, and not both",
 		start + "name = 'empty'":                                           "step 2 (empty): a step needs either use or files",

@@ -11,9 +11,6 @@ import (
 	"time"
 )
 
-// reserved are the step keys for powers that this version does not grant.
-var reserved = []string{"write"}
-
 // checkShape holds the decoded tables to the types that they will fill. The TOML
 // library would accept keys in any case, and cannot say which step has an
 // unknown one.
@@ -85,9 +82,6 @@ func memberType(key string, table reflect.Type) (reflect.Type, error) {
 		default:
 			known = append(known, name)
 		}
-	}
-	if table == reflect.TypeFor[Step]() && slices.Contains(reserved, key) {
-		return nil, fmt.Errorf("this version cannot grant %q\nhint: remove the key", key)
 	}
 	return nil, fmt.Errorf("unknown key %q\nhint: %sthe keys here are %s", key, suggest(key, known), strings.Join(known, ", "))
 }

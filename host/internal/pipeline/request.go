@@ -96,6 +96,9 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 type Facts struct {
 	ClusterName string
 
+	// Node is the JSON of a machine's facts. It makes the pipeline a node's.
+	Node json.RawMessage
+
 	// Namespaces returns the labels of the live Namespaces, by name. It is nil
 	// if there is no cluster to ask.
 	Namespaces func(context.Context) (map[string]map[string]string, error)
@@ -105,7 +108,7 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 	what := "cannot learn the fact " + strconv.Quote(name)
 	var value any
 	switch j := c.job; {
-	case name != abi.FactClusterName && name != abi.FactNamespaces:
+	case !slices.Contains([]string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode}, name):
 		return wire.Refuse(abi.CodeUnsupported, what+": this host has no such fact"), nil
 	case !slices.Contains(c.step.Facts, name):
 		return c.refuse(abi.CodeDenied, what, grantHint("facts", c.step.Facts, name))
@@ -113,6 +116,10 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 		err = errors.New("the cluster has no name\nhint: set cluster in the pipeline, or pass --cluster-name")
 	case name == abi.FactClusterName:
 		value = j.Facts.ClusterName
+	case name == abi.FactNode && j.Facts.Node == nil:
+		err = errors.New("this command renders for no node\nhint: use `bulkhead node plan`")
+	case name == abi.FactNode:
+		value = j.Facts.Node
 	case j.Facts.Namespaces == nil:
 		err = errors.New("this command asks no cluster\nhint: use diff or apply, or pass --namespaces with the output of `kubectl get namespaces -o yaml`")
 	default:

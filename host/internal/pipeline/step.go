@@ -40,6 +40,12 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 		return Outcome{Findings: findings}, call.explain(err)
 	}
 
+	if j.Facts.Node != nil && s.role != abi.RoleValidate {
+		if err := checkWrites(s, selection.chosen, items); err != nil {
+			return Outcome{Findings: findings}, err
+		}
+	}
+
 	outcome := Outcome{Items: selection.merge(items), Findings: findings}
 	if log := call.log(); log != "" {
 		outcome.Logs = []string{s.label + ": " + log}

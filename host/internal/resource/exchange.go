@@ -125,6 +125,7 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 		positions[input.ID()] = i
 	}
 	var items []Item
+	tracked, guessed := map[int]bool{}, map[int]string{} // by position: of an input, and of an item
 	err := flatten(o.items, func(v *value) error {
 		marks := removeAnnotations(v, func(key string) bool { return slices.Contains(bookkeeping, key) })
 		path, id := cmp.Or(marks[abi.PathAnnotation], marks["config.kubernetes.io/path"]), marks[abi.IDAnnotation]
@@ -134,9 +135,9 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 		}
 		item := Item{Object: object, Input: -1}
 		if i, err := strconv.Atoi(id); err == nil && i >= 0 && i < len(inputs) {
-			item.Input = i
+			item.Input, tracked[i] = i, true
 		} else if i, found := positions[object.ID()]; found {
-			item.Input = i
+			item.Input, guessed[len(items)] = i, cmp.Or(path, step)
 		}
 		if item.Input >= 0 {
 			item.Source = inputs[item.Input].Source
@@ -146,6 +147,12 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 		items = append(items, item)
 		return nil
 	})
+	// One that only has an input's identity is new, if that input came back too.
+	for i, source := range guessed {
+		if tracked[items[i].Input] {
+			items[i].Input, items[i].Source = -1, source
+		}
+	}
 	return items, err
 }
 

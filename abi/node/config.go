@@ -1,0 +1,161 @@
+// Package node holds what the steps of a node pipeline and the agent say to each
+// other: the config, the facts of a machine, and goals. docs/goals.md is the
+// contract for other languages.
+package node
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+)
+
+// APIVersion is that of the config's item, and of goals.
+const APIVersion = "node.bulkhead.dev/v1"
+
+// ConfigKind is the kind of the item that starts the list. Its spec is a [Config]
+// with the defaults filled in, and with no credential.
+const ConfigKind = "AgentConfig"
+
+// The runtimes.
+const (
+	RuntimeMachine = "machine" // a systemd-nspawn machine, with two slots
+	RuntimeHost    = "host"
+)
+
+// Config describes a node. docs/node-config.md has each field, and its default.
+type Config struct {
+	MachineName string
+	NodeName    string `json:",omitempty"`
+	NodeIP      string `json:",omitempty"`
+	Runtime     string `json:",omitempty"`
+
+	Cluster ClusterConfig
+	Kubelet KubeletConfig
+	CRI     CRIConfig
+	CNI     CNIConfig
+
+	// OCIImage is the machine's root file system. If it is empty, debootstrap makes one.
+	OCIImage string `json:",omitempty"`
+
+	// Images are loaded into the runtime, and pinned.
+	Images  []string `json:",omitempty"`
+	Sources Sources  `json:",omitzero"`
+}
+
+// ClusterConfig is the cluster that the node joins.
+type ClusterConfig struct {
+	CaCertBase64 string
+	ClusterDNS   string
+	Version      string
+}
+
+// KubeletConfig is how the kubelet joins it.
+type KubeletConfig struct {
+	ApiServer          string
+	Auth               Auth
+	Labels             map[string]string
+	RegisterWithTaints []string
+
+	// Config is merged over the KubeletConfiguration.
+	Config map[string]any `json:",omitempty"`
+}
+
+// Auth has exactly one way to authenticate. A plugin sees which, and no more of
+// it than the command.
+type Auth struct {
+	BootstrapToken string          `json:",omitempty"`
+	ExecCredential *ExecCredential `json:",omitempty"`
+}
+
+// ExecCredential is a credential plugin, as client-go's ExecConfig has it.
+type ExecCredential struct {
+	Command            string    `json:"command"`
+	Args               []string  `json:"args,omitempty"`
+	Env                []ExecEnv `json:"env,omitempty"`
+	APIVersion         string    `json:"apiVersion,omitempty"`
+	InstallHint        string    `json:"installHint,omitempty"`
+	ProvideClusterInfo bool      `json:"provideClusterInfo,omitempty"`
+	InteractiveMode    string    `json:"interactiveMode,omitempty"`
+}
+
+// ExecEnv is one variable of an [ExecCredential].
+type ExecEnv struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// CRIConfig is the container runtime.
+type CRIConfig struct {
+	Containerd   ContainerdConfig
+	Runc         RuncConfig
+	SandboxImage string `json:",omitempty"`
+
+	// Mirrors are the URLs to try for a registry, by its name.
+	Mirrors map[string][]string `json:",omitempty"`
+}
+
+// ContainerdConfig chooses containerd.
+type ContainerdConfig struct {
+	Version string `json:",omitempty"`
+
+	// Config is merged over config.toml, which is in format 2.
+	Config map[string]any `json:",omitempty"`
+}
+
+// RuncConfig chooses runc.
+type RuncConfig struct {
+	Version string `json:",omitempty"`
+}
+
+// CNIConfig is the pods' network.
+type CNIConfig struct {
+	PluginVersion string `json:",omitempty"`
+
+	// Network is a conflist. With none, the cluster's network add-on writes one.
+	Network json.RawMessage `json:",omitempty"`
+}
+
+// Sources say where things come from, in place of the usual sites. Each of the
+// first four is a local file, or the URL of a mirror with that site's layout.
+type Sources struct {
+	Kubelet    string `json:",omitempty"`
+	Containerd string `json:",omitempty"`
+	Runc       string `json:",omitempty"`
+	CNI        string `json:",omitempty"`
+
+	// Images are local archives, by the references that they stand for.
+	Images map[string]string `json:",omitempty"`
+
+	// Packages is a folder of .deb files.
+	Packages string `json:",omitempty"`
+
+	DebianSuite  string `json:",omitempty"`
+	DebianMirror string `json:",omitempty"`
+}
+
+// CertificateDir is where the kubelet keeps what it was issued. It is named after
+// the cluster's CA and the Node, so an upgrade keeps the certificate, another
+// cluster never gets it, and a rollback finds the old one.
+func (c *Config) CertificateDir() string {
+	return fmt.Sprintf("/var/lib/kubelet/pki-%.6x", sha256.Sum256([]byte(c.Cluster.CaCertBase64+" "+c.NodeName)))
+}
+
+// Facts are what a step may learn of the machine.
+type Facts struct {
+	Hostname     string `json:"hostname"`
+	Architecture string `json:"architecture"` // as Go and Kubernetes name it: amd64
+	Kernel       string `json:"kernel"`
+	OS           string `json:"os"` // ID and VERSION_ID: "debian 12"
+
+	// CgroupV1 lists where the controllers are mounted. It is empty with cgroup v2.
+	CgroupV1 []string `json:"cgroupV1,omitempty"`
+
+	// Resolved says that systemd-resolved runs, whose stub pods cannot reach.
+	Resolved bool `json:"resolved,omitempty"`
+
+	// ModulesDir says that /lib/modules exists.
+	ModulesDir bool `json:"modulesDir,omitempty"`
+
+	// PCI lists devices as vendor:device, in hex: "10de:20b0".
+	PCI []string `json:"pci,omitempty"`
+}

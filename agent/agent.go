@@ -1,0 +1,121 @@
+// Package agent makes a Linux machine a Kubernetes worker node.
+//
+// Sandboxed plugins turn a [Config] into goals, and this package meets them: see
+// [Plan], [Apply] and [Reset]. The package prints nothing. What it exports keeps
+// working in later releases; fields may be added to its structs.
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/config"
+	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/internal/bundle"
+)
+
+// Config describes a node. It is the AgentConfig of agent.json.
+type Config = node.Config
+
+// ReadConfig reads a file, and reports all of its mistakes at once.
+func ReadConfig(name string) (Config, error) { return config.Read(name, true) }
+
+// Options adjust a run. The zero value runs the default pipeline, and downloads
+// what that needs.
+type Options struct {
+	// ConfigFile is where the config was read from. Its local sources are relative
+	// to that, or else to the current folder.
+	ConfigFile string
+
+	// Target is a folder with a plugins.toml, and Pipeline chooses among its pipelines.
+	Target, Pipeline string
+
+	// Bundle is a file that has the pipeline and all contents. It is verified with
+	// PublicKey, which is PEM, unless SkipSignature is set.
+	Bundle        string
+	PublicKey     []byte
+	SkipSignature bool
+
+	// Facts, if set, makes [Plan] plan for that machine, which it takes to be bare.
+	Facts *node.Facts
+
+	// Skip names checks to leave out.
+	Skip []string
+
+	// Timeout is how long the kubelet has to join. The default is three minutes.
+	Timeout time.Duration
+
+	// Notify is given text for a person, and Report each change before it is made.
+	Notify func(string)
+	Report func(Change)
+}
+
+// Change is one thing that a run does, or would do.
+type Change struct {
+	Action string `json:"action"`
+	Thing  string `json:"thing"`
+	Step   string `json:"step,omitempty"` // that asked for it; empty for what is put back
+	Diff   string `json:"diff,omitempty"`
+	Root   bool   `json:"root,omitempty"` // it lets that step run code as root
+}
+
+// Result is what a run did.
+type Result struct {
+	MachineName string   `json:"machineName,omitempty"`
+	Generation  int      `json:"generation,omitempty"`
+	Changes     []Change `json:"changes"`
+
+	// Health says how the node is, after a run that changed it.
+	Health string `json:"health,omitempty"`
+
+	// Remains is what a reset could not, or would not, take away.
+	Remains []string `json:"remains,omitempty"`
+}
+
+// Plan returns what [Apply] would change. It changes and downloads nothing.
+func Plan(ctx context.Context, c Config, o Options) (*Result, error) {
+	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Plan(ctx, c) })
+}
+
+// Apply meets the goals, and returns once the kubelet has authenticated and written
+// fresh status. If it does not, Apply goes back to what was there, and fails.
+func Apply(ctx context.Context, c Config, o Options) (*Result, error) {
+	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Apply(ctx, c) })
+}
+
+// Reset puts back all that was changed, and deletes the node's data.
+func Reset(ctx context.Context, o Options) (*Result, error) {
+	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Reset(ctx, false) })
+}
+
+func withJob(ctx context.Context, o Options, work func(*install.Job) (install.Result, error)) (*Result, error) {
+	job := &install.Job{ConfigFile: o.ConfigFile, Target: o.Target, Pipeline: o.Pipeline, Facts: o.Facts, Skip: o.Skip, Timeout: o.Timeout, Notify: o.Notify}
+	if o.Report != nil {
+		job.Report = func(change converge.Change) { o.Report(Change(change)) }
+	}
+	if o.Bundle != "" {
+		if o.PublicKey == nil && !o.SkipSignature {
+			return nil, errors.New("a bundle is used only with the key that signed it")
+		}
+		var err error
+		if job.Bundle, err = bundle.Open(o.Bundle, o.PublicKey); err != nil {
+			return nil, err
+		}
+		defer job.Bundle.Close()
+		if err := job.Bundle.Verify(ctx, func(_, _ int64) {}); err != nil {
+			return nil, err
+		}
+	}
+	done, err := work(job)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{MachineName: done.MachineName, Generation: done.Generation, Health: done.Health, Remains: done.Remains}
+	for _, change := range done.Changes {
+		result.Changes = append(result.Changes, Change(change))
+	}
+	return result, nil
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/application"
+	"github.com/bulkhead/bulkhead/agent/internal/gather"
+	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+func createCommand() *cli.Command {
+	return &cli.Command{
+		Name: "create", Usage: "gather all that a node or an application needs", ArgsUsage: "[TARGET]",
+		Description: `With --config, the bundle is a node's, and TARGET is its pipeline, if not the default one.
+Without, it is TARGET's, for "bulkhead apply --bundle". The key's password is in COSIGN_PASSWORD.
+
+Examples:
+  bulkhead bundle create --config agent.json --arch arm64 --key ops.key -o node.bundle
+  bulkhead bundle create overlays/prod --key ops.key -o shop.bundle`,
+		Flags: append(projectFlags(), configFlag(),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Required: true, TakesFile: true, Usage: "write the bundle to `FILE`"},
+			&cli.StringFlag{Name: "key", TakesFile: true, Usage: "sign it with the private key in `FILE`"},
+			&cli.StringFlag{Name: "arch", Usage: "gather programs and images for `ARCH`", DefaultText: runtime.GOARCH},
+			factsFlag("for a node: run the steps with the facts in `FILE`"),
+			&cli.StringSliceFlag{Name: "image", Usage: "for an application: add the image `REFERENCE`, or with REFERENCE=FILE take it from an archive"},
+			&cli.StringSliceFlag{Name: "skip-image", Usage: "for an application: leave out the image `REFERENCE`"},
+		),
+		Action: createBundle,
+	}
+}
+
+func createBundle(ctx context.Context, cmd *cli.Command) error {
+	if err := wantArguments(cmd, 0, 1); err != nil {
+		return err
+	}
+	sign, err := signer(cmd)
+	if err != nil {
+		return err
+	}
+	// Beside the output, since the folder for temporary files may be memory.
+	output := cmd.String("output")
+	scratch, err := os.MkdirTemp(filepath.Dir(output), ".bulkhead-bundle-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	pack := packApplication
+	if cmd.IsSet("config") {
+		pack = packNode
+	}
+	manifest, err := pack(ctx, cmd, store.Store(scratch))
+	if err != nil {
+		return err
+	}
+
+	file, err := os.Create(filepath.Join(scratch, "bundle"))
+	if err != nil {
+		return err
+	}
+	progress, done := bundle.ShowProgress(cmd.Root().ErrWriter, "write")
+	err = errors.Join(bundle.Write(ctx, file, manifest, store.Store(scratch), sign, progress), file.Sync(), file.Close())
+	if done(); err != nil {
+		return err
+	}
+	if !cmd.IsSet("key") {
+		tell(cmd, "warning: the bundle is not signed, so it can be used only with --insecure-skip-signature")
+	}
+	return os.Rename(file.Name(), output)
+}
+
+// signer tries the key at once, so that a wrong password does not wait for the downloads.
+func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
+	if !cmd.IsSet("key") {
+		return func([]byte) (string, error) { return "", nil }, nil
+	}
+	key, err := os.ReadFile(cmd.String("key"))
+	sign := func(manifest []byte) (string, error) {
+		return signature.Sign(key, []byte(os.Getenv("COSIGN_PASSWORD")), manifest)
+	}
+	if err == nil {
+		_, err = sign(nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--key: %w\nhint: give a private key, and its password in COSIGN_PASSWORD", err)
+	}
+	return sign, nil
+}
+
+func architecture(cmd *cli.Command) (string, error) {
+	switch arch := cmp.Or(cmd.String("arch"), runtime.GOARCH); arch {
+	case "amd64", "arm64", "ppc64le", "s390x":
+		return arch, nil
+	default:
+		return "", fmt.Errorf("--arch is amd64, arm64, ppc64le or s390x, not %q", arch)
+	}
+}
+
+func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
+	if cmd.IsSet("image") || cmd.IsSet("skip-image") {
+		return m, errors.New("a node's images are its config's\nhint: list them under Images")
+	}
+	c, err := readConfig(cmd, false)
+	if err != nil {
+		return m, err
+	}
+	job := newJob(cmd)
+	if job.Facts, err = readFacts(cmd); err != nil {
+		return m, err
+	}
+	if job.Facts == nil || cmd.IsSet("arch") {
+		job.Facts = cmp.Or(job.Facts, &node.Facts{Hostname: "node"})
+		if job.Facts.Architecture, err = architecture(cmd); err != nil {
+			return m, err
+		}
+	}
+	return job.Pack(ctx, c, into)
+}
+
+func packApplication(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
+	notify := func(message string) { tell(cmd, "%s", message) }
+	gatherer := &gather.Gatherer{Into: into, Notify: notify}
+	if gatherer.Architecture, err = architecture(cmd); err != nil {
+		return m, err
+	}
+	images := application.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
+	for _, written := range cmd.StringSlice("image") {
+		reference, archive, _ := strings.Cut(written, "=")
+		images.Archives[reference] = archive
+	}
+	return application.Pack(ctx, cmd.Args().First(), host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), Notify: notify}, images, gatherer)
+}

@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/config"
+	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/agent/internal/facts"
+	"github.com/bulkhead/bulkhead/agent/internal/goals"
+	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+func configFlag() cli.Flag {
+	return &cli.StringFlag{Name: "config", TakesFile: true, Usage: "read the AgentConfig from `FILE`"}
+}
+
+func factsFlag(usage string) cli.Flag {
+	return &cli.StringFlag{Name: "facts", TakesFile: true, Usage: usage}
+}
+
+func skipFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "skip", Usage: "leave out the check `NAME`"}
+}
+
+func timeoutFlag() cli.Flag {
+	return &cli.DurationFlag{Name: "timeout", Value: 3 * time.Minute, Usage: "give the kubelet `DURATION` to join"}
+}
+
+func projectFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of the target's plugins.toml"},
+		&cli.StringFlag{Name: "root", TakesFile: true, Usage: "let plugins read `DIR`, in place of the inferred project root"},
+	}
+}
+
+func nodeCommand() *cli.Command {
+	// Three commands need no config, and accept one, so that one command line serves all.
+	unused := func() []cli.Flag {
+		return []cli.Flag{&cli.StringFlag{Name: "config", Hidden: true}, outputFlag()}
+	}
+	return &cli.Command{
+		Name: "node", Usage: "make this machine a Kubernetes worker",
+		Commands: []*cli.Command{
+			{
+				Name: "check", Usage: "check that this machine can join, and change nothing",
+				Description: "Example:\n  bulkhead node check --config agent.json",
+				Flags:       append(bundle.Flags(), configFlag(), skipFlag()), Action: checkNode,
+			},
+			{
+				Name: "plan", Usage: "show what apply would change", ArgsUsage: "[TARGET]",
+				Description: "A TARGET is a folder with a plugins.toml. With none, the default steps run.\n\n" +
+					"Examples:\n  bulkhead node plan --config agent.json --bundle node.bundle --key ops.pub\n  bulkhead node plan --config agent.json --facts facts.json",
+				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), outputFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
+				Action: withConfig(planNode),
+			},
+			{
+				Name: "apply", Usage: "install, upgrade or repair the node, or else leave it as it was", ArgsUsage: "[TARGET]",
+				Description: "Example:\n  bulkhead node apply --config agent.json --bundle node.bundle --key ops.pub",
+				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), outputFlag(), skipFlag(), timeoutFlag()}),
+				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
+					result, err := job.Apply(ctx, c)
+					return finish(cmd, result, err)
+				}),
+			},
+			{
+				Name: "status", Usage: "show what is installed, its health and its drift",
+				Description: "Exits 1 unless the node is healthy, and has not drifted.\n\nExample:\n  bulkhead node status",
+				Flags:       unused(), Action: showStatus,
+			},
+			{
+				Name: "rollback", Usage: "return to the previous generation",
+				Description: "It needs no config, no bundle and no token.\n\nExample:\n  bulkhead node rollback",
+				Flags:       append(unused(), skipFlag(), timeoutFlag()),
+				Action: func(ctx context.Context, cmd *cli.Command) error {
+					if err := wantArguments(cmd, 0, 0); err != nil {
+						return err
+					}
+					result, err := newJob(cmd).Rollback(ctx)
+					return finish(cmd, result, err)
+				},
+			},
+			{
+				Name: "reset", Usage: "stop the node, delete its data, and put back what was changed",
+				Description: "Examples:\n  bulkhead node reset --dry-run\n  bulkhead node reset",
+				Flags:       append(unused(), &cli.BoolFlag{Name: "dry-run", Usage: "only show what would be done"}), Action: resetNode,
+			},
+			{
+				Name: "pipeline", Usage: "print the default steps, for editing",
+				Description: "Example:\n  bulkhead node pipeline > plugins.toml",
+				Action: func(_ context.Context, cmd *cli.Command) error {
+					_, err := fmt.Fprint(cmd.Root().Writer, goals.DefaultPipeline)
+					return err
+				},
+			},
+			{
+				Name: "facts", Usage: "print what the steps may know of this machine",
+				Description: "Example:\n  bulkhead node facts > facts.json",
+				Action: func(_ context.Context, cmd *cli.Command) error {
+					if err := install.NeedsLinux(); err != nil {
+						return err
+					}
+					gathered, err := facts.Gather()
+					if err != nil {
+						return err
+					}
+					return printJSON(cmd, gathered)
+				},
+			},
+		},
+	}
+}
+
+func newJob(cmd *cli.Command) *install.Job {
+	return &install.Job{
+		ConfigFile: cmd.String("config"), Target: cmd.Args().First(), Pipeline: cmd.String("pipeline"), Root: cmd.String("root"),
+		Skip: cmd.StringSlice("skip"), Timeout: cmd.Duration("timeout"),
+		Notify: func(message string) { tell(cmd, "%s", message) },
+		Report: func(change converge.Change) { tell(cmd, "%-8s %s", change.Action, change.Thing) },
+	}
+}
+
+func readConfig(cmd *cli.Command, needsCredential bool) (node.Config, error) {
+	if cmd.String("config") == "" {
+		return node.Config{}, cli.Exit(cmd.FullName()+" needs the node's config\nhint: pass --config agent.json", 2)
+	}
+	return config.Read(cmd.String("config"), needsCredential)
+}
+
+// readFacts returns those that --facts names, or nil.
+func readFacts(cmd *cli.Command) (*node.Facts, error) {
+	name := cmd.String("facts")
+	if name == "" {
+		return nil, nil
+	}
+	data, err := os.ReadFile(name)
+	if err == nil {
+		data, err = text.Decode(data)
+	}
+	var saved node.Facts
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	if err == nil && (saved.Hostname == "" || saved.Architecture == "") {
+		err = errors.New("it has no hostname, or no architecture")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--facts %s: %w\nhint: `bulkhead node facts` prints them, on the machine", name, err)
+	}
+	return &saved, nil
+}
+
+func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Config) error) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) (err error) {
+		if err := wantArguments(cmd, 0, 1); err != nil {
+			return err
+		}
+		job := newJob(cmd)
+		if job.Facts, err = readFacts(cmd); err != nil {
+			return err
+		}
+		c, err := readConfig(cmd, job.Facts == nil)
+		if err != nil {
+			return err
+		}
+		if name := cmd.String("bundle"); name != "" {
+			if job.Bundle, err = bundle.OpenTrusted(ctx, cmd, name); err != nil {
+				return err
+			}
+			defer job.Bundle.Close()
+		} else if cmd.IsSet("key") {
+			return errors.New("--key verifies a bundle, and none is named, so this would download\nhint: pass --bundle FILE")
+		}
+		return work(ctx, cmd, job, c)
+	}
+}
+
+func checkNode(ctx context.Context, cmd *cli.Command) error {
+	return withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
+		results, err := job.Check(ctx, c)
+		if err != nil {
+			return err
+		}
+		return showChecks(cmd, results)
+	})(ctx, cmd)
+}
+
+func planNode(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
+	result, err := job.Plan(ctx, c)
+	if err != nil {
+		return err
+	}
+	return showPlan(cmd, result)
+}
+
+func resetNode(ctx context.Context, cmd *cli.Command) error {
+	if err := wantArguments(cmd, 0, 0); err != nil {
+		return err
+	}
+	result, err := newJob(cmd).Reset(ctx, cmd.Bool("dry-run"))
+	if err == nil && cmd.Bool("dry-run") {
+		return showPlan(cmd, result)
+	}
+	return finish(cmd, result, err)
+}

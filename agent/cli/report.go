@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/agent/internal/check"
+	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/internal/terminal"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+func showChecks(cmd *cli.Command, results []check.Result) error {
+	var failed []string
+	for _, r := range results {
+		switch {
+		case r.Skipped:
+			say(cmd, "skipped  %s", r.Name)
+		case r.Problem == "":
+			say(cmd, "ok       %s", r.Name)
+		default:
+			say(cmd, "FAILED   %s: %s\n         fix: %s", r.Name, r.Problem, r.Fix)
+			failed = append(failed, r.Name)
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return fmt.Errorf("this machine is not ready\nhint: to go on regardless, pass --skip %s", strings.Join(failed, ","))
+}
+
+func showChanges(cmd *cli.Command, changes []converge.Change) {
+	for _, c := range changes {
+		line := fmt.Sprintf("%-8s %s", c.Action, c.Thing)
+		if c.Step != "" {
+			line += "  [" + c.Step + "]"
+		}
+		if c.Root {
+			line += "  (runs as root)"
+		}
+		say(cmd, "%s", line)
+		for line := range strings.Lines(terminal.ColorDiff(cmd.Root().Writer, text.Printable(c.Diff))) {
+			fmt.Fprint(cmd.Root().Writer, "    ", line)
+		}
+	}
+}
+
+func count(changes []converge.Change) string {
+	if len(changes) == 1 {
+		return "1 change"
+	}
+	return fmt.Sprint(len(changes), " changes")
+}
+
+func showPlan(cmd *cli.Command, r install.Result) error {
+	if cmd.String("output") == "json" {
+		r.Changes = append([]converge.Change{}, r.Changes...)
+		return printJSON(cmd, r)
+	}
+	showChanges(cmd, r.Changes)
+	say(cmd, "%s: %s to make", cmp.Or(r.MachineName, "this machine"), count(r.Changes))
+	return nil
+}
+
+// finish sums up a run whose changes were shown as they were made.
+func finish(cmd *cli.Command, r install.Result, err error) error {
+	switch name := cmp.Or(r.MachineName, "this machine"); {
+	case err != nil:
+		return err
+	case cmd.String("output") == "json":
+		r.Changes = append([]converge.Change{}, r.Changes...)
+		return printJSON(cmd, r)
+	case r.Health != "":
+		say(cmd, "%s: generation %d, after %s. %s", name, r.Generation, count(r.Changes), r.Health)
+	case len(r.Changes) == 0:
+		say(cmd, "%s: nothing to change", name)
+	default:
+		say(cmd, "%s: reset, with %s. Its Node is still in the cluster: remove it with `kubectl delete node`", name, count(r.Changes))
+	}
+	for _, thing := range r.Remains {
+		say(cmd, "remains: %s", thing)
+	}
+	return nil
+}
+
+func showStatus(ctx context.Context, cmd *cli.Command) error {
+	if err := wantArguments(cmd, 0, 0); err != nil {
+		return err
+	}
+	s, err := install.ReadStatus(ctx)
+	if err != nil {
+		return err
+	}
+	if cmd.String("output") == "json" {
+		s.Drift = append([]converge.Change{}, s.Drift...)
+		err = printJSON(cmd, s)
+	} else {
+		say(cmd, "machine     %s\nnode        %s\nkubelet     %s\nruntime     %s\ngeneration  %d", s.MachineName, s.NodeName, s.Version, strings.TrimSpace(s.Runtime+" "+s.Slot), s.Generation)
+		if s.Previous != 0 {
+			say(cmd, "previous    %d", s.Previous)
+		}
+		if s.Unfinished {
+			say(cmd, "unfinished  a run was cut off; `node apply` finishes it, and `node rollback` undoes it")
+		}
+		say(cmd, "health      %s\ndrift       %s", s.Health, count(s.Drift))
+		showChanges(cmd, s.Drift)
+	}
+	if err == nil && (!s.Healthy || s.Unfinished || len(s.Drift) > 0) {
+		return cli.Exit("", 1)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+// Package config reads and checks an AgentConfig, and keeps its credential from
+// all that does not need it.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+// MaxSize is the size of the largest config.
+const MaxSize = size.MiB
+
+// mistakes collects what is wrong, by field. It never quotes a value that may be secret.
+type mistakes struct {
+	lines  []string
+	fields map[string]bool
+}
+
+// add keeps a field's first mistake, of which the others tend to be echoes.
+func (m *mistakes) add(field, format string, args ...any) {
+	if m.fields == nil {
+		m.fields = map[string]bool{}
+	}
+	if !m.fields[field] {
+		m.fields[field], m.lines = true, append(m.lines, field+": "+fmt.Sprintf(format, args...))
+	}
+}
+
+func (m *mistakes) err() error {
+	switch len(m.lines) {
+	case 0:
+		return nil
+	case 1:
+		return errors.New(m.lines[0])
+	}
+	return fmt.Errorf("%d mistakes\n  %s", len(m.lines), strings.Join(m.lines, "\n  "))
+}
+
+// Read reads a file. See [Parse].
+func Read(name string, needsCredential bool) (node.Config, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return node.Config{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(MaxSize)+1))
+	if err != nil {
+		return node.Config{}, err
+	}
+	c, err := Parse(data, needsCredential)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return c, err
+}
+
+// Parse reads a config, and reports all of its mistakes. One for a bundle needs no credential.
+func Parse(data []byte, needsCredential bool) (c node.Config, err error) {
+	if len(data) > int(MaxSize) {
+		return c, fmt.Errorf("it is larger than the limit of %s", MaxSize)
+	}
+	if data, err = text.Decode(data); err != nil {
+		return c, err
+	}
+	var m mistakes
+	if err := m.checkShape(data); err != nil {
+		return c, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	_ = decoder.Decode(&c) // checkShape has reported each field that it cannot fill
+	m.check(&c, needsCredential)
+	return c, m.err()
+}
+
+// Check reports all mistakes of a config that a program made.
+func Check(c node.Config, needsCredential bool) error {
+	var m mistakes
+	m.check(&c, needsCredential)
+	return m.err()
+}
+
+// WithDefaults returns a checked config with nothing left to a default.
+func WithDefaults(c node.Config, facts node.Facts) (node.Config, error) {
+	version := func(given, otherwise string) string { return strings.TrimPrefix(cmp.Or(given, otherwise), "v") }
+	c.Cluster.Version = version(c.Cluster.Version, "")
+	c.CRI.Containerd.Version = version(c.CRI.Containerd.Version, "2.0.4")
+	c.CRI.Runc.Version = version(c.CRI.Runc.Version, "1.1.12")
+	c.CNI.PluginVersion = version(c.CNI.PluginVersion, "1.5.1")
+	c.CRI.SandboxImage = cmp.Or(c.CRI.SandboxImage, "registry.k8s.io/pause:3.10")
+	c.Runtime = cmp.Or(c.Runtime, node.RuntimeMachine)
+	c.Sources.DebianSuite = cmp.Or(c.Sources.DebianSuite, "bookworm")
+	c.Kubelet.ApiServer = serverURL(c.Kubelet.ApiServer)
+	c.Cluster.CaCertBase64 = base64.StdEncoding.EncodeToString(CA(c))
+	if string(c.CNI.Network) == "null" {
+		c.CNI.Network = nil
+	}
+	if c.NodeName = cmp.Or(c.NodeName, strings.ToLower(facts.Hostname)); !isNodeName(c.NodeName) {
+		return c, fmt.Errorf("the hostname %q cannot be a Node's name\nhint: set NodeName", facts.Hostname)
+	}
+	return c, nil
+}
+
+func serverURL(written string) string {
+	if !strings.Contains(written, "://") {
+		return "https://" + written
+	}
+	return written
+}
+
+// CA returns the cluster's certificates, in PEM, or nil if they are not base64.
+func CA(c node.Config) []byte {
+	pem, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(c.Cluster.CaCertBase64), ""))
+	if err != nil {
+		return nil
+	}
+	return pem
+}
+
+// Redacted returns the config as plugins and the journal have it.
+func Redacted(c node.Config) node.Config {
+	if exec := c.Kubelet.Auth.ExecCredential; exec != nil {
+		c.Kubelet.Auth = node.Auth{ExecCredential: &node.ExecCredential{Command: exec.Command}}
+	} else {
+		c.Kubelet.Auth = node.Auth{BootstrapToken: "redacted"}
+	}
+	return c
+}
+
+// Kubeconfig returns the file that holds the credential.
+func Kubeconfig(c node.Config) ([]byte, error) {
+	user := &api.AuthInfo{Token: c.Kubelet.Auth.BootstrapToken}
+	if exec := c.Kubelet.Auth.ExecCredential; exec != nil {
+		user.Exec = &api.ExecConfig{
+			Command: exec.Command, Args: exec.Args, APIVersion: cmp.Or(exec.APIVersion, "client.authentication.k8s.io/v1"),
+			InstallHint: exec.InstallHint, ProvideClusterInfo: exec.ProvideClusterInfo, InteractiveMode: api.NeverExecInteractiveMode,
+		}
+		for _, variable := range exec.Env {
+			user.Exec.Env = append(user.Exec.Env, api.ExecEnvVar(variable))
+		}
+	}
+	return clientcmd.Write(api.Config{
+		CurrentContext: "node",
+		Contexts:       map[string]*api.Context{"node": {Cluster: "node", AuthInfo: "node"}},
+		Clusters:       map[string]*api.Cluster{"node": {Server: c.Kubelet.ApiServer, CertificateAuthorityData: CA(c)}},
+		AuthInfos:      map[string]*api.AuthInfo{"node": user},
+	})
+}

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+)
+
+// ignored are the fields that client-go writes for an ExecConfig, and that are not settings.
+var ignored = []string{"StdinUnavailable", "StdinUnavailableMessage", "PluginPolicy"}
+
+// checkShape finds every unknown field and wrong type, where a decoder stops at the first.
+func (m *mistakes) checkShape(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewReader(data))
+	_, err := decoder.ReadValue()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n"))
+		return fmt.Errorf("line %d: %w\nhint: the config is JSON, with no comments and no comma after a last entry", line, syntax.Err)
+	}
+	var members map[string]any
+	if json.Unmarshal(data, &members) != nil {
+		return errors.New("it must hold one JSON object")
+	}
+	m.checkValue(members, reflect.TypeFor[node.Config](), "")
+	return nil
+}
+
+func (m *mistakes) checkValue(value any, want reflect.Type, field string) {
+	if want.Kind() == reflect.Pointer {
+		want = want.Elem()
+	}
+	if value == nil || want.Kind() == reflect.Interface || want == reflect.TypeFor[json.RawMessage]() {
+		return
+	}
+	words := map[reflect.Kind]string{
+		reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "a list", reflect.String: "a string in quotes",
+		reflect.Bool: "true or false", reflect.Float64: "a number",
+	}
+	if got := words[reflect.TypeOf(value).Kind()]; got != words[want.Kind()] {
+		m.add(field, "want %s, not %s", words[want.Kind()], got)
+		return
+	}
+	list, _ := value.([]any)
+	for i, element := range list {
+		m.checkValue(element, want.Elem(), fmt.Sprintf("%s[%d]", field, i))
+	}
+	members, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		inner := strings.TrimPrefix(field+"."+name, ".")
+		if want.Kind() == reflect.Map {
+			m.checkValue(members[name], want.Elem(), field+"["+name+"]")
+		} else if known, ok := want.FieldByNameFunc(func(known string) bool { return strings.EqualFold(known, name) }); ok {
+			m.checkValue(members[name], known.Type, inner)
+		} else if !slices.Contains(ignored, name) {
+			var names []string
+			for known := range want.Fields() {
+				names = append(names, known.Name)
+			}
+			m.add(inner, "unknown field; the fields here are %s", strings.Join(names, ", "))
+		}
+	}
+}

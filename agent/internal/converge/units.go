@@ -1,0 +1,224 @@
+package converge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/system"
+)
+
+// The units that the agent knows by name.
+const (
+	KubeletUnit    = "kubelet.service"
+	containerdUnit = "containerd.service"
+)
+
+func (r *Run) wantsUnit(u UnitRecord) bool {
+	_, wanted := r.steps["the unit "+unitKey(u.Place, u.Name)]
+	return wanted
+}
+
+func unitThing(place system.Place, name string) string {
+	if place == system.Host {
+		return "unit " + name
+	}
+	return "unit " + name + " in " + string(place)
+}
+
+// stopUnits stops those that no goal wants, last first. A machine's go with it.
+func (r *Run) stopUnits(ctx context.Context) error {
+	for _, u := range slices.Backward(r.Journal.Units) {
+		if r.wantsUnit(u) || u.Place != system.Host && u.Place != r.place {
+			continue
+		}
+		state, _ := u.Place.Run(ctx, "systemctl", "is-active", u.Name) // it fails for all but one state
+		if state == "" || state == "inactive" && u.Name != containerdUnit {
+			continue
+		}
+		err := r.do(ctx, Change{Action: "stop", Thing: unitThing(u.Place, u.Name)}, func() error {
+			if u.Name == containerdUnit {
+				if err := stopPods(ctx, u.Place); err != nil {
+					return err
+				}
+			}
+			_, err := u.Place.Run(ctx, "systemctl", "stop", u.Name)
+			_, _ = u.Place.Run(ctx, "systemctl", "reset-failed", u.Name) // it fails if there is nothing to reset
+			if err != nil && !u.Place.IsActive(ctx, u.Name) {
+				return nil // its file is gone already
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stopPods ends Kubernetes' containers, which outlive containerd, and their networks.
+func stopPods(ctx context.Context, place system.Place) error {
+	bundles, _ := filepath.Glob("/run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json") // the pattern is well formed
+	if place != system.Host || bundles == nil {
+		return nil
+	}
+	var networks []string
+	for _, name := range bundles {
+		var spec struct {
+			Linux struct{ Namespaces []struct{ Path string } }
+		}
+		_ = json.Unmarshal([]byte(system.Read(name)), &spec) // one that has just ended has none
+		for _, namespace := range spec.Linux.Namespaces {
+			if strings.Contains(namespace.Path, "/netns/cni-") {
+				networks = append(networks, namespace.Path)
+			}
+		}
+	}
+	if _, err := place.Run(ctx, "systemctl", "start", containerdUnit); err != nil {
+		return err
+	}
+	err := endTasks(ctx, place, "")
+	for _, network := range networks {
+		if err == nil && system.Unmount(network) == nil {
+			err = os.Remove(network)
+		}
+	}
+	return err
+}
+
+// endTasks ends the containers whose names have a prefix.
+func endTasks(ctx context.Context, place system.Place, prefix string) error {
+	return system.Await(ctx, 30*time.Second, func() error {
+		left, err := place.Ctr(ctx, nil, "tasks", "list", "--quiet")
+		if err != nil {
+			return system.Final{Err: err}
+		}
+		for task := range strings.FieldsSeq(left) {
+			if strings.HasPrefix(task, prefix) {
+				// Not delete --force, which waits for ever if runc finds no process in the task's cgroup.
+				_, _ = place.Ctr(ctx, nil, "tasks", "kill", "--signal=SIGKILL", task) // the next listing shows what came of both
+				_, _ = place.Ctr(ctx, nil, "tasks", "delete", task)
+				err = fmt.Errorf("the container %s does not end", task)
+			}
+		}
+		return err
+	})
+}
+
+func (r *Run) reload(ctx context.Context, place system.Place) error {
+	if r.Dry || !r.Journal.Reload[place] {
+		return nil
+	}
+	if _, err := place.Run(ctx, "systemctl", "daemon-reload"); err != nil {
+		return err
+	}
+	delete(r.Journal.Reload, place)
+	return nil
+}
+
+func (r *Run) startUnits(ctx context.Context) error {
+	if err := r.reload(ctx, system.Host); err != nil {
+		return err
+	}
+	if err := r.giveBackUnits(ctx); err != nil {
+		return err
+	}
+	images := &images{Run: r}
+	for _, u := range r.units {
+		var err error
+		if spec, isImage := u.Spec.(*node.Image); isImage {
+			err = images.load(ctx, spec, u.Step)
+		} else {
+			err = r.startUnit(ctx, u)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return images.unpinOthers(ctx)
+}
+
+// giveBackUnits starts again those that were running before we replaced them.
+func (r *Run) giveBackUnits(ctx context.Context) error {
+	for _, u := range slices.Clone(r.Journal.Units) {
+		if r.wantsUnit(u) || u.Place != system.Host && u.Place != r.place {
+			continue
+		}
+		if u.WasActive && u.Place == system.Host {
+			if err := r.do(ctx, Change{Action: "start", Thing: unitThing(u.Place, u.Name) + ", as it was"}, func() error {
+				_, err := u.Place.Run(ctx, "systemctl", "start", u.Name)
+				return err
+			}); err != nil {
+				return err
+			}
+		}
+		r.Journal.Units = slices.DeleteFunc(r.Journal.Units, func(other UnitRecord) bool { return other == u })
+		delete(r.Journal.Stale, unitKey(u.Place, u.Name))
+	}
+	return nil
+}
+
+func (r *Run) startUnit(ctx context.Context, u *wantedUnit) error {
+	key := unitKey(u.place, u.name)
+	// A machine that has just booted has read its files, and started its units.
+	booted := u.place != system.Host && r.restarted[machineUnit(u.place)]
+	if booted {
+		delete(r.Journal.Stale, key)
+		delete(r.Journal.Reload, u.place)
+	}
+	active := !r.unseen(u.place) && (!booted || !r.Dry) && u.place.IsActive(ctx, u.name)
+	if !slices.ContainsFunc(r.Journal.Units, func(known UnitRecord) bool { return known.Place == u.place && known.Name == u.name }) {
+		r.Journal.Units = append(r.Journal.Units, UnitRecord{u.place, u.name, active && !booted})
+	}
+	if err := r.reload(ctx, u.place); err != nil {
+		return err
+	}
+	if active && !r.Journal.Stale[key] {
+		return nil
+	}
+	change := Change{Action: "start", Thing: unitThing(u.place, u.name), Step: u.Step}
+	if active {
+		change.Action = "restart"
+	}
+	r.restarted[key] = true
+	err := r.do(ctx, change, func() error {
+		_, _ = u.place.Run(ctx, "systemctl", "reset-failed", u.name) // it fails if there is nothing to reset
+		if _, err := u.place.Run(ctx, "systemctl", "restart", u.name); err != nil {
+			return errors.New(strings.SplitN(err.Error(), "\n", 2)[0] + LastWords(ctx, u.place, u.name))
+		}
+		if u.name == machineUnit(r.place) {
+			return awaitBoot(ctx, r.place)
+		}
+		return nil
+	})
+	if err == nil {
+		delete(r.Journal.Stale, key)
+	}
+	return err
+}
+
+func awaitBoot(ctx context.Context, slot system.Place) error {
+	return system.Await(ctx, 3*time.Minute, func() error {
+		state, err := slot.Run(ctx, "systemctl", "is-system-running")
+		if state == "degraded" { // a unit of the image's has failed, and ours are checked next
+			return nil
+		}
+		return err
+	})
+}
+
+// LastWords returns the end of a unit's log, as further lines of an error.
+func LastWords(ctx context.Context, place system.Place, unit string) (words string) {
+	log, _ := place.Run(ctx, "journalctl", "--unit", unit, "--lines=8", "--output=cat", "--no-pager") // with no log, there are none
+	for line := range strings.Lines(log) {
+		words += fmt.Sprintf("\n  %.300s", strings.TrimSpace(line))
+	}
+	return words
+}

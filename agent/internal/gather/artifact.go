@@ -1,0 +1,153 @@
+package gather
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// The limits on one artifact, unpacked.
+const (
+	maxSize  = 8 * size.GiB
+	maxFiles = 10_000
+)
+
+func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, local string) (artifact bundle.Artifact, err error) {
+	want, err := checksumOf(ctx, goal)
+	if err != nil {
+		return nil, fmt.Errorf("its checksum: %w", err)
+	}
+	var source io.ReadCloser
+	if local != "" {
+		source, err = os.Open(local)
+	} else {
+		source, err = get(ctx, goal.Source, strings.HasPrefix(goal.Checksum, "sha256:"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+
+	hash := sha256.New()
+	limited := &io.LimitedReader{R: io.TeeReader(source, hash), N: int64(maxSize)}
+	if goal.Archive {
+		artifact, err = g.unpack(limited)
+	} else {
+		artifact = bundle.Artifact{{Executable: true}}
+		artifact[0].Blob, err = g.add(limited)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, limited)
+	}
+	switch got := fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
+	case limited.N == 0:
+		return nil, errTooLarge
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("it is cut off\nhint: try again")
+	case err == nil && want != "" && got != want:
+		return nil, fmt.Errorf("it has the digest %s, and its checksum is %s\nhint: the site or a proxy is damaged, or has been tampered with", got, want)
+	}
+	return artifact, err
+}
+
+var errTooLarge = fmt.Errorf("it is past the limit of %s, or of %d files", maxSize, maxFiles)
+
+// checksumOf reads a file as sha256sum writes it, or one with a digest alone.
+func checksumOf(ctx context.Context, goal *node.Artifact) (string, error) {
+	if !strings.Contains(goal.Checksum, "://") {
+		return goal.Checksum, nil
+	}
+	body, err := get(ctx, goal.Checksum, false)
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	listing, err := io.ReadAll(io.LimitReader(body, int64(size.MiB)))
+	if err != nil {
+		return "", err
+	}
+	for line := range strings.Lines(string(listing)) {
+		words := strings.Fields(line)
+		if len(words) == 1 || len(words) == 2 && path.Base(strings.TrimPrefix(words[1], "*")) == path.Base(goal.Source) {
+			if digest := store.Digest("sha256:" + words[0]); digest.Valid() {
+				return string(digest), nil
+			}
+		}
+	}
+	return "", fmt.Errorf("%s has none for %s", goal.Checksum, path.Base(goal.Source))
+}
+
+// get uses plain HTTP only on this machine, or for what has a digest already.
+func get(ctx context.Context, address string, pinned bool) (io.ReadCloser, error) {
+	secure := func(request *http.Request, before []*http.Request) error {
+		host := request.URL.Hostname()
+		if request.URL.Scheme != "https" && !pinned && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return fmt.Errorf("%s is not reached over HTTPS\nhint: use https://, a local file, or a bundle", host)
+		} else if len(before) == 10 {
+			return errors.New("it redirects without end")
+		}
+		return nil
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err == nil {
+		err = secure(request, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Client{CheckRedirect: secure}).Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nhint: with no network, use a bundle", errors.Unwrap(err))
+	}
+	if response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		return nil, fmt.Errorf("%s: the server answered %d %s\nhint: check the version, and that it exists for this architecture", address, response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return response.Body, nil
+}
+
+func (g *Gatherer) unpack(packed io.Reader) (artifact bundle.Artifact, err error) {
+	unpacked, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, errors.New("it is not a .tar.gz archive")
+	}
+	var total int64
+	for archive := tar.NewReader(unpacked); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) && artifact == nil {
+			return nil, errors.New("the archive holds no file")
+		} else if errors.Is(err, io.EOF) {
+			return artifact, nil
+		} else if err != nil {
+			return nil, err
+		}
+		file := bundle.File{Name: path.Clean(header.Name), Executable: header.Mode&0o100 != 0}
+		switch total += header.Size; {
+		case header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader:
+			continue
+		case header.Typeflag != tar.TypeReg || !fs.ValidPath(file.Name):
+			return nil, fmt.Errorf("its entry %q is not a plain file inside it\nhint: make a link with a Symlink goal", header.Name)
+		case total > int64(maxSize) || len(artifact) == maxFiles:
+			return nil, errTooLarge
+		}
+		if file.Blob, err = g.add(archive); err != nil {
+			return nil, err
+		}
+		artifact = append(artifact, file)
+	}
+}

@@ -1,0 +1,48 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// Pack puts in a store all that a node needs, and returns its manifest. The job's
+// facts are those of the machines that it is for.
+func (j *Job) Pack(ctx context.Context, c node.Config, into store.Store) (m bundle.Manifest, err error) {
+	if err := j.settle(c, false); err != nil {
+		return m, err
+	}
+	j.packing = true
+	if err := j.render(ctx); err != nil {
+		return m, err
+	}
+	g := &converge.Generation{Config: j.config, Goals: j.goals}
+	if g.Contents, err = j.gatherer(into).Gather(ctx, j.goals); err != nil {
+		return m, err
+	}
+	if _, err := (&converge.Run{Journal: converge.NewJournal(), Dry: true, Blind: true}).Converge(ctx, g); err != nil {
+		return m, err
+	}
+	m = bundle.Manifest{Kind: bundle.ForNode, Architecture: j.facts.Architecture, Pipeline: j.Pipeline, Artifacts: g.Artifacts}
+	if j.usage == nil {
+		return m, nil
+	}
+	if err := m.AddProject(j.usage, into); err != nil {
+		return m, err
+	}
+	config, err := os.Stat(j.ConfigFile)
+	if i := slices.IndexFunc(m.Project, func(file bundle.File) bool {
+		info, _ := os.Stat(filepath.Join(j.usage.Root, file.Name)) // it was just read
+		return err == nil && os.SameFile(config, info)
+	}); i >= 0 && (c.Kubelet.Auth != node.Auth{}) {
+		return m, fmt.Errorf("a step reads %s, which holds the credential\nhint: keep the config outside the pipeline's project", m.Project[i].Name)
+	}
+	return m, nil
+}

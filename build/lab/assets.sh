@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# assets.sh DIR: makes, from Debian's packages, what the lab's nodes are built from.
+# Nothing is installed on this machine.
+set -euo pipefail
+cd "$1"
+rm -rf --one-file-system ./*
+mkdir packages unpacked sources debs
+trap 'tail -20 log >&3' ERR
+exec 3>&2 >log 2>&1
+
+fetch() { (cd packages && apt-get download "$@"); }
+wanted=(debootstrap containerd runc containernetworking-plugins busybox-static)
+fetch "${wanted[@]}" || { apt-get update && fetch "${wanted[@]}"; }
+for package in packages/*.deb; do dpkg --extract "$package" unpacked; done
+
+DEBOOTSTRAP_DIR=$PWD/unpacked/usr/share/debootstrap unshare --mount --pid --fork unpacked/usr/sbin/debootstrap \
+	--variant=minbase --include=systemd,systemd-sysv,systemd-container,dbus,iptables,iproute2,kmod,procps bookworm base
+
+# The hosts lack systemd-container, so that a bundle has a package to install.
+mv base/var/cache/apt/archives/systemd-container_*.deb debs/
+chroot base dpkg --purge systemd-container
+rm -rf base/var/cache/apt base/var/lib/apt/lists base/usr/share/{doc,man,locale} base/dev/*
+: >base/etc/resolv.conf
+: >base/etc/machine-id
+rm -f base/var/lib/dbus/machine-id
+
+# The runtime, in the form that its makers release it.
+tar -C unpacked/usr -czf sources/containerd.tgz bin/containerd bin/containerd-shim-runc-v2 bin/ctr
+tar -C unpacked/usr/lib/cni -czf sources/cni.tgz ./bridge ./host-local ./loopback
+cp unpacked/usr/sbin/runc sources/runc
+
+mkdir -p busybox/bin
+cp unpacked/bin/busybox busybox/bin/
+for name in sh sleep httpd; do ln -s busybox "busybox/bin/$name"; done
+tar -C busybox -cf busybox.tar .
+
+# What must not touch a kernel that the lab shares. It applies in a container alone.
+for unit in systemd-{sysctl,modules-load,binfmt,pstore,remount-fs,logind}.service console-getty.service; do
+	mkdir -p "base/etc/systemd/system/$unit.d"
+	printf '[Unit]\nConditionVirtualization=!container\n' >"base/etc/systemd/system/$unit.d/lab.conf"
+done
+for unit in getty.target timers.target e2scrub_reap.service proc-sys-fs-binfmt_misc.automount dev-hugepages.mount \
+	sys-fs-fuse-connections.mount sys-kernel-{config,debug,tracing}.mount; do
+	ln -sf /dev/null "base/etc/systemd/system/$unit"
+done
+printf 'ReadKMsg=no\nAudit=\n' >>base/etc/systemd/journald.conf
+
+# There the sysctls that the kubelet insists on cannot be set, so files with those
+# values are mounted over them.
+{
+	printf '[Unit]\nConditionVirtualization=container\nDefaultDependencies=no\nBefore=sysinit.target\n'
+	printf '[Service]\nType=oneshot\nRemainAfterExit=yes\n'
+	while read -r name value; do
+		install -D /dev/stdin "base/usr/share/lab/$name" <<<"$value"
+		echo "ExecStart=mount -o bind,ro /usr/share/lab/$name /proc/sys/$name"
+	done <<-END
+		vm/overcommit_memory 1
+		vm/panic_on_oom 0
+		kernel/panic 10
+		kernel/panic_on_oops 1
+		kernel/keys/root_maxkeys 1000000
+		kernel/keys/root_maxbytes 25000000
+	END
+} >base/etc/systemd/system/lab-sysctls.service
+mkdir -p base/etc/systemd/system/sysinit.target.wants
+ln -s ../lab-sysctls.service base/etc/systemd/system/sysinit.target.wants/
+tar -C base -cf base.tar .
+rm -rf packages
+
+# This machine may lack ip, so the lab runs that of the base.
+mkdir tools
+cat >tools/ip <<END
+#!/bin/sh
+libraries=\$(echo $PWD/base/usr/lib/*-linux-gnu)
+exec "\$libraries"/ld-linux*.so.? --library-path "\$libraries" $PWD/base/usr/bin/ip "\$@"
+END
+chmod +x tools/ip

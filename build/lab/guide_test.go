@@ -1,0 +1,61 @@
+//go:build lab
+
+package lab
+
+import (
+	"encoding/json"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+)
+
+func TestTheAirGapGuide(t *testing.T) {
+	t.Parallel()
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(must("cat", "../../docs/air-gap.md"), -1)
+	h, outside := newHost(t, "guide"), shared("guide")
+	c := h.config("")
+	saveConfig := func() {
+		encoded, _ := json.Marshal(c) // it is plain data
+		write(outside+"/agent.json", string(encoded))
+	}
+	saveConfig()
+	must("sh", "-ec", `cd "$0"; PATH=$0/..:$PATH; ln -s ../kubelet ../*.tgz ../runc ../debs ../*.tar .`+"\n"+blocks[0][1]+blocks[1][1], outside)
+	h.copyCompiled()
+
+	c.Kubelet.Auth.BootstrapToken, _ = newToken()
+	saveConfig()
+	h.run("mkdir /root/carried; cd /srv/guide; cp agent.json ops.pub node.bundle /root/carried; cd /root/carried\n"+blocks[2][1], "Node guide is Ready", "^drift +0 changes")
+	h.servesPod()
+}
+
+// With no bundle, the programs come from servers that have the real sites' layouts.
+func TestOnline(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "online")
+	must("cp", asset("busybox/bin/busybox"), h.root+"/usr/bin/")
+	h.run(strings.ReplaceAll(`mkdir /site; cd /site
+		publish() { mkdir -p ${2%/*}; ln -s /srv/$1 $2; (cd ${2%/*}; sha256sum ${2##*/}) >$3; }
+		publish kubelet v1.34.3/bin/linux/ARCH/kubelet sum; head -c 64 sum >v1.34.3/bin/linux/ARCH/kubelet.sha256
+		publish containerd.tgz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz.sha256sum
+		publish runc v1.1.12/runc.ARCH v1.1.12/runc.sha256sum
+		publish cni.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz.sha256
+		systemd-run --unit site busybox httpd -f -p 127.0.0.1:8000 -h /site`, "ARCH", runtime.GOARCH))
+	c := h.config(node.RuntimeHost)
+	const site = "http://127.0.0.1:8000"
+	c.Sources.Kubelet, c.Sources.Containerd, c.Sources.Runc, c.Sources.CNI = site, site, site, site
+	c.Kubelet.Auth.BootstrapToken, _ = newToken()
+	before := h.snapshot()
+
+	c.CRI.Runc.Version = "1.1.13"
+	h.fails("bulkhead node apply "+h.save(c), "v1.1.13/runc.sha256sum: the server answered 404")
+	h.wantUnchanged(before)
+
+	c.CRI.Runc.Version = ""
+	h.run("bulkhead node apply "+h.save(c), "Node online is Ready")
+	h.servesPod()
+	h.run("systemctl stop site")
+	h.run("bulkhead node apply "+h.save(c), "nothing to change")
+}

@@ -1,0 +1,217 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+const (
+	manifestName  = "manifest.json"
+	signatureName = "manifest.json.sig"
+	maxManifest   = 16 * size.MiB
+	block         = 512
+)
+
+// Progress is told how many bytes are through.
+type Progress func(done, total int64)
+
+// header is fixed by a name and a size, so a reader can check every byte of it.
+func header(name string, size int64) *tar.Header {
+	return &tar.Header{Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0), Typeflag: tar.TypeReg, Format: tar.FormatGNU}
+}
+
+func blobName(b store.Blob) string { return "blobs/sha256/" + b.Digest.Hex() }
+
+func total(blobs []store.Blob) (sum int64) {
+	for _, b := range blobs {
+		sum += b.Size
+	}
+	return sum
+}
+
+// Write writes a bundle. sign returns the manifest's signature, or "" for none.
+func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign func([]byte) (string, error), progress Progress) error {
+	m.Version = formatVersion
+	manifest, err := json.MarshalIndent(m, "", " ")
+	if err != nil {
+		return err
+	}
+	signed, err := sign(manifest)
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(to)
+	for i, data := range [][]byte{manifest, []byte(signed)} {
+		if err := archive.WriteHeader(header([]string{manifestName, signatureName}[i], int64(len(data)))); err != nil {
+			return err
+		}
+		if _, err := archive.Write(data); err != nil {
+			return err
+		}
+	}
+	blobs := m.Blobs()
+	var done int64
+	for _, b := range blobs {
+		if err := errors.Join(context.Cause(ctx), archive.WriteHeader(header(blobName(b), b.Size))); err != nil {
+			return err
+		}
+		if err := from.Copy(archive, b); err != nil {
+			return fmt.Errorf("%s: %w", b.Digest, err)
+		}
+		done += b.Size
+		progress(done, total(blobs))
+	}
+	return archive.Close()
+}
+
+// Bundle is an open bundle, whose manifest can be trusted as far as its key can.
+type Bundle struct {
+	Manifest
+	Signed bool
+
+	file    *os.File
+	offsets map[store.Blob]int64
+}
+
+var errDamaged = errors.New("the bundle is damaged, or has been changed\nhint: copy it again, and compare its SHA-256 on both sides")
+
+// Open reads the manifest, and checks it against a public key unless that is nil.
+// It checks all else but the contents, which are for [Bundle.Verify].
+func Open(name string, publicKey []byte) (_ *Bundle, err error) {
+	b := &Bundle{offsets: map[store.Blob]int64{}}
+	if b.file, err = os.Open(name); err != nil {
+		return nil, err
+	}
+	if err := b.read(publicKey); err != nil {
+		b.Close()
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return b, nil
+}
+
+// Close releases the file.
+func (b *Bundle) Close() { _ = b.file.Close() } // it was only read
+
+func (b *Bundle) read(publicKey []byte) error {
+	archive := tar.NewReader(b.file)
+	var parts [2][]byte
+	for i, name := range []string{manifestName, signatureName} {
+		found, err := archive.Next()
+		if err != nil || found.Name != name || found.Size > int64(maxManifest) {
+			return errors.New("it is not a bundle, or its start is damaged\nhint: `bulkhead bundle create` makes one")
+		}
+		if parts[i], err = io.ReadAll(archive); err != nil {
+			return errDamaged
+		}
+	}
+	manifest, signed := parts[0], string(parts[1])
+	if b.Signed = signed != ""; publicKey != nil && !b.Signed {
+		return errors.New("the bundle has no signature\nhint: create it with --key")
+	} else if publicKey != nil {
+		if err := signature.Verify(publicKey, signed, manifest); err != nil {
+			return fmt.Errorf("%w\nhint: check the key with whoever made the bundle; do not use it until they agree", err)
+		}
+	}
+	err := json.Unmarshal(manifest, &b.Manifest)
+	if b.Version > formatVersion {
+		return fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", b.Version)
+	} else if err != nil || b.Version != formatVersion {
+		return errDamaged
+	}
+
+	var at int64
+	intact := b.expectEntry(&at, manifestName, int64(len(manifest))) && b.expectEntry(&at, signatureName, int64(len(signed)))
+	for _, blob := range b.Blobs() {
+		b.offsets[blob] = at + block
+		intact = intact && blob.Digest.Valid() && b.expectEntry(&at, blobName(blob), blob.Size)
+	}
+	if info, err := b.file.Stat(); err != nil || !intact || !b.holds(at, make([]byte, 2*block)) || info.Size() != at+2*block {
+		return errDamaged
+	}
+	return nil
+}
+
+// expectEntry checks an entry's header and padding, and moves past it.
+func (b *Bundle) expectEntry(at *int64, name string, size int64) bool {
+	var want bytes.Buffer
+	if tar.NewWriter(&want).WriteHeader(header(name, size)) != nil {
+		return false
+	}
+	start, padding := *at, make([]byte, -size&(block-1))
+	*at += block + size + int64(len(padding))
+	return b.holds(start, want.Bytes()) && b.holds(start+block+size, padding)
+}
+
+func (b *Bundle) holds(at int64, want []byte) bool {
+	got := make([]byte, len(want))
+	_, err := b.file.ReadAt(got, at)
+	return err == nil && bytes.Equal(got, want)
+}
+
+// Copy writes one blob. It finds damage only at the end, so nothing may use what
+// it wrote until it returns.
+func (b *Bundle) Copy(to io.Writer, blob store.Blob) error {
+	found, err := store.Measure(io.TeeReader(b.Section(blob), to))
+	if err == nil && found != blob {
+		return errDamaged
+	}
+	return err
+}
+
+// Section returns one blob, unchecked, for a reader that checks its digest.
+func (b *Bundle) Section(blob store.Blob) io.Reader {
+	return io.NewSectionReader(b.file, b.offsets[blob], blob.Size)
+}
+
+// Extract adds one blob to a store.
+func (b *Bundle) Extract(to store.Store, blob store.Blob) error {
+	if to.Has(blob) {
+		return nil
+	}
+	added, err := to.Add(b.Section(blob))
+	if err == nil && added != blob {
+		return errDamaged
+	}
+	return err
+}
+
+// Verify checks all contents, on every core.
+func (b *Bundle) Verify(ctx context.Context, progress Progress) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	var lock sync.Mutex
+	var done int64
+	blobs := b.Blobs()
+	for _, blob := range blobs {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			err := b.Copy(io.Discard, blob)
+			lock.Lock()
+			defer lock.Unlock()
+			done += blob.Size
+			progress(done, total(blobs))
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("%s: %w", b.file.Name(), err)
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package bundle
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+func fixture(t *testing.T) (contents, key []byte) {
+	contents, err := os.ReadFile("testdata/v1.bundle")
+	key, keyErr := os.ReadFile("testdata/v1.pub")
+	if err := errors.Join(err, keyErr); err != nil {
+		t.Fatal(err)
+	}
+	return contents, key
+}
+
+// Every later release must read testdata/v1.bundle as this one does.
+func TestVersion1(t *testing.T) {
+	_, key := fixture(t)
+	b, err := Open("testdata/v1.bundle", key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	if b.Kind != ForApplication || b.Architecture != "arm64" || b.Target != "prod/plugins.toml" || b.Pipeline != "prod" || b.Revision != "abc123" || !b.Signed {
+		t.Errorf("got %+v", b.Manifest)
+	}
+	var image bytes.Buffer
+	if part := b.Artifacts["image registry.example/web:1"][0]; b.Copy(&image, part.Blob) != nil || image.String() != "{}" || part.MediaType != "application/vnd.oci.image.manifest.v1+json" {
+		t.Errorf("the image is %+v, with %q", part, &image)
+	}
+
+	dir, downloads := t.TempDir(), store.Store(t.TempDir())
+	if err := b.unpack(dir, downloads); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := os.ReadFile(filepath.Join(dir, "link", "plugins.toml")); string(got) != "version = 1\n" {
+		t.Errorf("the project has %q, %v", got, err)
+	}
+	if got, err := downloads.Get(store.DigestOf([]byte("pinned"))); string(got) != "pinned" {
+		t.Errorf("the download is %q, %v", got, err)
+	}
+}
+
+func TestEveryChangedByteIsRefused(t *testing.T) {
+	contents, key := fixture(t)
+	name := filepath.Join(t.TempDir(), "bundle")
+	check := func(contents []byte) error {
+		if err := os.WriteFile(name, contents, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b, err := Open(name, key)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		return b.Verify(t.Context(), func(_, _ int64) {})
+	}
+	if err := check(contents); err != nil {
+		t.Fatal(err)
+	}
+	for i := range contents {
+		changed := bytes.Clone(contents)
+		if changed[i] ^= 1; check(changed) == nil {
+			t.Errorf("byte %d may change", i)
+		}
+	}
+	if check(contents[:len(contents)-1]) == nil || check(append(bytes.Clone(contents), 0)) == nil {
+		t.Error("its length may change")
+	}
+
+	key = nil
+	if err := check(bytes.Replace(contents, []byte(`"version": 1`), []byte(`"version": 2`), 1)); err == nil || !strings.Contains(err.Error(), "upgrade Bulkhead") {
+		t.Errorf("for a newer version, got %v", err)
+	}
+}

@@ -1,0 +1,57 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/terminal"
+)
+
+// TrustFlags say what a command's bundle is verified with.
+func TrustFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "key", TakesFile: true, Usage: "verify the bundle with the public key in `FILE`"},
+		&cli.BoolFlag{Name: "insecure-skip-signature", Usage: "use the bundle although nothing shows who made it"},
+	}
+}
+
+// Flags are those of a command that can take its input from a bundle.
+func Flags() []cli.Flag {
+	return append([]cli.Flag{&cli.StringFlag{Name: "bundle", TakesFile: true, Usage: "take everything from the bundle `FILE`, and nothing from the network"}}, TrustFlags()...)
+}
+
+// OpenTrusted opens a bundle as a command's flags say, and verifies all of it.
+func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, error) {
+	var key []byte
+	var err error
+	if cmd.String("key") != "" {
+		if key, err = os.ReadFile(cmd.String("key")); err != nil {
+			return nil, fmt.Errorf("--key: %w", err)
+		}
+	} else if !cmd.Bool("insecure-skip-signature") {
+		return nil, errors.New("a bundle is used only with the key that signed it\nhint: pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")
+	}
+	b, err := Open(name, key)
+	if err != nil {
+		return nil, err
+	}
+	progress, done := ShowProgress(cmd.Root().ErrWriter, "verify")
+	defer done()
+	if err := b.Verify(ctx, progress); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// ShowProgress draws a bar of MiB, where a person is watching.
+func ShowProgress(w io.Writer, label string) (_ Progress, done func()) {
+	line := terminal.NewLine(w)
+	return func(done, total int64) { line.Progress(label, int(done/int64(size.MiB)), int(total/int64(size.MiB))) }, line.Clear
+}
