@@ -74,4 +74,6 @@ const (
 	FactNamespaces = "namespaces"
 	// FactNode is the Facts of package node.
 	FactNode = "node"
+	// FactVars maps the names of the pipeline's variables to their values.
+	FactVars = "vars"
 )

@@ -40,6 +40,15 @@ type ApplyOptions struct {
 	// and against pruning what another target applied.
 	AllowDeletes *int
 
+	// Only, if set, chooses the objects to apply. Such a run never prunes, and the
+	// set's record keeps all that it had.
+	Only func(Object) bool
+
+	// After, for [Cluster.Plan], are objects that other sets will have created or
+	// changed by the time of the apply, each with its namespace. What the server
+	// cannot check until then is reported in [Change.Unchecked], and is no error.
+	After []Object
+
 	// Timeout bounds each wait: for the set's Lease, a dependency, a webhook,
 	// or health. The default is five minutes.
 	Timeout time.Duration
@@ -52,7 +61,7 @@ type ApplyOptions struct {
 // would refuse, Plan returns the same error, and the report as well if it got
 // as far as one.
 func (c *Cluster) Plan(ctx context.Context, set Set, rendering *Rendering, options ApplyOptions) (*Report, error) {
-	report, err := apply.Plan(ctx, c.client, inventory.Set(set), rendering.resources(), options.internal(rendering))
+	report, err := apply.Plan(ctx, c.client, inventory.Set(set), resources(rendering.Objects), options.internal(rendering))
 	return newReport(report), err
 }
 
@@ -64,22 +73,26 @@ func (c *Cluster) Plan(ctx context.Context, set Set, rendering *Rendering, optio
 // before it had a plan. Cancelling the context stops the run within seconds.
 // However a run ends, the next one finishes its work and leaves no orphan.
 func (c *Cluster) Apply(ctx context.Context, set Set, rendering *Rendering, options ApplyOptions) (*Report, error) {
-	report, err := apply.Apply(ctx, c.client, inventory.Set(set), rendering.resources(), options.internal(rendering))
+	report, err := apply.Apply(ctx, c.client, inventory.Set(set), resources(rendering.Objects), options.internal(rendering))
 	return newReport(report), err
 }
 
-func (r *Rendering) resources() []resource.Object {
-	objects := make([]resource.Object, len(r.Objects))
-	for i, object := range r.Objects {
+func resources(public []Object) []resource.Object {
+	objects := make([]resource.Object, len(public))
+	for i, object := range public {
 		objects[i] = resource.Object(object)
 	}
 	return objects
 }
 
 func (o ApplyOptions) internal(rendering *Rendering) apply.Options {
-	return apply.Options{
-		Target: rendering.Target, Revision: rendering.Revision,
+	options := apply.Options{
+		Target: rendering.Target, Revision: rendering.Revision, Secrets: rendering.secrets, After: resources(o.After),
 		Adopt: o.Adopt, Force: o.Force, NoPrune: o.NoPrune, NoValidate: o.NoValidate, PruneFirst: o.PruneFirst,
 		Wait: o.Wait, Diff: o.Diff, AllowDeletes: o.AllowDeletes, Timeout: o.Timeout, Events: relayEvents(o.Events),
 	}
+	if o.Only != nil {
+		options.Only = func(object resource.Object) bool { return o.Only(Object(object)) }
+	}
+	return options
 }

@@ -18,19 +18,20 @@ func init() {
 }
 
 func (p *Project) watch() (*bridge.Usage, error) {
-	if p.files == nil {
+	w := p.source.work
+	if w == nil {
 		return nil, errors.New("the target is in no project\nhint: name its folder with --root")
 	}
-	usage := &bridge.Usage{Root: p.files.Root(), Target: files.FromRoot(p.path), Paths: map[string]bool{}}
+	usage := &bridge.Usage{Root: w.Files.Root(), Target: files.FromRoot(w.Target.Path), Paths: map[string]bool{}}
 	var lock sync.Mutex
-	p.files.OnUse = func(name string) {
+	w.Files.OnUse = func(name string) {
 		lock.Lock()
 		defer lock.Unlock()
 		usage.Paths[name] = true
 	}
 	// These were read before, or are not read by every render.
-	_, _ = p.files.ReadNamed(p.dir, path.Base(p.path), manifest.MaxSize) // it may be a folder
-	pins, err := p.plugins.Lock()
+	_, _ = w.Files.ReadNamed(w.Target.Dir, path.Base(w.Target.Path), manifest.MaxSize) // it may be a folder
+	pins, err := w.Catalog.Lock()
 	for _, pin := range pins.Plugins {
 		usage.Downloads = append(usage.Downloads, pin.Digest)
 	}

@@ -26,6 +26,18 @@ type Options struct {
 	// Pipeline chooses among the pipelines of a manifest.
 	Pipeline string
 
+	// Vars are values for the variables that the manifest declares.
+	Vars map[string]string
+
+	// Policy is the path of a trusted file that caps what the target may use, and
+	// adds validators to it.
+	Policy string
+
+	// Decrypt decrypts the SOPS files of a target that is not a manifest, as
+	// `decrypt = true` does in a pipeline. NoDecrypt wins over both. The keys are
+	// found as the sops command finds age keys.
+	Decrypt, NoDecrypt bool
+
 	// Jsonnet configures a target that is a jsonnet file.
 	Jsonnet JsonnetOptions
 
@@ -41,8 +53,9 @@ type Options struct {
 	ClusterName string
 
 	// Namespaces, if set, returns the labels of the live Namespaces by their names,
-	// as [Cluster.Namespaces] does. It is called only if a step asks.
-	Namespaces func(context.Context) (map[string]map[string]string, error)
+	// as [Cluster.Namespaces] does, for the project with these settings. It is called
+	// only if a step asks.
+	Namespaces func(context.Context, Settings) (map[string]map[string]string, error)
 
 	// Limits bound every plugin, and win over those in a manifest.
 	Limits Limits
@@ -66,6 +79,9 @@ type JsonnetOptions struct {
 
 	// External variables and top-level arguments, as strings or as code.
 	ExtStr, ExtCode, TLAStr, TLACode map[string]string
+
+	// Environment chooses among the inline environments of Tanka.
+	Environment string
 }
 
 // Limits bound one run of a plugin. A field that is zero sets no limit of its own.

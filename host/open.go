@@ -2,49 +2,49 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
-	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/host/internal/workspace"
 	"github.com/bulkhead/bulkhead/internal/bridge"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// Project is an opened target. It may be rendered many times, also at once. Its
-// manifest is read by [Open], and all else by each render.
+// Project is an opened target, and one pipeline of it. It may be rendered many times,
+// also at once. Its manifest is read by [Open], and all else by each render.
 type Project struct {
-	options  Options
+	source   *source
+	pipeline manifest.Pipeline
 	settings Settings
+	label    string // what its messages start with
+	node     bridge.Node
+	closing  sync.Once
+}
 
-	// A lone file or stream needs no project around it. It has only this.
-	lone *loneFile
-
-	files     *files.Project
-	path, dir string // of the target, and of its folder
-	pipeline  manifest.Pipeline
-	plugins   plugin.Catalog
-	engine    pipeline.Share
-
-	arguments []string // what names the target on a command line
-	allowed   []address.Address
-	node      bridge.Node
-
+// source is what the projects of one target share. It has work or lone.
+type source struct {
+	options   Options
+	work      *workspace.Workspace
+	lone      *loneFile
+	users     atomic.Int32
 	notifying sync.Mutex
 }
 
+// loneFile is a file or a stream that has no project around it.
 type loneFile struct {
-	source string
-	read   func() ([]byte, error) // once, on the first render
+	name, source string
+	read         func() ([]byte, error) // once, on the first render
 }
 
 // Settings say where a target is meant to go.
@@ -52,6 +52,9 @@ type Settings struct {
 	// Target identifies what was opened, wherever the project is checked out:
 	// its path from the project root, and its pipeline.
 	Target string
+
+	// Pipeline is empty unless the target is a manifest.
+	Pipeline string
 
 	// ApplySet, Namespace and Context come from the pipeline, and may be empty.
 	ApplySet, Namespace, Context string
@@ -61,62 +64,111 @@ type Settings struct {
 // target is a folder with a plugins.toml, a kustomization, a jsonnet file, a
 // YAML or JSON file or folder, or "-". Close the project when done with it.
 func Open(name string, options Options) (*Project, error) {
-	p := &Project{options: options}
-	if limits := p.limits(); min(limits.Memory, limits.Output) < 0 || limits.Timeout < 0 || limits.Memory > sandbox.MaxMemory {
-		return nil, fmt.Errorf("a limit cannot be negative, and a module can use at most %s of memory", sandbox.MaxMemory)
-	}
-	var err error
-	if p.allowed, err = address.ParsePrefixes(options.AllowFetch); err != nil {
-		return nil, fmt.Errorf("--allow-fetch %w", err)
-	}
-	p.arguments = p.targetOptions().Arguments(name, options.Root)
-	if err := p.open(cmp.Or(name, ".")); err != nil {
-		p.Close()
+	s, err := openSource(cmp.Or(name, "."), options)
+	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	var chosen manifest.Pipeline
+	if s.work != nil {
+		if chosen, err = s.work.Choose(options.Pipeline); err != nil {
+			s.work.Close()
+			return nil, err
+		}
+	}
+	return s.project(chosen), nil
+}
+
+// OpenAll is like [Open], and returns a project for each pipeline, after those that
+// it needs. [Options.Pipeline], if set, is a pattern as for [path.Match].
+func OpenAll(name string, options Options) ([]*Project, error) {
+	s, err := openSource(cmp.Or(name, "."), options)
+	if err != nil {
+		return nil, err
+	} else if s.work == nil {
+		return []*Project{s.project(manifest.Pipeline{})}, nil
+	}
+	chosen, err := s.work.ChooseAll(options.Pipeline)
+	if err != nil {
+		s.work.Close()
+		return nil, err
+	}
+	projects := make([]*Project, len(chosen))
+	for i, pipeline := range chosen {
+		if projects[i] = s.project(pipeline); pipeline.Name != "" {
+			projects[i].label = pipeline.Name + ": "
+		}
+	}
+	return projects, nil
 }
 
 // Settings returns the project's settings, without rendering it.
 func (p *Project) Settings() Settings { return p.settings }
 
+// Needs returns the pipelines that are to be applied before the project's, whether
+// it names them or one of those does.
+func (p *Project) Needs() []string {
+	needs := slices.Clone(p.pipeline.Needs)
+	for i := 0; i < len(needs); i++ {
+		for _, name := range p.source.work.Manifest.Pipelines[needs[i]].Needs {
+			if !slices.Contains(needs, name) {
+				needs = append(needs, name)
+			}
+		}
+	}
+	return needs
+}
+
 // Close releases the project. Once no open project needs them, the sandbox's
 // worker processes end.
 func (p *Project) Close() {
-	p.engine.Release()
-	if p.files != nil {
-		p.files.Close()
-	}
+	p.closing.Do(func() {
+		if s := p.source; s.users.Add(-1) == 0 && s.work != nil {
+			s.work.Close()
+		}
+	})
 }
 
-func (p *Project) open(name string) error {
+func (s *source) project(pipeline manifest.Pipeline) *Project {
+	s.users.Add(1)
+	p := &Project{source: s, pipeline: pipeline}
+	if s.lone != nil {
+		p.settings.Target = s.lone.name
+		return p
+	}
+	p.settings = Settings{
+		Target: files.FromRoot(s.work.Target.Path), Pipeline: pipeline.Name,
+		ApplySet: pipeline.ApplySet, Namespace: pipeline.Namespace, Context: pipeline.Context,
+	}
+	if s.work.Target.Kind == target.Manifest {
+		p.settings.Target += " -p " + pipeline.Name
+	}
+	return p
+}
+
+func openSource(name string, options Options) (*source, error) {
+	if given := options.Limits; min(given.Memory, given.Output) < 0 || given.Timeout < 0 || size.Bytes(given.Memory) > sandbox.MaxMemory {
+		return nil, fmt.Errorf("a limit cannot be negative, and a module can use at most %s of memory", sandbox.MaxMemory)
+	}
+	s := &source{options: options}
 	if name == "-" {
-		stdin := io.NopCloser(cmp.Or[io.Reader](p.options.Stdin, os.Stdin))
-		return p.openLone(name, "standard input", func() (io.ReadCloser, error) { return stdin, nil })
+		stdin := io.NopCloser(cmp.Or[io.Reader](options.Stdin, os.Stdin))
+		return s, s.openLone(name, "standard input", func() (io.ReadCloser, error) { return stdin, nil })
 	}
 	info, err := os.Stat(name)
 	if err != nil {
-		return fmt.Errorf("cannot open %s: %w\nhint: a target is a folder, a file, or - for standard input", name, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot open %s: %w\nhint: a target is a folder, a file, or - for standard input", name, errors.Unwrap(err))
 	}
-	if info.Mode()&os.ModeNamedPipe != 0 { // as from a shell's <(…)
-		return p.openLoneFile(name)
+	if info.Mode()&os.ModeNamedPipe == 0 { // one is from a shell's <(…)
+		s.work, err = workspace.Open(context.Background(), name, s.workOptions())
+		if !errors.Is(err, files.ErrNoRoot) || info.IsDir() || target.KindOfFile(filepath.Base(name)) != target.Plain {
+			return s, err
+		}
 	}
-	p.files, err = target.Open(name, p.options.Root, p.options.Mounts)
-	if errors.Is(err, files.ErrNoRoot) && !info.IsDir() && target.KindOfFile(filepath.Base(name)) == target.Plain {
-		return p.openLoneFile(name)
-	} else if err != nil {
-		return err
-	}
-	return p.openInProject(name)
+	return s, s.openLone(filepath.Base(name), filepath.Base(name), func() (io.ReadCloser, error) { return os.Open(name) })
 }
 
-func (p *Project) openLoneFile(name string) error {
-	return p.openLone(filepath.Base(name), filepath.Base(name), func() (io.ReadCloser, error) { return os.Open(name) })
-}
-
-func (p *Project) openLone(name, source string, open func() (io.ReadCloser, error)) error {
-	p.settings.Target = name
-	p.lone = &loneFile{source: source, read: sync.OnceValues(func() ([]byte, error) {
+func (s *source) openLone(name, source string, open func() (io.ReadCloser, error)) error {
+	s.lone = &loneFile{name: name, source: source, read: sync.OnceValues(func() ([]byte, error) {
 		r, err := open()
 		if err != nil {
 			return nil, err
@@ -124,43 +176,29 @@ func (p *Project) openLone(name, source string, open func() (io.ReadCloser, erro
 		defer r.Close()
 		return files.ReadAll(r, 0, files.MaxFile)
 	})}
-	return p.targetOptions().Check(target.Plain)
+	if s.options.Policy != "" {
+		return fmt.Errorf("a policy applies to a project, and %s is in none\nhint: save it in a folder, and name that with --root", source)
+	}
+	return s.workOptions().Check(target.Plain)
 }
 
-func (p *Project) openInProject(name string) error {
-	found, err := target.Identify(p.files, name)
-	if err != nil {
-		return err
+func (s *source) workOptions() workspace.Options {
+	o := s.options
+	return workspace.Options{
+		Options: target.Options{
+			Pipeline: o.Pipeline, Vars: o.Vars, Decrypt: o.Decrypt,
+			LoadRestrictionsNone: o.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(o.Jsonnet),
+		},
+		Root: o.Root, Mounts: o.Mounts, Policy: o.Policy, NoDecrypt: o.NoDecrypt, NoCache: o.NoCache,
+		Limits:     sandbox.Limits{Memory: size.Bytes(o.Limits.Memory), Output: size.Bytes(o.Limits.Output), Timeout: o.Limits.Timeout},
+		AllowFetch: o.AllowFetch, ClusterName: o.ClusterName, Notify: s.notify,
 	}
-	p.path, p.dir = found.Path, found.Dir
-	if p.pipeline, p.plugins, err = found.Load(p.files, p.targetOptions()); err != nil {
-		return err
-	}
-	p.settings = Settings{
-		Target:    files.FromRoot(found.Path),
-		ApplySet:  p.pipeline.ApplySet,
-		Namespace: p.pipeline.Namespace,
-		Context:   p.pipeline.Context,
-	}
-	if found.Kind == target.Manifest {
-		p.settings.Target += " -p " + p.pipeline.Name
-	}
-	return nil
 }
 
-func (p *Project) targetOptions() target.Options {
-	return target.Options{Pipeline: p.options.Pipeline, LoadRestrictionsNone: p.options.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(p.options.Jsonnet)}
-}
-
-func (p *Project) limits() sandbox.Limits {
-	given := p.options.Limits
-	return sandbox.Limits{Memory: size.Bytes(given.Memory), Output: size.Bytes(given.Output), Timeout: given.Timeout}
-}
-
-func (p *Project) notify(text string) {
-	p.notifying.Lock()
-	defer p.notifying.Unlock()
-	if p.options.Notify != nil {
-		p.options.Notify(text)
+func (s *source) notify(text string) {
+	s.notifying.Lock()
+	defer s.notifying.Unlock()
+	if s.options.Notify != nil {
+		s.options.Notify(text)
 	}
 }

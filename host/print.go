@@ -13,13 +13,7 @@ func (o Object) YAML() ([]byte, error) { return resource.Object(o).YAML() }
 
 // YAML returns the objects as a stream of documents. For a kustomization, these
 // are the bytes of `kustomize build`.
-func (r *Rendering) YAML() ([]byte, error) {
-	objects := make([]resource.Object, len(r.Objects))
-	for i, object := range r.Objects {
-		objects[i] = resource.Object(object)
-	}
-	return resource.PrintYAML(objects)
-}
+func (r *Rendering) YAML() ([]byte, error) { return resource.PrintYAML(resources(r.Objects)) }
 
 // JSON returns the objects as one List, indented as kubectl indents.
 func (r *Rendering) JSON() ([]byte, error) {

@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
+	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
 
 // Rendering is the result of a pipeline in which every step succeeded.
@@ -27,7 +28,23 @@ type Rendering struct {
 
 	// Revision is the commit that the project is checked out at, if git knows one.
 	Revision string
+
+	secrets *secret.Masker // all that was decrypted, also into objects of other kinds
 }
+
+// RenderError is a render that failed.
+type RenderError struct {
+	// Findings are all that the steps said until then. The error's text has those of
+	// the steps that failed.
+	Findings []Finding
+
+	cause error
+}
+
+func (e *RenderError) Error() string { return e.cause.Error() }
+
+// Unwrap returns the cause.
+func (e *RenderError) Unwrap() error { return e.cause }
 
 // Object is one rendered resource.
 type Object struct {
@@ -61,53 +78,56 @@ func (f Finding) String() string {
 }
 
 // Render runs the project's pipeline. If any step fails there is no rendering,
-// and the error says which step, why, and what to do. Cancelling the context
+// and a [RenderError] says which step, why, and what to do. Cancelling the context
 // kills the plugins that are running.
 func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 	revision := make(chan string, 1)
 	go func() { revision <- p.revision(ctx) }()
-	outcome, err := p.run(ctx)
+	secrets := new(secret.Masker)
+	outcome, err := p.run(ctx, secrets)
 	for _, log := range outcome.Logs {
 		p.notify(log)
 	}
+	var findings []Finding
+	for _, f := range outcome.Findings {
+		findings = append(findings, Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
+	}
 	if err != nil {
-		return nil, err
+		return nil, &RenderError{findings, err}
 	}
 
 	s := p.settings
-	r := &Rendering{Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context, Revision: <-revision}
+	r := &Rendering{Findings: findings, Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context, Revision: <-revision, secrets: secrets}
 	for _, object := range outcome.Objects() {
 		r.Objects = append(r.Objects, Object(object))
-	}
-	for _, f := range outcome.Findings {
-		r.Findings = append(r.Findings, Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
 	}
 	return r, nil
 }
 
-func (p *Project) run(ctx context.Context) (pipeline.Outcome, error) {
-	if p.lone != nil {
-		objects, err := p.lone.objects(ctx)
+func (p *Project) notify(text string) { p.source.notify(p.label + text) }
+
+func (p *Project) run(ctx context.Context, secrets *secret.Masker) (_ pipeline.Outcome, err error) {
+	s := p.source
+	if s.lone != nil {
+		objects, err := s.lone.objects(ctx, s.options.Decrypt && !s.options.NoDecrypt, secrets)
 		return pipeline.Outcome{Items: pipeline.AsItems(objects)}, err
 	}
 
-	job := &pipeline.Job{
-		Project: p.files, Dir: p.dir, Pipeline: p.pipeline, Find: p.plugins.Find, Limits: p.limits(),
-		Engine: &p.engine, NoCache: p.options.NoCache, Notify: p.notify,
-		Inputs: &inputs.Resolver{Lock: p.plugins.Lock, Allowed: p.allowed, Arguments: p.arguments, Notify: p.notify},
-		Facts:  pipeline.Facts{ClusterName: p.options.ClusterName, Namespaces: p.options.Namespaces, Node: p.node.Facts},
+	job := s.work.Job(p.pipeline)
+	job.Notify, job.Masker, job.Facts.Node = p.notify, secrets, p.node.Facts
+	if live := s.options.Namespaces; live != nil {
+		job.Facts.Namespaces = func(ctx context.Context) (map[string]map[string]string, error) { return live(ctx, p.settings) }
 	}
 	if p.node.Config != nil {
-		var err error
 		if job.Input, err = resource.Read("the config", p.node.Config); err != nil {
 			return pipeline.Outcome{}, err
 		}
 	}
-	return job.Run(ctx)
+	return s.work.Run(ctx, job)
 }
 
 // objects gives up on a stream that is still open when the context ends.
-func (l *loneFile) objects(ctx context.Context) ([]resource.Object, error) {
+func (l *loneFile) objects(ctx context.Context, decrypt bool, secrets *secret.Masker) ([]resource.Object, error) {
 	ready := make(chan struct{})
 	go func() {
 		_, _ = l.read() // the call below gets the same result
@@ -119,6 +139,9 @@ func (l *loneFile) objects(ctx context.Context) ([]resource.Object, error) {
 	case <-ready:
 	}
 	data, err := l.read()
+	if err == nil && decrypt {
+		data, err = new(sops.Keyring).Decrypt(l.name, data, secrets.LearnValues)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", l.source, err)
 	}
@@ -130,10 +153,10 @@ func (l *loneFile) objects(ctx context.Context) ([]resource.Object, error) {
 }
 
 func (p *Project) revision(ctx context.Context) string {
-	if p.files == nil {
+	if p.source.work == nil {
 		return ""
 	}
-	gitDir := filepath.Join(p.files.Root(), ".git")
+	gitDir := filepath.Join(p.source.work.Files.Root(), ".git")
 	if _, err := os.Stat(gitDir); err != nil {
 		return ""
 	}

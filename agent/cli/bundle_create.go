@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
@@ -36,9 +37,12 @@ Examples:
 			&cli.StringFlag{Name: "arch", Usage: "gather programs and images for `ARCH`", DefaultText: runtime.GOARCH},
 			factsFlag("for a node: run the steps with the facts in `FILE`"),
 			&cli.StringSliceFlag{Name: "image", Usage: "for an application: add the image `REFERENCE`, or with REFERENCE=FILE take it from an archive"},
+			&cli.StringSliceFlag{Name: "var", Usage: "for an application: fill a variable of the manifest, `NAME=VALUE`, which the bundle keeps"},
 			&cli.StringSliceFlag{Name: "skip-image", Usage: "for an application: leave out the image `REFERENCE`"},
 		),
 		Action: createBundle,
+
+		DisableSliceFlagSeparator: true, // a comma is part of a value
 	}
 }
 
@@ -140,5 +144,9 @@ func packApplication(ctx context.Context, cmd *cli.Command, into store.Store) (m
 		reference, archive, _ := strings.Cut(written, "=")
 		images.Archives[reference] = archive
 	}
-	return application.Pack(ctx, cmd.Args().First(), host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), Notify: notify}, images, gatherer)
+	options := host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), Notify: notify}
+	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
+		return m, err
+	}
+	return application.Pack(ctx, cmd.Args().First(), options, images, gatherer)
 }

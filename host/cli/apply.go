@@ -9,6 +9,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/only"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 )
 
@@ -22,13 +24,18 @@ nothing is written unless the whole target renders and passes a dry run. It neve
 
   bulkhead apply
   bulkhead apply --applyset shop -n shop overlays/prod
-  bulkhead apply --wait --timeout 10m`,
+  bulkhead apply --wait --timeout 10m
+  bulkhead apply --all -p '*-prod' --var tag=v1.4.2
+  bulkhead apply -p shop-prod --only deployment/web`,
 		Flags: slices.Concat(planFlags(), []cli.Flag{
 			&cli.BoolFlag{Name: "dry-run", Usage: "show the plan, and write nothing"},
 			&cli.BoolFlag{Name: "wait", Usage: "wait until every object is healthy, and prune only then"},
 			timeoutFlag(),
-		}, clusterFlags(), targetFlags()),
-		Action: apply,
+		}, clusterFlags(), renderFlags()),
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			_, err := converge(ctx, cmd)
+			return err
+		},
 	}
 }
 
@@ -69,34 +76,81 @@ func allowedDeletes(cmd *cli.Command) *int {
 	return new(cmd.Int("allow-deletes"))
 }
 
-func planOptions(cmd *cli.Command, out *runPrinter) host.ApplyOptions {
-	return host.ApplyOptions{
+// run is a rendered pipeline on its way to a cluster.
+type run struct {
+	*rendered
+	destination
+	out     *runPrinter
+	options host.ApplyOptions
+	report  *host.Report
+	err     error
+}
+
+func newRun(cmd *cli.Command, c *console, r *rendered) (*run, error) {
+	to, err := connect(cmd, r.settings)
+	if err != nil {
+		return nil, r.blame(err)
+	}
+	out := newRunPrinter(c, to.set, r.label)
+	return &run{rendered: r, destination: to, out: out, options: host.ApplyOptions{
 		Adopt: cmd.Bool("adopt"), Force: cmd.Bool("force"), PruneFirst: cmd.Bool("prune-first"),
-		NoPrune: !cmd.Bool("prune"), NoValidate: !cmd.Bool("validate"),
-		AllowDeletes: allowedDeletes(cmd), Events: out.event,
-	}
+		NoPrune: !cmd.Bool("prune"), NoValidate: !cmd.Bool("validate"), AllowDeletes: allowedDeletes(cmd),
+		Wait: cmd.Bool("wait"), Timeout: cmd.Duration("timeout"), Diff: c.diff, Events: out.event,
+	}}, nil
 }
 
-// renderForCluster renders the target, and connects to where it is meant to go.
-func renderForCluster(ctx context.Context, cmd *cli.Command) (*host.Rendering, *host.Cluster, host.Set, error) {
-	r, err := renderTarget(ctx, cmd, true)
-	if err != nil {
-		return nil, nil, host.Set{}, err
-	}
-	cluster, set, err := connect(cmd, host.Settings{Target: r.Target, ApplySet: r.ApplySet, Namespace: r.Namespace, Context: r.Context})
-	return r, cluster, set, err
+func (r *run) plan(ctx context.Context) {
+	r.report, r.err = r.cluster.Plan(ctx, r.set, r.Rendering, r.options)
 }
 
-func apply(ctx context.Context, cmd *cli.Command) error {
-	rendering, cluster, set, err := renderForCluster(ctx, cmd)
+func (r *run) apply(ctx context.Context) {
+	r.report, r.err = r.cluster.Apply(ctx, r.set, r.Rendering, r.options)
+}
+
+func (r *run) changes() []host.Change {
+	if r.report == nil {
+		return nil
+	}
+	return r.report.Changes
+}
+
+// converge applies, or for a diff and a dry run only plans.
+func converge(ctx context.Context, cmd *cli.Command) (runs []*run, err error) {
+	if cmd.Bool("all") && cmd.IsSet("applyset") {
+		return nil, errors.New("pipelines under one --applyset would prune each other\nhint: set applyset in each pipeline")
+	}
+	filter, err := only.Parse(cmd.StringSlice("only"))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	out := newRunPrinter(cmd, set, cmd.Bool("dry-run"))
-	options := planOptions(cmd, out)
-	options.Wait, options.Timeout = cmd.Bool("wait"), cmd.Duration("timeout")
-	if cmd.Bool("dry-run") {
-		return out.finish(cluster.Plan(ctx, set, rendering, options))
+	all, err := renderTarget(ctx, cmd, true)
+	if err != nil {
+		return nil, err
 	}
-	return out.finish(cluster.Apply(ctx, set, rendering, options))
+	c := newConsole(cmd)
+	for _, one := range all {
+		r, err := newRun(cmd, c, one)
+		if err != nil {
+			return nil, err
+		}
+		if len(filter) > 0 {
+			r.options.Only = func(o host.Object) bool { return filter.Chooses(resource.Object(o).ID(), r.set.Namespace) }
+			if len(r.chosen(filter, r.set.Namespace)) == 0 {
+				continue
+			}
+		}
+		runs = append(runs, r)
+	}
+	if err := filter.Check(); err != nil {
+		return nil, err
+	}
+
+	if cmd.Bool("all") {
+		return runs, convergeAll(ctx, c, runs)
+	} else if c.dryRun {
+		runs[0].plan(ctx)
+	} else {
+		runs[0].apply(ctx)
+	}
+	return runs, runs[0].out.finish(runs[0].report, runs[0].err)
 }

@@ -18,7 +18,7 @@ const bundledRevision = "revision"
 // unpackBundle returns the target in the command's bundle, which has the path from
 // the root that it had at its source, and so is the same target to a set.
 func unpackBundle(ctx context.Context, cmd *cli.Command, options *host.Options) (target string, remove func(), err error) {
-	if cmd.NArg() > 0 || options.Root+options.Pipeline != "" || len(options.AllowFetch)+len(options.Mounts) > 0 {
+	if cmd.NArg() > 0 || options.Root+options.Pipeline != "" || cmd.Bool("all") || len(options.AllowFetch)+len(options.Mounts) > 0 {
 		return "", nil, errors.New("a bundle has its own target, pipeline and inputs, so no others can be named")
 	}
 	b, err := bundle.OpenTrusted(ctx, cmd, cmd.String("bundle"))
@@ -28,6 +28,11 @@ func unpackBundle(ctx context.Context, cmd *cli.Command, options *host.Options) 
 	defer b.Close()
 	if b.Kind != bundle.ForApplication {
 		return "", nil, errors.New("the bundle has a node, not an application\nhint: use `bulkhead node apply --bundle`")
+	}
+	for name, value := range b.Vars {
+		if _, given := options.Vars[name]; !given {
+			options.Vars[name] = value
+		}
 	}
 	dir, err := b.Unpack()
 	options.Root, options.Pipeline, cmd.Metadata = dir, b.Pipeline, map[string]any{bundledRevision: b.Revision}

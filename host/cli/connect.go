@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/urfave/cli/v3"
@@ -21,7 +23,8 @@ import (
 )
 
 // clusterFlags choose a set, and a cluster as kubectl's flags do.
-func clusterFlags() []cli.Flag {
+func clusterFlags(formats ...string) []cli.Flag {
+	formats = append([]string{"text", "json"}, formats...)
 	const connection = "Connection, as for kubectl"
 	text := func(name, usage string, aliases ...string) cli.Flag {
 		return &cli.StringFlag{Category: connection, Name: name, Aliases: aliases, Usage: usage}
@@ -32,9 +35,9 @@ func clusterFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "applyset", Usage: "the `NAME` of the set, in place of the pipeline's"},
 		&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "keep the set in `NAMESPACE`, along with the objects that name none"},
-		&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "print `FORMAT`: text or json", Validator: func(format string) error {
-			if format != "text" && format != "json" {
-				return errors.New("the formats are text and json")
+		&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "print `FORMAT`: " + strings.Join(formats, ", "), Validator: func(format string) error {
+			if !slices.Contains(formats, format) {
+				return errors.New("the formats are " + strings.Join(formats, ", "))
 			}
 			return nil
 		}},
@@ -58,19 +61,28 @@ func clusterFlags() []cli.Flag {
 	}
 }
 
+// destination is where objects go.
+type destination struct {
+	cluster *host.Cluster
+	server  string // its URL
+	set     host.Set
+}
+
+var silenceClient = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
 // connect returns the cluster and the set that the flags, the pipeline and the
 // kubeconfig choose, in that order.
-func connect(cmd *cli.Command, settings host.Settings) (*host.Cluster, host.Set, error) {
+func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 	set := host.Set{Name: cmp.Or(cmd.String("applyset"), settings.ApplySet), Namespace: cmp.Or(cmd.String("namespace"), settings.Namespace)}
 	if set.Name == "" {
-		return nil, set, fmt.Errorf("%s needs the name of a set, which is what objects are recorded and pruned under\n"+
+		return destination{}, fmt.Errorf("%s needs the name of a set, which is what objects are recorded and pruned under\n"+
 			"hint: pass --applyset %s, or set applyset in the pipeline of a plugins.toml", cmd.Name, suggestSetName(cmd.Args().First()))
 	}
 	if err := checkPinnedContext(cmd, settings.Context); err != nil {
-		return nil, set, err
+		return destination{}, err
 	}
 
-	klog.SetLogger(logr.Discard())
+	silenceClient()
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = cmd.String("kubeconfig"), nil
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
@@ -94,24 +106,24 @@ func connect(cmd *cli.Command, settings host.Settings) (*host.Cluster, host.Set,
 		},
 	})
 	if raw, err := loader.RawConfig(); err == nil && settings.Context != "" && raw.Contexts[settings.Context] == nil {
-		return nil, set, fmt.Errorf("the pipeline is only for the context %q, which the kubeconfig does not have\nhint: add that context, or change `context` in plugins.toml", settings.Context)
+		return destination{}, fmt.Errorf("the pipeline is only for the context %q, which the kubeconfig does not have\nhint: add that context, or change `context` in plugins.toml", settings.Context)
 	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, set, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
+		return destination{}, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {
-		return nil, set, fmt.Errorf("kubeconfig: %w", err)
+		return destination{}, fmt.Errorf("kubeconfig: %w", err)
 	}
 	if set.Namespace == "" {
 		if set.Namespace, _, err = loader.Namespace(); err != nil {
-			return nil, set, fmt.Errorf("kubeconfig: %w", err)
+			return destination{}, fmt.Errorf("kubeconfig: %w", err)
 		}
 	}
 	if exec := config.ExecProvider; exec != nil {
 		exec.StdinUnavailable, exec.StdinUnavailableMessage = true, "bulkhead never prompts, so log in first"
 	}
 	cluster, err := host.Connect(config)
-	return cluster, set, err
+	return destination{cluster, config.Host, set}, err
 }
 
 // checkPinnedContext refuses the flags that would lead a pipeline away from the
@@ -145,11 +157,11 @@ func suggestSetName(target string) string {
 // connectToSet is connect for the commands that render nothing. They open the
 // target only for its settings, so that the same arguments mean the same set as
 // they do to apply.
-func connectToSet(ctx context.Context, cmd *cli.Command) (*host.Cluster, host.Set, error) {
+func connectToSet(ctx context.Context, cmd *cli.Command) (destination, error) {
 	var settings host.Settings
-	project, release, err := openTarget(ctx, cmd, true)
+	projects, release, err := openTarget(ctx, cmd, true)
 	if err == nil {
-		settings = project.Settings()
+		settings = projects[0].Settings()
 		release()
 	}
 	// With no target named, the current folder may be about another set, or none.
@@ -160,7 +172,7 @@ func connectToSet(ctx context.Context, cmd *cli.Command) (*host.Cluster, host.Se
 		}
 	}
 	if err != nil {
-		return nil, host.Set{}, err
+		return destination{}, err
 	}
 	return connect(cmd, settings)
 }

@@ -31,12 +31,12 @@ rendered: the set's own record says what to delete, under the same rule as a pru
 }
 
 func deleteSet(ctx context.Context, cmd *cli.Command) error {
-	cluster, set, err := connectToSet(ctx, cmd)
+	to, err := connectToSet(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	out := newRunPrinter(cmd, set, cmd.Bool("dry-run"))
-	return out.finish(cluster.Delete(ctx, set, host.DeleteOptions{
+	out := newRunPrinter(newConsole(cmd), to.set, "")
+	return out.finish(to.cluster.Delete(ctx, to.set, host.DeleteOptions{
 		Orphan: cmd.Bool("orphan"), DryRun: cmd.Bool("dry-run"), Wait: cmd.Bool("wait"),
 		AllowDeletes: allowedDeletes(cmd), Timeout: cmd.Duration("timeout"), Events: out.event,
 	}))

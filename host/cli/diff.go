@@ -1,24 +1,41 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/only"
+	"github.com/bulkhead/bulkhead/host/internal/review"
+	"github.com/bulkhead/bulkhead/internal/terminal"
 )
 
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "diff",
-		Usage:     "show what apply would change and prune",
+		Usage:     "show what apply would change and prune, or what changed since a revision",
 		ArgsUsage: "[TARGET]",
-		Description: `It makes the same plan as apply, and writes nothing. The values of Secrets are masked.
-It exits 0 if there is nothing to do, 1 if there is, and 2 on an error or if apply would refuse.`,
-		Flags: slices.Concat(planFlags(), clusterFlags(), targetFlags()),
+		Description: `It makes the same plan as apply, and writes nothing. With --base it needs no cluster, and
+never decrypts. The values of Secrets are masked. It exits 0 if there is no difference, 1 if
+there is, and 2 on an error or if apply would refuse.
+
+  bulkhead diff -p shop-prod
+  bulkhead diff --all --base origin/main... --policy ci/policy.toml -o markdown`,
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "base", Usage: "compare with the git revision `REV`; REV... is the commit at which HEAD left it"},
+		}, planFlags(), clusterFlags("markdown"), renderFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			switch differs, err := diff(ctx, cmd); {
+			compare := diffWithCluster
+			if cmd.IsSet("base") {
+				compare = diffWithBase
+			}
+			switch differs, err := compare(ctx, cmd); {
 			case err != nil:
 				return cli.Exit(err, 2)
 			case differs:
@@ -29,18 +46,57 @@ It exits 0 if there is nothing to do, 1 if there is, and 2 on an error or if app
 	}
 }
 
-func diff(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
-	rendering, cluster, set, err := renderForCluster(ctx, cmd)
-	if err != nil {
+func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
+	if cmd.String("output") == "markdown" {
+		return false, errors.New("-o markdown goes with --base")
+	}
+	runs, err := converge(ctx, cmd)
+	return slices.ContainsFunc(runs, (*run).differs), err
+}
+
+func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
+	switch {
+	case cmd.String("base") == "":
+		return false, errors.New("--base is empty\nhint: name a revision, such as origin/main")
+	case cmd.Bool("decrypt"):
+		return false, errors.New("--base never decrypts\nhint: drop --decrypt")
+	case cmd.IsSet("bundle") || cmd.Args().First() == "-":
+		return false, errors.New("--base compares files in a git checkout, not a bundle or standard input")
+	}
+	options := review.Options{All: cmd.Bool("all"), Namespaces: savedNamespaces(cmd)}
+	if options.Options, err = workspaceOptions(cmd); err != nil {
 		return false, err
 	}
-	out := newRunPrinter(cmd, set, true)
-	out.diff = true
-	options := planOptions(cmd, out)
-	options.Diff = true
-	report, err := cluster.Plan(ctx, set, rendering, options)
-	if err := out.finish(report, err); err != nil {
+	if options.Only, err = only.Parse(cmd.StringSlice("only")); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(report.Changes, func(c host.Change) bool { return changesCluster(c.Action) }), nil
+	r, err := review.Compare(ctx, cmp.Or(cmd.Args().First(), "."), options)
+	if r == nil {
+		return false, err
+	}
+	for _, p := range r.Pipelines {
+		var findings []host.Finding
+		for _, f := range p.Findings {
+			findings = append(findings, host.Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
+		}
+		if p.Error != "" {
+			annotate(cmd, p.Label(), findings)
+		} else {
+			showFindings(cmd, p.Label(), &host.Rendering{Findings: findings}, nil)
+		}
+	}
+	return r.Differs(), cmp.Or(printReview(cmd, r), err)
+}
+
+func printReview(cmd *cli.Command, r *review.Review) (err error) {
+	switch stdout := cmd.Root().Writer; cmd.String("output") {
+	case "json":
+		return printJSON(stdout, r)
+	case "markdown":
+		_, err = io.WriteString(stdout, r.Markdown())
+	default:
+		_, err = fmt.Fprint(stdout, r.Text(func(diff string) string { return terminal.ColorDiff(stdout, diff) }))
+		tell(cmd, r.Summary())
+	}
+	return err
 }

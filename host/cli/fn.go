@@ -32,7 +32,7 @@ Examples, for a Kptfile:
   exec: bulkhead fn policy.wasm --read policies
   exec: bulkhead fn jsonnet --role generate`,
 		Flags: slices.Concat([]cli.Flag{
-			pipelineFlag(), rootFlag(), noCacheFlag(), clusterNameFlag(), namespacesFlag(),
+			pipelineFlag(), rootFlag(), noCacheFlag(), clusterNameFlag(), namespacesFlag(), varFlag(),
 			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest `FILE`, named from the package's folder"},
 			&cli.StringFlag{Name: "dir", TakesFile: true, Usage: "take `DIR` as the package's folder, where the caller does not tell"},
 			&cli.StringFlag{Name: "role", Usage: "run PLUGIN in the `ROLE` generate, transform or validate"},
@@ -73,6 +73,9 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		Notify:   func(message string) { tell(cmd, message) },
 		// kpt copies standard error into the Kptfile, which a second render must not change.
 		Quiet: !term.IsTerminal(int(os.Stderr.Fd())),
+	}
+	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
+		return err
 	}
 	if cmd.IsSet("read") {
 		options.Read = cmd.StringSlice("read")

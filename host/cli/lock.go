@@ -12,14 +12,13 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/pinning"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/host/internal/workspace"
 )
 
 func lockCommand() *cli.Command {
@@ -48,7 +47,7 @@ Examples:
 			if check && (all || len(update) > 0) || cmd.Bool("offline") && !check {
 				return errors.New("--check cannot update, and --offline goes only with --check")
 			}
-			return withPins(cmd, func(t *pinning.Target) ([]pinning.Change, error) {
+			return withPins(ctx, cmd, workspace.Open, func(t *pinning.Target) ([]pinning.Change, error) {
 				if check {
 					return t.Check(ctx, cmd.Bool("offline"))
 				}
@@ -65,13 +64,18 @@ func pullCommand() *cli.Command {
 		ArgsUsage: "[TARGET | oci://…@sha256:…]",
 		Description: `Examples:
   bulkhead pull
+  bulkhead pull --base origin/main --policy ci/policy.toml
   bulkhead pull oci://registry.example/acme/policy@sha256:…`,
-		// It takes all that a hint may name the target with.
-		Flags: []cli.Flag{rootFlag(), &cli.StringSliceFlag{Name: "jpath", Aliases: []string{"J"}, Hidden: true}, &cli.StringFlag{Name: "load-restrictor", Hidden: true}},
+		Flags: []cli.Flag{
+			rootFlag(), policyFlag(),
+			&cli.StringFlag{Name: "base", Usage: "also download what the git revision `REV` pins"},
+			// A hint may name the target with these.
+			&cli.StringSliceFlag{Name: "jpath", Aliases: []string{"J"}, Hidden: true}, &cli.StringFlag{Name: "load-restrictor", Hidden: true},
+		},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			reference := cmd.Args().First()
 			if !strings.HasPrefix(reference, "oci://") || cmd.NArg() > 1 {
-				return withPins(cmd, func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) })
+				return pull(ctx, cmd)
 			}
 			downloads, err := cache.Downloads()
 			if err != nil {
@@ -86,35 +90,38 @@ func pullCommand() *cli.Command {
 	}
 }
 
-func withPins(cmd *cli.Command, work func(*pinning.Target) ([]pinning.Change, error)) error {
-	if cmd.NArg() > 1 {
-		return fmt.Errorf("%s takes one target, and got %d", cmd.Name, cmd.NArg())
+type opener func(context.Context, string, workspace.Options) (*workspace.Workspace, error)
+
+// pull downloads for the checkout, and with --base for that revision too. The target
+// need be in only one of them.
+func pull(ctx context.Context, cmd *cli.Command) error {
+	work := func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) }
+	err := withPins(ctx, cmd, workspace.Open, work)
+	gone := errors.Is(err, workspace.ErrNoTarget)
+	if cmd.String("base") == "" || err != nil && !gone {
+		return err
 	}
-	given, err := targetOptions(cmd)
+	if err = withPins(ctx, cmd, workspace.OpenBase, work); errors.Is(err, workspace.ErrNoTarget) && !gone {
+		return nil
+	}
+	return err
+}
+
+func withPins(ctx context.Context, cmd *cli.Command, open opener, work func(*pinning.Target) ([]pinning.Change, error)) error {
+	options, err := workspaceOptions(cmd)
 	if err != nil {
 		return err
 	}
-	name := cmp.Or(cmd.Args().First(), ".")
-	options := target.Options{LoadRestrictionsNone: given.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(given.Jsonnet)}
-	t := &pinning.Target{
-		Arguments: options.Arguments(name, given.Root),
-		Facts:     pipeline.Facts{ClusterName: given.ClusterName, Namespaces: given.Namespaces},
-		Notify:    given.Notify,
-	}
-	if t.Limits, err = limitsOf(cmd); err != nil {
-		return err
-	}
-	if t.Allowed, err = address.ParsePrefixes(given.AllowFetch); err != nil {
-		return fmt.Errorf("--allow-fetch %w", err)
-	}
-	project, err := target.Open(name, given.Root, given.Mounts)
+	w, err := open(ctx, cmp.Or(cmd.Args().First(), "."), options)
 	if err != nil {
 		return err
 	}
-	defer project.Close()
-	if err := t.Load(project, name, options); err != nil {
+	defer w.Close()
+	t, err := pinning.Load(w)
+	if err != nil {
 		return err
 	}
+	t.Namespaces = savedNamespaces(cmd)
 
 	changes, err := work(t)
 	for _, change := range changes {

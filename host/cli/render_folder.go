@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 	"golang.org/x/sync/errgroup"
@@ -31,6 +33,8 @@ func renderToFolder(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 
+	options.NoDecrypt = true
+
 	projects, failures := make([]*host.Project, len(targets)), make([]error, len(targets))
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0)) // some print while others are in the sandbox
@@ -39,7 +43,7 @@ func renderToFolder(ctx context.Context, cmd *cli.Command) error {
 			options := options
 			options.Notify = func(message string) { tell(cmd, target+": "+message) }
 			if projects[i], failures[i] = host.Open(target, options); failures[i] == nil {
-				failures[i] = writeTarget(ctx, projects[i], folders[i], cmd.String("output"), options.Notify)
+				failures[i] = writeTarget(ctx, cmd, projects[i], folders[i], target+": ")
 			}
 			return nil
 		})
@@ -61,17 +65,41 @@ func renderToFolder(ctx context.Context, cmd *cli.Command) error {
 	return cmp.Or(context.Cause(ctx), errors.Join(failed...))
 }
 
-func writeTarget(ctx context.Context, project *host.Project, folder, format string, notify func(string)) error {
+func writeTarget(ctx context.Context, cmd *cli.Command, project *host.Project, folder, label string) error {
 	rendering, err := project.Render(ctx)
-	if err != nil {
+	if showFindings(cmd, label, rendering, err); err != nil {
 		return err
 	}
-	for _, finding := range rendering.Findings {
-		notify(finding.String())
-	}
+	return writeFolder(cmd, folder, rendering)
+}
+
+func writeFolder(cmd *cli.Command, folder string, rendering *host.Rendering) error {
 	objects := make([]resource.Object, len(rendering.Objects))
 	for i, object := range rendering.Objects {
 		objects[i] = resource.Object(object)
 	}
-	return outdir.Write(folder, objects, format)
+	return outdir.Write(folder, objects, cmd.String("output"))
+}
+
+// renderAllToFolder gives each pipeline a folder of its name, if all of them render.
+func renderAllToFolder(ctx context.Context, cmd *cli.Command) error {
+	all, err := renderTarget(ctx, cmd, false)
+	if err != nil {
+		return err
+	}
+	taken, objects := map[string]bool{}, 0
+	for _, r := range all {
+		name := strings.ToLower(r.settings.Pipeline)
+		if name != "" && (!filepath.IsLocal(name) || filepath.Clean(name) != filepath.FromSlash(name)) || taken[name] {
+			return fmt.Errorf("the pipeline %q cannot have a folder of its name\nhint: rename it", r.settings.Pipeline)
+		}
+		taken[name], objects = true, objects+len(r.Objects)
+	}
+	for _, r := range all {
+		if err := writeFolder(cmd, filepath.Join(cmd.String("output-dir"), r.settings.Pipeline), r.Rendering); err != nil {
+			return r.blame(err)
+		}
+	}
+	tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), objects))
+	return nil
 }

@@ -7,3 +7,5 @@ import (
 )
 
 func TestRenderScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "render")) }
+
+func TestTeamScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "team")) }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v3"
 
@@ -35,40 +36,56 @@ func changesCluster(action host.Action) bool {
 	return action != host.ActionUnchanged && action != host.ActionKeep && action != host.ActionIgnore
 }
 
+// console is a command's output, which runs that go side by side share.
+type console struct {
+	stdout, stderr     io.Writer
+	json, dryRun, diff bool
+
+	mu       sync.Mutex
+	progress *terminal.Line
+	writeErr error
+}
+
+func newConsole(cmd *cli.Command) *console {
+	root := cmd.Root()
+	return &console{
+		stdout: root.Writer, stderr: root.ErrWriter, progress: terminal.NewLine(root.ErrWriter),
+		json: cmd.String("output") == "json", dryRun: cmd.Bool("dry-run") || cmd.Name == "diff", diff: cmd.Name == "diff",
+	}
+}
+
+func (c *console) write(w io.Writer, text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.progress.Clear()
+	if _, err := io.WriteString(w, text+"\n"); w == c.stdout && c.writeErr == nil {
+		c.writeErr = err
+	}
+}
+
 // runPrinter shows an apply, a diff or a delete. What was done goes to stdout,
 // a line at a time as it happens; waits, warnings and failures go to stderr.
 type runPrinter struct {
-	stdout, stderr     io.Writer
-	progress           *terminal.Line
-	set                host.Set
-	json, dryRun, diff bool
-	shown              map[host.ObjectRef]bool
-	writeErr           error
+	*console
+	set   host.Set
+	label string // what each line starts with, if other runs share the console
+	shown map[host.ObjectRef]bool
 }
 
-func newRunPrinter(cmd *cli.Command, set host.Set, dryRun bool) *runPrinter {
-	root := cmd.Root()
-	return &runPrinter{
-		stdout: root.Writer, stderr: root.ErrWriter, progress: terminal.NewLine(root.ErrWriter),
-		set: set, json: cmd.String("output") == "json", dryRun: dryRun, shown: map[host.ObjectRef]bool{},
-	}
+func newRunPrinter(c *console, set host.Set, label string) *runPrinter {
+	return &runPrinter{console: c, set: set, label: label, shown: map[host.ObjectRef]bool{}}
 }
 
-func (p *runPrinter) print(w io.Writer, text string) {
-	p.progress.Clear()
-	if _, err := io.WriteString(w, text+"\n"); w == p.stdout && p.writeErr == nil {
-		p.writeErr = err
-	}
-}
+func (p *runPrinter) print(w io.Writer, text string) { p.write(w, p.label+text) }
 
 func (p *runPrinter) event(event host.Event) {
 	switch {
-	case event.Phase != "":
+	case event.Phase != "" && p.label == "":
 		p.progress.Progress(event.Phase, event.Done, event.Total)
 	case event.Warning != "":
-		p.print(p.stderr, "warning: "+oneLine(event.Warning))
+		p.print(p.stderr, "warning: "+text.OneLine(event.Warning))
 	case event.Waiting != "":
-		p.print(p.stderr, oneLine(event.Waiting))
+		p.print(p.stderr, text.OneLine(event.Waiting))
 	case event.Change != nil && !p.json:
 		p.change(*event.Change)
 	}
@@ -103,10 +120,10 @@ func (p *runPrinter) change(c host.Change) {
 	switch c.Outcome {
 	case host.OutcomeFailed:
 		cause, _, _ := strings.Cut(c.Error, "\nhint: ")
-		p.print(p.stderr, oneLine(line+": "+cause))
+		p.print(p.stderr, text.OneLine(line+": "+cause))
 		return
 	case host.OutcomeSkipped:
-		p.print(p.stderr, oneLine(line+": "+c.Note))
+		p.print(p.stderr, text.OneLine(line+": "+c.Note))
 		return
 	}
 	if c.Note != "" {
@@ -117,23 +134,37 @@ func (p *runPrinter) change(c host.Change) {
 	}
 	switch {
 	case !p.diff:
-		p.print(p.stdout, oneLine(line))
+		p.print(p.stdout, text.OneLine(line))
 	case !changesCluster(c.Action): // stdout stays empty if there is no difference
-		p.print(p.stderr, oneLine(line))
+		p.print(p.stderr, text.OneLine(line))
 	default:
-		p.print(p.stdout, oneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
+		p.print(p.stdout, text.OneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
 	}
 }
 
-// finish prints what is left to say of a run, and returns its error.
+// finish prints what is left to say of a command's only run, and returns its error.
 func (p *runPrinter) finish(report *host.Report, err error) error {
 	p.progress.Clear()
 	if p.json {
-		return cmp.Or(err, p.finishJSON(report, err))
+		return cmp.Or(err, printJSON(p.stdout, p.document(report, err)))
 	}
-	if report == nil {
-		return err
+	if report != nil {
+		p.changes(report, err)
+		p.print(p.summaries(), p.summary(report.Changes))
 	}
+	return cmp.Or(err, p.writeErr)
+}
+
+// summaries returns where summaries go: the stdout of a diff has only differences.
+func (c *console) summaries() io.Writer {
+	if c.diff {
+		return c.stderr
+	}
+	return c.stdout
+}
+
+// changes prints those that no event has shown.
+func (p *runPrinter) changes(report *host.Report, err error) {
 	changes := report.Changes
 	if p.diff { // deletions first, where a reviewer will see them
 		changes = slices.Clone(changes)
@@ -147,12 +178,6 @@ func (p *runPrinter) finish(report *host.Report, err error) error {
 			p.change(c)
 		}
 	}
-	to := p.stdout
-	if p.diff {
-		to = p.stderr
-	}
-	p.print(to, p.summary(changes))
-	return cmp.Or(err, p.writeErr)
 }
 
 func rank(c host.Change) int {
@@ -170,7 +195,7 @@ func tally(changes []host.Change) map[string]int {
 	return counts
 }
 
-func (p *runPrinter) summary(changes []host.Change) string {
+func counted(changes []host.Change) string {
 	counts := tally(changes)
 	var words, parts []string
 	for _, v := range verbs {
@@ -181,24 +206,32 @@ func (p *runPrinter) summary(changes []host.Change) string {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
 		}
 	}
-	summary := fmt.Sprintf("set %s: %s", p.set, cmp.Or(strings.Join(parts, ", "), "no objects"))
+	return cmp.Or(strings.Join(parts, ", "), "no objects")
+}
+
+func (p *runPrinter) summary(changes []host.Change) string {
+	summary := fmt.Sprintf("set %s: %s", p.set, counted(changes))
 	if p.dryRun && !p.diff {
 		summary += " (dry run)"
 	}
 	return summary
 }
 
-func (p *runPrinter) finishJSON(report *host.Report, err error) error {
-	document := struct {
-		Set    string `json:"set"`
-		DryRun bool   `json:"dryRun"`
-		*host.Report
-		Error string `json:"error,omitempty"`
-	}{Set: p.set.String(), DryRun: p.dryRun, Report: cmp.Or(report, &host.Report{Changes: []host.Change{}})}
+// runDocument is a run as JSON.
+type runDocument struct {
+	Pipeline string `json:"pipeline,omitempty"`
+	Set      string `json:"set"`
+	DryRun   bool   `json:"dryRun"`
+	*host.Report
+	Error string `json:"error,omitempty"`
+}
+
+func (p *runPrinter) document(report *host.Report, err error) runDocument {
+	document := runDocument{Set: p.set.String(), DryRun: p.dryRun, Report: cmp.Or(report, &host.Report{Changes: []host.Change{}})}
 	if err != nil {
 		document.Error = err.Error()
 	}
-	return printJSON(p.stdout, document)
+	return document
 }
 
 func printJSON(w io.Writer, document any) error {
@@ -206,9 +239,4 @@ func printJSON(w io.Writer, document any) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
-}
-
-// oneLine keeps a name or a server's message from posing as a line of ours.
-func oneLine(message string) string {
-	return strings.NewReplacer("\n", " ", "\t", " ").Replace(text.Printable(message))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 func statusCommand() *cli.Command {
@@ -25,11 +26,12 @@ rendered: drift is measured against the last apply. To compare with the source, 
 }
 
 func showStatus(ctx context.Context, cmd *cli.Command) error {
-	cluster, set, err := connectToSet(ctx, cmd)
+	to, err := connectToSet(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	status, err := cluster.Status(ctx, set)
+	set := to.set
+	status, err := to.cluster.Status(ctx, set)
 	if err != nil {
 		return err
 	}
@@ -46,12 +48,12 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 		{"set", set.String()}, {"target", strings.Join(status.Targets, ", ")}, {"revision", status.Revision}, {"lease", status.LeaseHolder},
 	} {
 		if fact[1] != "" {
-			fmt.Fprintf(table, "%s:\t%s\n", fact[0], oneLine(fact[1]))
+			fmt.Fprintf(table, "%s:\t%s\n", fact[0], text.OneLine(fact[1]))
 		}
 	}
 	fmt.Fprint(table, "\nOBJECT\tHEALTH\tDRIFT\tREASON\n")
 	for _, o := range status.Objects {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(o.String()), o.Health.State, o.Drift, oneLine(o.Health.Reason))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.OneLine(o.String()), o.Health.State, o.Drift, text.OneLine(o.Health.Reason))
 	}
 	if err := table.Flush(); err != nil {
 		return err

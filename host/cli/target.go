@@ -1,17 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/host/internal/workspace"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -22,13 +24,14 @@ func targetFlags() []cli.Flag {
 		pipelineFlag(), rootFlag(), noCacheFlag(),
 		&cli.StringSliceFlag{Category: projectFlags, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
 		&cli.StringSliceFlag{Category: projectFlags, Name: "allow-fetch", Usage: "on this run, let every step fetch what is under the URL `PREFIX`, pinned or not"},
-		clusterNameFlag(), namespacesFlag(),
+		clusterNameFlag(), namespacesFlag(), varFlag(), policyFlag(),
 
 		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-code", Usage: "set a jsonnet external variable to code: `NAME=CODE`"},
 		&cli.StringSliceFlag{Category: engines, Name: "tla-str", Aliases: []string{"A"}, Usage: "set a jsonnet top-level argument to a string: `NAME=TEXT`"},
 		&cli.StringSliceFlag{Category: engines, Name: "tla-code", Usage: "set a jsonnet top-level argument to code: `NAME=CODE`"},
+		&cli.StringFlag{Category: engines, Name: "environment", Usage: "render the inline Tanka environment `NAME`"},
 		&cli.StringFlag{Category: engines, Name: "load-restrictor", Usage: "with `LoadRestrictionsNone`, a kustomization may load files from anywhere in the project"},
 	}, limitFlags()...)
 }
@@ -37,6 +40,24 @@ const projectFlags = "Project"
 
 func pipelineFlag() cli.Flag {
 	return &cli.StringFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
+}
+
+func varFlag() cli.Flag {
+	return &cli.StringSliceFlag{Category: projectFlags, Name: "var", Usage: "fill a variable of the manifest: `NAME=VALUE`, or NAME to read the environment"}
+}
+
+func policyFlag() cli.Flag {
+	return &cli.StringFlag{Category: projectFlags, Name: "policy", TakesFile: true, Usage: "hold the target to the trusted `FILE`, which caps plugins, grants and limits"}
+}
+
+// renderFlags are those of the commands that render their target.
+func renderFlags() []cli.Flag {
+	return append(targetFlags(),
+		&cli.BoolFlag{Name: "all", Usage: "take every pipeline, or those that the pattern of -p matches"},
+		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
+		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
+		&cli.BoolFlag{Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
+	)
 }
 
 func rootFlag() cli.Flag {
@@ -74,9 +95,14 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 
 		AllowFetch:  cmd.StringSlice("allow-fetch"),
 		ClusterName: cmd.String("cluster-name"),
-		Namespaces:  savedNamespaces(cmd),
+		Policy:      cmd.String("policy"),
+		Decrypt:     cmd.Bool("decrypt"),
+		NoDecrypt:   cmd.IsSet("decrypt") && !cmd.Bool("decrypt"),
 
 		Notify: func(message string) { tell(cmd, message) },
+	}
+	if saved := savedNamespaces(cmd); saved != nil {
+		options.Namespaces = func(ctx context.Context, _ host.Settings) (map[string]map[string]string, error) { return saved(ctx) }
 	}
 	switch restrictor := cmd.String("load-restrictor"); restrictor {
 	case "", "LoadRestrictionsRootOnly":
@@ -93,50 +119,57 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 	options.Limits = host.Limits{Memory: int64(limits.Memory), Output: int64(limits.Output), Timeout: limits.Timeout}
 
 	jsonnet := &options.Jsonnet
-	jsonnet.Paths = slices.Clone(cmd.StringSlice("jpath"))
+	jsonnet.Environment, jsonnet.Paths = cmd.String("environment"), slices.Clone(cmd.StringSlice("jpath"))
 	slices.Reverse(jsonnet.Paths) // as with the jsonnet command
 	for flag, into := range map[string]*map[string]string{
-		"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode,
+		"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode, "var": &options.Vars,
 	} {
-		if *into, err = variables(cmd.StringSlice(flag)); err != nil {
-			return options, fmt.Errorf("--%s %w", flag, err)
+		if *into, err = program.Variables(cmd, flag); err != nil {
+			return options, err
 		}
 	}
 	return options, nil
 }
 
-func variables(settings []string) (map[string]string, error) {
-	values := map[string]string{}
-	for _, setting := range settings {
-		name, value, given := strings.Cut(setting, "=")
-		if !given {
-			if value, given = os.LookupEnv(name); !given {
-				return nil, fmt.Errorf("%s: there is no environment variable of that name\nhint: write %s=VALUE", name, name)
-			}
-		}
-		values[name] = value
+// workspaceOptions are the flags, for the commands that work beneath package host.
+func workspaceOptions(cmd *cli.Command) (workspace.Options, error) {
+	if err := wantOneTarget(cmd); err != nil {
+		return workspace.Options{}, err
 	}
-	return values, nil
+	given, err := targetOptions(cmd)
+	limits, _ := limitsOf(cmd) // err covers it
+	return workspace.Options{
+		Options: target.Options{
+			Pipeline: given.Pipeline, Vars: given.Vars, LoadRestrictionsNone: given.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(given.Jsonnet),
+		},
+		Root: given.Root, Mounts: given.Mounts, Policy: given.Policy, Base: cmd.String("base"), NoDecrypt: true, NoCache: given.NoCache,
+		Limits: limits, AllowFetch: given.AllowFetch, ClusterName: given.ClusterName, Notify: given.Notify,
+	}, err
 }
 
-// openTarget opens the command's one argument, or the current folder. connects
-// says that the command has a cluster, which steps may then ask about.
-func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (_ *host.Project, release func(), _ error) {
+func wantOneTarget(cmd *cli.Command) error {
 	if cmd.NArg() > 1 {
-		return nil, nil, fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps of a pipeline in plugins.toml", cmd.Name, cmd.NArg())
+		return fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps or pipelines in plugins.toml", cmd.Name, cmd.NArg())
 	}
+	return nil
+}
+
+// openTarget opens the command's one argument, or the current folder: one project, or
+// with --all, one for each pipeline. connects says that the command has a cluster,
+// which steps may then ask about.
+func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (projects []*host.Project, release func(), _ error) {
 	options, err := targetOptions(cmd)
-	if err != nil {
+	if err = cmp.Or(wantOneTarget(cmd), err); err != nil {
 		return nil, nil, err
 	}
-	var project *host.Project
+	options.NoDecrypt = options.NoDecrypt || cmd.String("output-dir") != ""
 	if connects && options.Namespaces == nil {
-		options.Namespaces = func(ctx context.Context) (map[string]map[string]string, error) {
-			cluster, _, err := connect(cmd, project.Settings())
+		options.Namespaces = func(ctx context.Context, settings host.Settings) (map[string]map[string]string, error) {
+			to, err := connect(cmd, settings)
 			if err != nil {
 				return nil, err
 			}
-			return cluster.Namespaces(ctx)
+			return to.cluster.Namespaces(ctx)
 		}
 	}
 	name, done := cmd.Args().First(), func() {}
@@ -145,31 +178,22 @@ func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (_ *host.P
 			return nil, nil, err
 		}
 	}
-	if project, err = host.Open(name, options); err != nil {
+	if cmd.Bool("all") {
+		projects, err = host.OpenAll(name, options)
+	} else {
+		projects = make([]*host.Project, 1)
+		projects[0], err = host.Open(name, options)
+	}
+	if err != nil {
 		done()
 		return nil, nil, err
 	}
-	return project, func() { project.Close(); done() }, nil
-}
-
-// renderTarget renders the command's target, and shows its findings.
-func renderTarget(ctx context.Context, cmd *cli.Command, connects bool) (*host.Rendering, error) {
-	project, release, err := openTarget(ctx, cmd, connects)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	rendering, err := project.Render(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if revision, ok := cmd.Metadata[bundledRevision].(string); ok {
-		rendering.Revision = revision
-	}
-	for _, finding := range rendering.Findings {
-		tell(cmd, finding.String())
-	}
-	return rendering, nil
+	return projects, func() {
+		for _, project := range projects {
+			project.Close()
+		}
+		done()
+	}, nil
 }
 
 // tell writes a message for the user, which may hold a plugin's words.

@@ -33,6 +33,8 @@ type Manifest struct {
 	Pipeline string `json:"pipeline,omitempty"`
 	Revision string `json:"revision,omitempty"`
 
+	Vars map[string]string `json:"vars,omitempty"` // those that were given, for the manifest's variables
+
 	Project   []File       `json:"project,omitempty"`
 	Downloads []store.Blob `json:"downloads,omitempty"` // the plugins and inputs that its lock file pins
 

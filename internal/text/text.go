@@ -29,3 +29,9 @@ func Printable(message string) string {
 	}
 	return printable.String()
 }
+
+// OneLine is like [Printable], and keeps a name or a server's message from posing as a
+// line of ours.
+func OneLine(message string) string {
+	return strings.NewReplacer("\n", " ", "\t", " ").Replace(Printable(message))
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -112,7 +113,7 @@ func (r *release) render(functions template.FuncMap, checkValues bool) (result r
 	if err != nil {
 		return result, err
 	}
-	files, err := helmengine.Engine{CustomTemplateFuncs: functions}.Render(r.chart, values)
+	files, err := helmengine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), r.chart, values)
 	if err != nil {
 		return result, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-jsonnet"
 	"github.com/google/go-jsonnet/ast"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
@@ -23,6 +24,8 @@ type config struct {
 	JsonnetURLs  []string  `json:"jsonnetURLs"`
 	Variables    variables `json:"variables"`
 	Inject       string    `json:"inject"`
+	Tanka        *bool     `json:"tanka"`
+	Environment  string    `json:"environment"`
 }
 
 type variables struct {
@@ -34,7 +37,7 @@ type variables struct {
 	TLAVars map[string]json.RawMessage `json:"tlaVars"`
 }
 
-const configKeys = "path, jsonnetPaths, jsonnetURLs, inject, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
+const configKeys = "path, jsonnetPaths, jsonnetURLs, inject, tanka, environment, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
 
 // patchedVM is what build/patches adds to the VM.
 type patchedVM interface {
@@ -44,7 +47,7 @@ type patchedVM interface {
 
 func main() { engine.Main(render) }
 
-func render(in *engine.Input, out *engine.Output) error {
+func render(in *engine.Input, out *engine.Output) (err error) {
 	var c config
 	if err := in.Config(&c, configKeys); err != nil {
 		return err
@@ -53,6 +56,17 @@ func render(in *engine.Input, out *engine.Output) error {
 	patched, ok := any(vm).(patchedVM)
 	if !ok {
 		return engine.ErrUnpatched
+	}
+	entry := entryFile(c.Path)
+	var tanka *tankaProject
+	if (c.Tanka == nil || *c.Tanka) && len(in.Items) == 0 && !isURL(entry) {
+		if tanka, err = findTanka(entry); err != nil {
+			return err
+		}
+	}
+	if tanka != nil {
+		c.JsonnetPaths = append(c.JsonnetPaths, tanka.paths()...)
+		vm.ExtCode(environmentVariable, tanka.code())
 	}
 	vm.Importer(newImporter(c.JsonnetPaths, c.JsonnetURLs))
 	for _, function := range append(renderers{out}.functions(), nativeFunctions...) {
@@ -70,7 +84,6 @@ func render(in *engine.Input, out *engine.Output) error {
 	}
 	c.Variables.bind(vm)
 
-	entry := entryFile(c.Path)
 	program, err := load(vm, entry, c.Inject)
 	if err != nil {
 		return explain(vm, err)
@@ -86,11 +99,43 @@ func render(in *engine.Input, out *engine.Output) error {
 			return err
 		}
 	}
-	w := writer{out: out, source: engine.Source(source)}
-	if err := w.flatten(value, "$"); err != nil {
+	objects, err := objectsOf(value, tanka, c.Environment, out)
+	if err != nil {
 		return fmt.Errorf("%s: %w", entry, err)
 	}
+	source = engine.Source(source)
+	for _, object := range objects {
+		engine.SetSource(object, source)
+		if err := out.AddObject(object); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// objectsOf returns the objects in a program's value, or in the environment that it is.
+func objectsOf(value any, tanka *tankaProject, name string, out *engine.Output) (objects []abi.Object, err error) {
+	var c collector
+	var e *environment
+	if err = c.flatten(value, "$"); err != nil {
+		for _, object := range c.objects { // the host masks the Secrets among them
+			err = errors.Join(err, out.AddObject(object))
+		}
+	} else if objects = c.objects; tanka != nil {
+		e, objects, err = tanka.choose(objects, name)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case name != "" && (e == nil || e == tanka.static):
+		return nil, errors.New("it has no inline Tanka environments to choose among")
+	case e == nil:
+		return objects, nil
+	}
+	if cluster := cmp.Or(engine.WithoutCredentials(e.Spec.Server), strings.Join(e.Spec.Contexts, ", ")); cluster != "" {
+		out.Report(abi.Result{Severity: abi.SeverityInfo, Message: "the environment is for " + cluster + ", but the kubeconfig's context decides where it is applied"})
+	}
+	return objects, e.finish(objects)
 }
 
 func (v variables) setsItems() bool {

@@ -26,6 +26,7 @@ type Images struct {
 // that its objects name, and returns the manifest.
 func Pack(ctx context.Context, target string, options host.Options, images Images, g *gather.Gatherer) (m bundle.Manifest, err error) {
 	options.NoCache = true // or else what earlier renders looked at would go in too
+	options.NoDecrypt = true
 	project, err := host.Open(target, options)
 	if err != nil {
 		return m, err
@@ -39,7 +40,7 @@ func Pack(ctx context.Context, target string, options host.Options, images Image
 	if err != nil {
 		return m, err
 	}
-	m = bundle.Manifest{Kind: bundle.ForApplication, Architecture: g.Architecture, Pipeline: options.Pipeline, Revision: rendering.Revision, Artifacts: map[string]bundle.Artifact{}}
+	m = bundle.Manifest{Kind: bundle.ForApplication, Architecture: g.Architecture, Pipeline: options.Pipeline, Vars: options.Vars, Revision: rendering.Revision, Artifacts: map[string]bundle.Artifact{}}
 	if err := m.AddProject(usage, g.Into); err != nil {
 		return m, err
 	}

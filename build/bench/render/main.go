@@ -101,6 +101,9 @@ func run(runs int, only, root string, targets []string) error {
 			}
 		}
 	}
+	if strings.Contains(reviewName, only) {
+		return b.review(filepath.Join(scratch, "review"))
+	}
 	return nil
 }
 

@@ -87,7 +87,7 @@ func TestAdoptionIsComplete(t *testing.T) {
 
 			f.apply(deployment("web", "replicas: 3", ""))
 			f.wantField("Deployment/web", "<nil>", "spec", "minReadySeconds")
-			if main := field[[]any](f.get("Deployment/web").Object, "spec", "template", "spec", "containers")[0]; field[any](main, "env") != nil || field[any](main, "ports") != nil {
+			if main := resource.Field[[]any](f.get("Deployment/web").Object, "spec", "template", "spec", "containers")[0]; resource.Field[any](main, "env") != nil || resource.Field[any](main, "ports") != nil {
 				t.Errorf("removed fields remain: %v", main)
 			}
 		})
@@ -117,7 +117,7 @@ func TestAdoptionThatWouldDropAnImmutableFieldIsRefusedUntouched(t *testing.T) {
 	f.patch("PersistentVolumeClaim/data", `{"metadata":{"managedFields":[{}]},"spec":{"volumeName":"bound"}}`)
 	f.apply(claim("storageClassName: fast"))
 	f.wantField("PersistentVolumeClaim/data", "bound", "spec", "volumeName")
-	f.wantField("PersistentVolumeClaim/data", "<nil>", "metadata", "annotations", keyLastApplied)
+	f.wantField("PersistentVolumeClaim/data", "<nil>", "metadata", "annotations", secret.LastApplied)
 }
 
 func TestAdoptionLeavesFinalizers(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 // DefaultTimeout is the Timeout of options that give none.
@@ -30,6 +31,16 @@ type Options struct {
 	Wait         bool // wait for health, before pruning
 	Diff         bool // fill in Change.Diff
 	AllowDeletes *int // lifts the guards, for up to this many deletes
+
+	// Only, if set, chooses the objects to apply, by their identities as written. Such
+	// a run prunes nothing, and leaves the rest of the record as it is.
+	Only func(resource.Object) bool
+
+	// After are objects that another set will have created or changed by the time of
+	// the apply. Only a plan heeds them.
+	After []resource.Object
+
+	Secrets *secret.Masker // what to hide beside the objects' own; may be nil
 
 	Timeout time.Duration // for each wait: the Lease, a dependency, health
 	Events  func(Event)   // called one at a time; may be nil
@@ -54,6 +65,7 @@ func (r *run) preview(ctx context.Context, objects []resource.Object) (*Report, 
 // Apply applies and prunes. Beside an error, the report says how far it came;
 // it is nil only if there was no plan.
 func Apply(ctx context.Context, client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) (*Report, error) {
+	opts.After = nil
 	r := newRun(client, set, objects, opts)
 	p, err := r.planAndLock(ctx, objects)
 	defer r.unlock(ctx)

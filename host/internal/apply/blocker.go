@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // blockers returns the objects that this run would prune, and that stand in
@@ -37,17 +39,17 @@ func (r *run) blockers(ctx context.Context, p *plan, m *member, refusal error) [
 
 // hasWebhookIn reports whether err names one of a configuration's webhooks.
 func hasWebhookIn(configuration map[string]any, err error) bool {
-	return slices.ContainsFunc(field[[]any](configuration, "webhooks"), func(webhook any) bool {
-		return strings.Contains(err.Error(), fmt.Sprintf("webhook %q", field[string](webhook, "name")))
+	return slices.ContainsFunc(resource.Field[[]any](configuration, "webhooks"), func(webhook any) bool {
+		return strings.Contains(err.Error(), fmt.Sprintf("webhook %q", resource.Field[string](webhook, "name")))
 	})
 }
 
 // allocations returns what no two Services can share.
 func allocations(service map[string]any) []string {
-	values := []any{field[any](service, "spec", "clusterIP"), field[any](service, "spec", "healthCheckNodePort")}
-	values = append(values, field[[]any](service, "spec", "clusterIPs")...)
-	for _, port := range field[[]any](service, "spec", "ports") {
-		values = append(values, field[any](port, "nodePort"))
+	values := []any{resource.Field[any](service, "spec", "clusterIP"), resource.Field[any](service, "spec", "healthCheckNodePort")}
+	values = append(values, resource.Field[[]any](service, "spec", "clusterIPs")...)
+	for _, port := range resource.Field[[]any](service, "spec", "ports") {
+		values = append(values, resource.Field[any](port, "nodePort"))
 	}
 	var held []string
 	for _, value := range values {

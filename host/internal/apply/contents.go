@@ -147,7 +147,7 @@ func (r *run) containedKinds(ctx context.Context, p *plan, container resource.ID
 		return nil, "", errors.New("it serves no version")
 	}
 	// Names that were never accepted may be another CRD's.
-	if field[string](crd.Object, "status", "acceptedNames", "kind") != kinds[0].Kind {
+	if resource.Field[string](crd.Object, "status", "acceptedNames", "kind") != kinds[0].Kind {
 		return nil, "", fmt.Errorf("the server has not accepted its kind %s", kinds[0].Kind)
 	}
 	return kinds[:1], "", nil

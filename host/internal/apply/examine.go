@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/fields"
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // examineAll decides each member's action.
@@ -136,7 +137,7 @@ func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) 
 	// The write hands the replicas over first. A dry run cannot, so it gives
 	// their live value instead.
 	body := m.request("", m.leavesReplicas())
-	if replicas, spec := field[any](before.Object, "spec", "replicas"), field[map[string]any](body, "spec"); m.leavesReplicas() && ownsReplicas && replicas != nil && spec != nil {
+	if replicas, spec := resource.Field[any](before.Object, "spec", "replicas"), resource.Field[map[string]any](body, "spec"); m.leavesReplicas() && ownsReplicas && replicas != nil && spec != nil {
 		spec["replicas"] = replicas
 	}
 	after, err := r.client.ApplyWhole(ctx, m.ref(), body, r.dryRun())
@@ -214,7 +215,7 @@ func content(object *unstructured.Unstructured) map[string]any {
 	if !fields.OwnsStatus(kube.MetaOf(object)) {
 		delete(copied, "status")
 	}
-	metadata := maps.Clone(field[map[string]any](copied, "metadata"))
+	metadata := maps.Clone(resource.Field[map[string]any](copied, "metadata"))
 	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
 		delete(metadata, key)
 	}

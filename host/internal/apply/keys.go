@@ -25,8 +25,6 @@ const (
 	keyHelmHook    = "helm.sh/hook"
 	keyForce       = "bulkhead.dev/force"
 	keyFluxForce   = "kustomize.toolkit.fluxcd.io/force"
-
-	keyLastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
 // keepMarks each forbid deleting the object that has them, as a label or as an

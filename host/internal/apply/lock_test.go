@@ -22,7 +22,7 @@ func (f fixture) holdLease(documents ...string) (holder string, finish func() (*
 	f, waitsFor := f.waiting().within(time.Minute).waits()
 	finish = f.start(list(documents, deployment("web", "", ""))...)
 	waitsFor("Deployment $NS/web")
-	return field[string](f.get(leaseName).Object, "spec", "holderIdentity"), finish
+	return resource.Field[string](f.get(leaseName).Object, "spec", "holderIdentity"), finish
 }
 
 func TestSecondRunWaitsAndPlansAfterTheFirst(t *testing.T) {

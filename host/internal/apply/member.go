@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -19,6 +18,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
+	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
 
 // member is an object that the source declares.
@@ -69,7 +70,8 @@ func groupKind(id resource.ID) schema.GroupKind {
 func newMember(object resource.Object) (*member, error) {
 	m := &member{Change: Change{APIVersion: object.APIVersion, Source: object.Source, Outcome: Planned}}
 	m.id = object.ID()
-	if err := decodeExact(object.JSON, &m.body); err != nil {
+	var err error
+	if m.body, err = resource.Decode(object.JSON); err != nil {
 		return nil, err
 	}
 	metadata, _ := m.body["metadata"].(map[string]any)
@@ -80,7 +82,6 @@ func newMember(object resource.Object) (*member, error) {
 	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"} {
 		delete(metadata, key)
 	}
-	var err error
 	if m.labels, err = stringMap(metadata["labels"], "metadata.labels"); err != nil {
 		return nil, err
 	}
@@ -88,12 +89,15 @@ func newMember(object resource.Object) (*member, error) {
 		return nil, err
 	}
 	metadata["labels"], metadata["annotations"] = m.labels, m.annotations
-	delete(m.annotations, keyLastApplied)
+	delete(m.annotations, secret.LastApplied)
 	if m.notForTheCluster() != "" {
 		return m, nil
 	}
 	if err := keepFirst(m.checkIdentity(), m.readKeys()); err != nil {
 		return nil, err
+	}
+	if !m.disabled && sops.IsEncrypted(object) {
+		return nil, errors.New("it is still encrypted with SOPS\nhint: set decrypt = true in the pipeline, or pass --decrypt with a target that has no manifest")
 	}
 	switch groupKind(m.id) {
 	case kindSecret:
@@ -105,13 +109,6 @@ func newMember(object resource.Object) (*member, error) {
 		}
 	}
 	return m, nil
-}
-
-// decodeExact keeps the digits of every number.
-func decodeExact(raw []byte, into *map[string]any) error {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }
 
 // notForTheCluster says why the object is never applied, or returns "".
@@ -258,14 +255,4 @@ func (m *member) digest() string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{m.body, m.autoscaled && m.declaresReplicas()}) // it was decoded from JSON
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:9])
-}
-
-// field returns what is at a path in a schemaless object, if it is a T.
-func field[T any](node any, path ...string) T {
-	for _, key := range path {
-		fields, _ := node.(map[string]any)
-		node = fields[key]
-	}
-	value, _ := node.(T)
-	return value
 }

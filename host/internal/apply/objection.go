@@ -10,12 +10,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // weighObjections fails each member that the server objected to, unless this
 // very run may remove the cause. That can be told only once all are examined.
 func (r *run) weighObjections(ctx context.Context, p *plan) error {
-	changing := filter(p.members, func(m *member) bool { return m.Action != Unchanged && m.stage != stageConfig })
+	all := append(p.earlierInOrder(), p.members...)
+	changing := filter(all, func(m *member) bool { return m.Action != Unchanged && m.stage != stageConfig })
 	for _, m := range p.members {
 		if m.Outcome == Failed || !m.needsWrite {
 			continue
@@ -33,7 +35,7 @@ func (r *run) weighObjections(ctx context.Context, p *plan) error {
 		if m.objection == nil || len(blockers) > 0 {
 			continue
 		}
-		if m.Unchecked = p.excuse(m, changing); m.Unchecked != "" {
+		if m.Unchecked = p.excuse(m, all, changing); m.Unchecked != "" {
 			continue
 		}
 		switch {
@@ -51,7 +53,7 @@ func (r *run) weighObjections(ctx context.Context, p *plan) error {
 }
 
 // excuse says why an objection to m proves nothing yet, or returns "".
-func (p *plan) excuse(m *member, changing []*member) string {
+func (p *plan) excuse(m *member, all, changing []*member) string {
 	err := m.objection
 	after := func(other *member) string { return fmt.Sprintf("it depends on %s, which this run changes", other.id) }
 	switch {
@@ -64,7 +66,7 @@ func (p *plan) excuse(m *member, changing []*member) string {
 	case kube.IsSchemaError(err), apierrors.IsInvalid(err) && !byAdmission(err), kube.IsTransient(err):
 		return "" // the object is wrong in itself, or the server is unwell
 	}
-	if namespace := p.member(namespaceID(m.id.Namespace)); namespace != nil {
+	if namespace := p.expected(namespaceID(m.id.Namespace)); namespace != nil {
 		if namespace.Action == Create && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 			return fmt.Sprintf("%s does not exist yet", namespace.id)
 		}
@@ -74,11 +76,11 @@ func (p *plan) excuse(m *member, changing []*member) string {
 		}
 	}
 	for _, id := range m.dependsOn {
-		if dependency := p.member(id); dependency != nil && dependency.Action != Unchanged {
+		if dependency := p.expected(id); dependency != nil && dependency.Action != Unchanged {
 			return after(dependency)
 		}
 	}
-	if other := p.namedIn(err, m); other != nil {
+	if other := namedIn(err, m, all); other != nil {
 		return after(other)
 	}
 	for _, other := range changing {
@@ -91,7 +93,7 @@ func (p *plan) excuse(m *member, changing []*member) string {
 
 // namedIn returns a changing member that the refusal of m names, by its kind
 // and its name, such as a ServiceAccount that is not found.
-func (p *plan) namedIn(refusal error, m *member) *member {
+func namedIn(refusal error, m *member, all []*member) *member {
 	reason := strings.ToLower(refusal.Error())
 	if _, rest, found := strings.Cut(reason, " is forbidden: "); found { // what comes before names m
 		reason = rest
@@ -100,7 +102,7 @@ func (p *plan) namedIn(refusal error, m *member) *member {
 	for word := range strings.FieldsFuncSeq(reason, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/,()[]`, r) }) {
 		words[strings.TrimRight(word, ":.")] = true
 	}
-	for _, other := range p.members {
+	for _, other := range all {
 		nearby := other.id.Namespace == m.id.Namespace || other.id.Namespace == "" && groupKind(other.id) != kindNamespace
 		if other != m && other.Action != Unchanged && nearby && words[strings.ToLower(other.id.Name)] && strings.Contains(reason, strings.ToLower(other.id.Kind)) {
 			return other
@@ -140,9 +142,9 @@ func mayGrant(rule *member, refusal string) bool {
 	if rule.stage != stageBinding {
 		return rule.Action != Create
 	}
-	return slices.ContainsFunc(field[[]any](rule.body, "subjects"), func(subject any) bool {
-		name := field[string](subject, "name")
-		switch field[string](subject, "kind") {
+	return slices.ContainsFunc(resource.Field[[]any](rule.body, "subjects"), func(subject any) bool {
+		name := resource.Field[string](subject, "name")
+		switch resource.Field[string](subject, "kind") {
 		case "User":
 			return strings.Contains(refusal, fmt.Sprintf("%q", name))
 		case "ServiceAccount":

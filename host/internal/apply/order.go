@@ -144,17 +144,17 @@ func calledServices(m *member) []resource.ID {
 	var references []any
 	switch {
 	case m.id.Group == groupAdmission:
-		for _, webhook := range field[[]any](m.body, "webhooks") {
-			references = append(references, field[any](webhook, "clientConfig", "service"))
+		for _, webhook := range resource.Field[[]any](m.body, "webhooks") {
+			references = append(references, resource.Field[any](webhook, "clientConfig", "service"))
 		}
 	case groupKind(m.id) == kindAPIService:
-		references = append(references, field[any](m.body, "spec", "service"))
+		references = append(references, resource.Field[any](m.body, "spec", "service"))
 	case groupKind(m.id) == kindCRD:
-		references = append(references, field[any](m.body, "spec", "conversion", "webhook", "clientConfig", "service"))
+		references = append(references, resource.Field[any](m.body, "spec", "conversion", "webhook", "clientConfig", "service"))
 	}
 	var services []resource.ID
 	for _, reference := range references {
-		services = append(services, resource.ID{Kind: kindService.Kind, Namespace: field[string](reference, "namespace"), Name: field[string](reference, "name")})
+		services = append(services, resource.ID{Kind: kindService.Kind, Namespace: resource.Field[string](reference, "namespace"), Name: resource.Field[string](reference, "name")})
 	}
 	return services
 }
@@ -165,14 +165,14 @@ func (p *plan) backendsOf(id resource.ID) []*member {
 	if service == nil {
 		return nil
 	}
-	selector := field[map[string]any](service.body, "spec", "selector")
+	selector := resource.Field[map[string]any](service.body, "spec", "selector")
 	return filter(p.members, func(m *member) bool {
 		for key := range selector {
-			label := field[string](m.body, "spec", "template", "metadata", "labels", key)
+			label := resource.Field[string](m.body, "spec", "template", "metadata", "labels", key)
 			if m.id.Group == "" && m.id.Kind == "Pod" {
 				label = m.labels[key]
 			}
-			if label != field[string](selector, key) {
+			if label != resource.Field[string](selector, key) {
 				return false
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/fields"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 // tool is another program that manages objects.
@@ -90,7 +91,7 @@ func (r *run) rival(id resource.ID, live *metav1.ObjectMeta) string {
 	if controller := metav1.GetControllerOfNoCopy(live); controller != nil {
 		return "its controller, " + controller.Kind + " " + controller.Name
 	}
-	if live.Annotations[keyLastApplied] != "" || slices.ContainsFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+	if live.Annotations[secret.LastApplied] != "" || slices.ContainsFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
 		return e.Manager == "kubectl" && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
 	}) {
 		return "kubectl apply"
@@ -143,7 +144,7 @@ func (r *run) transfer(m *member, declared *fieldpath.Set) fields.Transfer {
 
 // rivalMarks returns the keys that tie a live object to other tools.
 func rivalMarks(live *metav1.ObjectMeta) []string {
-	keys := []string{keyLastApplied}
+	keys := []string{secret.LastApplied}
 	for _, tool := range claimants(live) {
 		keys = append(append(keys, tool.nameKey, tool.namespaceKey), tool.marks...)
 	}

@@ -26,8 +26,8 @@ func TestDamagedOrNewerParentIsRefused(t *testing.T) {
 		data("inventory", "not compressed"): "is damaged",
 		`{"data":{"inventory":null}}`:       "is damaged",
 		`{"metadata":{"labels":null}}`:      "is damaged",
-		`{"metadata":{"annotations":{"applyset.kubernetes.io/tooling":"kubectl/v1.34"}}}`:                              `"kubectl/v1.34" manages`,
-		fmt.Sprintf(`{"data":{"inventory":%q}}`, field[string](elsewhere.get(parentName).Object, "data", "inventory")): "is that of set",
+		`{"metadata":{"annotations":{"applyset.kubernetes.io/tooling":"kubectl/v1.34"}}}`:                                       `"kubectl/v1.34" manages`,
+		fmt.Sprintf(`{"data":{"inventory":%q}}`, resource.Field[string](elsewhere.get(parentName).Object, "data", "inventory")): "is that of set",
 	} {
 		f := newFixture(t)
 		f.apply(configMap("a"), configMap("b"))

@@ -1,12 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -29,8 +31,10 @@ type plan struct {
 	ignored  []Change
 	removals []*removal               // in the order of prune
 	external map[resource.ID]kube.Ref // dependencies that are no members
+	earlier  map[resource.ID]*member  // another set's, from Options.After
 
 	missingHome *member
+	partial     bool // the source has more than is declared here
 
 	doomed *doomed
 
@@ -45,6 +49,9 @@ func (p *plan) member(id resource.ID) *member {
 	}
 	return nil
 }
+
+// expected is like member, and also finds what another set is about to apply.
+func (p *plan) expected(id resource.ID) *member { return cmp.Or(p.member(id), p.earlier[id]) }
 
 // plan only reads. Beside a refusal it returns the plan, for people to see.
 func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error) {
@@ -63,6 +70,10 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 		parent: parent, oldTargets: parent.Targets, discovery: r.client.Discover(), doomed: newDoomed(),
 		declared: map[resource.ID]*member{}, external: map[resource.ID]kube.Ref{},
 	}
+	if p.partial = r.opts.Only != nil; p.partial {
+		objects, p.revision = filter(objects, r.opts.Only), parent.Revision
+	}
+	p.expect(r.opts.After)
 	if err := r.declare(ctx, p, objects); err != nil {
 		return nil, err
 	}
@@ -115,6 +126,7 @@ func (r *run) findHome(ctx context.Context, p *plan) error {
 		if declared == nil && r.marked(id, live) {
 			p.parent.Entries = map[resource.ID]inventory.Entry{id: {Version: "v1", Plural: kube.Namespaces.Plural, State: inventory.Home}}
 		}
+	case p.earlier[id] != nil:
 	case declared == nil:
 		body, _ := json.Marshal(metav1.PartialObjectMetadata{ // it is plain data
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: id.Kind}, ObjectMeta: metav1.ObjectMeta{Name: id.Name},
@@ -138,7 +150,7 @@ func (r *run) findHome(ctx context.Context, p *plan) error {
 func (r *run) findExternal(ctx context.Context, p *plan) error {
 	for _, m := range p.members {
 		for _, id := range m.dependsOn {
-			if _, known := p.external[id]; known || p.member(id) != nil {
+			if _, known := p.external[id]; known || p.expected(id) != nil {
 				continue
 			}
 			kind, err := p.discovery.FindAnyVersion(ctx, groupKind(id).WithVersion(""))
@@ -181,7 +193,7 @@ func (r *run) observe(ctx context.Context, p *plan) error {
 	for _, m := range p.members {
 		m.live, m.objection = seen[m.id].object, seen[m.id].err
 		for _, id := range m.dependsOn {
-			if p.member(id) == nil && seen[id].object == nil && seen[id].err == nil {
+			if p.expected(id) == nil && seen[id].object == nil && seen[id].err == nil {
 				return missingDependency(m, id)
 			}
 		}
@@ -225,10 +237,13 @@ func (p *plan) inventory() inventory.Inventory {
 	if p.succeeded {
 		inv.Revision = p.revision
 	}
+	if p.partial {
+		maps.Copy(inv.Entries, p.parent.Entries)
+	}
 	for _, m := range p.members {
 		inv.Entries[m.id] = m.entry
 	}
-	inherited := false
+	inherited := p.partial
 	for _, x := range p.removals {
 		if !x.forgotten {
 			entry := x.entry

@@ -158,7 +158,7 @@ func (w *world) run() {
 	}
 	if err == nil && mishap == "none" {
 		for _, object := range f.objects(source...) {
-			if now := live[object.Name]; now == nil || !belongsTo(f, now) || field[string](now.Object, "data", "k") == "meddled" {
+			if now := live[object.Name]; now == nil || !belongsTo(f, now) || resource.Field[string](now.Object, "data", "k") == "meddled" {
 				w.t.Fatalf("%s is not as declared: %v", object.Name, now)
 			}
 		}

@@ -50,6 +50,9 @@ func (p *plan) inTheWay() []*removal {
 
 // findRemovals locates what the inventory has beyond the members.
 func (r *run) findRemovals(ctx context.Context, p *plan) error {
+	if p.partial {
+		return nil
+	}
 	entries := map[resource.ID]inventory.Entry{}
 	for id, entry := range p.parent.Entries {
 		if p.member(id) == nil {

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // immutablePhrase matches how the server's validation refuses a transition. It
@@ -92,7 +93,7 @@ func (r *run) losesData(ctx context.Context, m *member) (bool, error) {
 		return true, nil
 	case "StatefulSet.apps":
 		live, err := r.client.Get(ctx, m.ref())
-		return live != nil && field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete", err
+		return live != nil && resource.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete", err
 	}
 	return isContainer(m.id), nil
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
-func (m *member) declaresReplicas() bool { return field[any](m.body, "spec", "replicas") != nil }
+func (m *member) declaresReplicas() bool {
+	return resource.Field[any](m.body, "spec", "replicas") != nil
+}
 
 // leavesReplicas reports whether an update must leave spec.replicas as it is.
 func (m *member) leavesReplicas() bool {
@@ -23,10 +25,10 @@ func (m *member) leavesReplicas() bool {
 }
 
 func scaleTarget(namespace string, autoscaler map[string]any) resource.ID {
-	target := field[any](autoscaler, "spec", "scaleTargetRef")
+	target := resource.Field[any](autoscaler, "spec", "scaleTargetRef")
 	return resource.ID{
-		Group: resource.Group(field[string](target, "apiVersion")), Kind: field[string](target, "kind"),
-		Namespace: namespace, Name: field[string](target, "name"),
+		Group: resource.Group(resource.Field[string](target, "apiVersion")), Kind: resource.Field[string](target, "kind"),
+		Namespace: namespace, Name: resource.Field[string](target, "name"),
 	}
 }
 

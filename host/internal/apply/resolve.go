@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
@@ -21,7 +23,11 @@ func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) e
 		if err != nil {
 			return fmt.Errorf("%s: %w", describe(object.ID(), object.Source), err)
 		}
-		if reason := m.notForTheCluster(); reason != "" {
+		reason := m.notForTheCluster()
+		if m.disabled && p.partial { // a whole run would release it
+			reason = "it is marked " + keyManaged + ": disabled"
+		}
+		if reason != "" {
 			m.ID, m.Action, m.Note = m.id, Ignore, reason
 			p.ignored = append(p.ignored, m.Change)
 			continue
@@ -34,12 +40,14 @@ func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) e
 	versions := map[schema.GroupVersionKind]bool{}
 	for _, m := range declared {
 		versions[m.gvk()] = true
+	}
+	for _, m := range append(p.earlierInOrder(), declared...) {
 		switch {
 		case m.disabled:
 		case groupKind(m.id) == kindCRD:
 			crds[definedKind(m.body)] = m
 		case groupKind(m.id) == kindAPIService:
-			extensions[field[string](m.body, "spec", "group")] = true
+			extensions[resource.Field[string](m.body, "spec", "group")] = true
 		}
 	}
 	kinds, err := p.findKinds(ctx, versions)
@@ -69,24 +77,38 @@ func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) e
 	return nil
 }
 
+// expect notes what another set is about to apply. That set has checked them.
+func (p *plan) expect(objects []resource.Object) {
+	p.earlier = map[resource.ID]*member{}
+	for _, object := range objects {
+		if m, err := newMember(object); err == nil {
+			m.Action, m.stage, p.earlier[m.id] = Create, stageOf(m.id), m
+		}
+	}
+}
+
+func (p *plan) earlierInOrder() []*member {
+	return slices.SortedFunc(maps.Values(p.earlier), func(a, b *member) int { return inventory.CompareIDs(a.id, b.id) })
+}
+
 func (m *member) gvk() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(m.APIVersion, m.id.Kind)
 }
 
 func definedKind(crd map[string]any) schema.GroupKind {
-	return schema.GroupKind{Group: field[string](crd, "spec", "group"), Kind: field[string](crd, "spec", "names", "kind")}
+	return schema.GroupKind{Group: resource.Field[string](crd, "spec", "group"), Kind: resource.Field[string](crd, "spec", "names", "kind")}
 }
 
 // servedVersions returns a CRD's resource in each version that it serves.
 func servedVersions(crd map[string]any) []kube.Resource {
 	var served []kube.Resource
 	kind := definedKind(crd)
-	for _, version := range field[[]any](crd, "spec", "versions") {
-		if field[bool](version, "served") {
+	for _, version := range resource.Field[[]any](crd, "spec", "versions") {
+		if resource.Field[bool](version, "served") {
 			served = append(served, kube.Resource{
-				Group: kind.Group, Version: field[string](version, "name"), Kind: kind.Kind,
-				Plural:     field[string](crd, "spec", "names", "plural"),
-				Namespaced: field[string](crd, "spec", "scope") != "Cluster",
+				Group: kind.Group, Version: resource.Field[string](version, "name"), Kind: kind.Kind,
+				Plural:     resource.Field[string](crd, "spec", "names", "plural"),
+				Namespaced: resource.Field[string](crd, "spec", "scope") != "Cluster",
 			})
 		}
 	}

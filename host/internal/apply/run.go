@@ -48,8 +48,10 @@ type run struct {
 
 func newRun(client *kube.Client, set inventory.Set, objects []resource.Object, opts Options) *run {
 	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	opts.NoPrune = opts.NoPrune || opts.Only != nil
 	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}}
 	r.masker.Learn(objects...)
+	r.masker.LearnFrom(opts.Secrets)
 	r.unlocked = client.WithWarnings(r.warn)
 	r.client = r.unlocked.WithGate(func() error {
 		if r.lease == nil {

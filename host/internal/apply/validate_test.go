@@ -122,7 +122,7 @@ func TestObjectExportedFromAClusterApplies(t *testing.T) {
 	f := newFixture(t)
 	exported = strings.ReplaceAll(exported, "namespace: "+origin.ns, "namespace: $NS")
 	f.apply(exported)
-	f.wantField("Deployment/web", "<nil>", "metadata", "annotations", keyLastApplied)
+	f.wantField("Deployment/web", "<nil>", "metadata", "annotations", secret.LastApplied)
 	f.makeReady("web")
 	f.wantIdle(exported)
 }

@@ -100,7 +100,7 @@ func (f fixture) wantGone(objects ...string) {
 // wantField compares a field as printed; "<nil>" stands for none.
 func (f fixture) wantField(object, want string, path ...string) {
 	f.t.Helper()
-	if got := fmt.Sprint(field[any](f.get(object).Object, path...)); got != f.expand(want) {
+	if got := fmt.Sprint(resource.Field[any](f.get(object).Object, path...)); got != f.expand(want) {
 		f.t.Fatalf("%s has %v = %s, want %s", object, path, got, want)
 	}
 }
@@ -155,7 +155,7 @@ func (f fixture) makeReady(name string) {
 	live := f.get("Deployment/" + name)
 	f.patch("Deployment/"+name, fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d,
 		"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`,
-		live.GetGeneration(), field[int64](live.Object, "spec", "replicas")), "status")
+		live.GetGeneration(), resource.Field[int64](live.Object, "spec", "replicas")), "status")
 }
 
 func (f fixture) recorded() map[resource.ID]inventory.Entry {

@@ -16,7 +16,7 @@ import (
 )
 
 // Names lists the built-in plugins. Each has its source in plugins/NAME.
-var Names = []string{"cel", "fleet", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema"}
+var Names = []string{"cel", "fleet", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute"}
 
 // modules has NAME.zst and NAME.json for each plugin, and sdk.zip, from build/plugins.
 //

@@ -40,8 +40,10 @@ func (v *View) leaving(link string, e entry) error {
 		Relative(v.dir, link), e.leaves, outside, v.project.Root())
 }
 
-func (v *View) notGranted() error {
-	if v.whole {
+func (v *View) notGranted(name string) error {
+	if v.beyondBound(name) {
+		return errors.New("the policy does not allow reading it\nhint: do without it, or ask the policy's owner to change allow.read")
+	} else if v.whole {
 		return errors.New("plugins are not given .git\nhint: grant the file by name, in the step's read list in plugins.toml")
 	}
 	return errors.New("not granted to this step\nhint: add the path to the step's read list in plugins.toml")

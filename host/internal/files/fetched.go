@@ -39,7 +39,7 @@ func (v *View) fetchedEntry(name string) entry {
 		return entry{err: fs.ErrNotExist}
 	case node.Kind != wire.KindLink:
 		return entry{kind: node.Kind, size: int64(len(node.Data))}
-	case path.IsAbs(string(node.Data)) || !within(root, path.Join(path.Dir(name), string(node.Data))):
+	case path.IsAbs(string(node.Data)) || !Within(root, path.Join(path.Dir(name), string(node.Data))):
 		return entry{kind: node.Kind, leaves: string(node.Data)}
 	default:
 		return entry{kind: node.Kind, target: string(node.Data)}

@@ -28,7 +28,7 @@ type Project struct {
 type mount struct {
 	at   string // where plugins see it
 	dir  string // where it is, free of links
-	root *os.Root
+	root Disk
 }
 
 const mountDir = "/mnt"
@@ -43,7 +43,7 @@ func Open(root string, extra []string) (*Project, error) {
 		}
 		var err error
 		if m.dir, err = realPath(name); err == nil {
-			m.root, err = os.OpenRoot(m.dir)
+			m.root, err = OpenFolder(m.dir)
 		}
 		if err != nil {
 			p.Close()
@@ -99,15 +99,15 @@ func (m mount) locate(name string) (string, bool) {
 // mountOf returns the mount that holds a path, and the path within it.
 func (p *Project) mountOf(name string) (mount, string, bool) {
 	for _, m := range p.mounts {
-		if within(m.at, name) {
+		if Within(m.at, name) {
 			return m, filepath.FromSlash(path.Join(".", strings.TrimPrefix(name, m.at))), true
 		}
 	}
 	return mount{}, "", false
 }
 
-// within reports whether name is dir or lies under it.
-func within(dir, name string) bool {
+// Within reports whether name is dir or lies under it.
+func Within(dir, name string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

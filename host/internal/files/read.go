@@ -47,8 +47,19 @@ func (v *View) Resolve(name string) (string, wire.Kind, error) {
 	return resolved, v.lstat(resolved).kind, nil
 }
 
-// ReadFile returns the contents of a regular file.
+// ReadFile returns the contents of a regular file, as the view's Filter leaves them.
 func (v *View) ReadFile(name string, limit size.Bytes) ([]byte, error) {
+	data, err := v.readFile(name, limit)
+	if err != nil || v.Filter == nil {
+		return data, err
+	}
+	if data, err = v.Filter(name, data); err != nil {
+		return nil, v.diskError(name, err)
+	}
+	return data, nil
+}
+
+func (v *View) readFile(name string, limit size.Bytes) ([]byte, error) {
 	resolved, err := v.resolve(name, true)
 	if err != nil {
 		return nil, err
@@ -105,7 +116,7 @@ func (v *View) List(name string) ([]Entry, error) {
 		}
 		return []Entry{{path.Base(abi.SourceDir), wire.KindFolder}}, nil
 	}
-	found, err := fs.ReadDir(m.root.FS(), Relative(".", inner))
+	found, err := m.root.ReadDir(inner)
 	if err != nil {
 		return nil, v.diskError(name, err)
 	}

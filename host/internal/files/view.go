@@ -21,16 +21,23 @@ type Grant struct {
 
 	// Paths grants these files and folders.
 	Paths []string
+
+	// Bound, unless it is nil, cuts the grant down to these paths, less anything named .git.
+	Bound []string
 }
 
 // View is a project as one step sees it. It is not safe for concurrent use, and
 // remembers what it has seen, so it must not outlive the step.
 type View struct {
+	// Filter, if set, changes or refuses what a file holds.
+	Filter func(name string, contents []byte) ([]byte, error)
+
 	project *Project
 	dir     string // the step's working folder
 	whole   bool
 	granted []string // free of links
 	passage []string // links that lead to what is granted
+	bound   []string
 	seen    map[string]entry
 	fetched map[string]tree.Tree // by its folder
 }
@@ -47,7 +54,7 @@ type entry struct {
 
 // View returns the view of a step that works in dir.
 func (p *Project) View(dir string, grant Grant) (*View, error) {
-	v := &View{project: p, dir: dir, whole: grant.Project, seen: map[string]entry{}, fetched: map[string]tree.Tree{}}
+	v := &View{project: p, dir: dir, whole: grant.Project, bound: grant.Bound, seen: map[string]entry{}, fetched: map[string]tree.Tree{}}
 	scout := &View{project: p, dir: dir, whole: true, granted: []string{abi.SourceDir}, seen: v.seen}
 	// Whatever is granted, a plugin can tell that its working folder exists.
 	if _, err := scout.resolve(dir, true); err != nil {
@@ -68,14 +75,31 @@ func (p *Project) View(dir string, grant Grant) (*View, error) {
 
 // readable reports whether a path that is free of links is granted.
 func (v *View) readable(name string) bool {
-	if within(abi.RemoteDir, name) || slices.ContainsFunc(v.granted, func(dir string) bool { return within(dir, name) }) {
+	holds := func(dir string) bool { return Within(dir, name) }
+	switch {
+	case holds(abi.RemoteDir):
 		return true
+	case v.beyondBound(name):
+		return false
 	}
-	return v.whole && !strings.Contains(strings.ToLower(name)+"/", "/.git/")
+	return slices.ContainsFunc(v.granted, holds) || v.whole && !inGit(name)
+}
+
+func inGit(name string) bool { return strings.Contains(strings.ToLower(name)+"/", "/.git/") }
+
+func (v *View) beyondBound(name string) bool {
+	return v.bound != nil && (inGit(name) || !slices.ContainsFunc(v.bound, func(dir string) bool { return Within(dir, name) }))
 }
 
 // visible reports whether a path is granted, or lies on the way to a grant.
-func (v *View) visible(name string) bool { return v.readable(name) || slices.Contains(v.passage, name) }
+func (v *View) visible(name string) bool {
+	if v.readable(name) {
+		return true
+	} else if v.beyondBound(name) && !Within(name, v.dir) {
+		return slices.ContainsFunc(v.bound, func(dir string) bool { return Within(name, dir) })
+	}
+	return slices.Contains(v.passage, name)
+}
 
 const maxLinks = 40
 
@@ -91,18 +115,18 @@ func (v *View) resolve(name string, follow bool) (string, error) {
 	for len(rest) > 0 {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]
-		if !within(confined, next) {
+		if !Within(confined, next) {
 			return refuse(wire.Outside, errors.New("a link leads out of what was fetched"))
 		}
 		if next == "/" || next == mountDir && len(v.project.mounts) > 1 {
 			at = next
 			continue
 		}
-		if _, _, ok := v.project.mountOf(next); !ok && !within(abi.RemoteDir, next) {
+		if _, _, ok := v.project.mountOf(next); !ok && !Within(abi.RemoteDir, next) {
 			return refuse(wire.Outside, errOutside)
 		}
 		if !v.visible(next) {
-			return refuse(wire.Denied, v.notGranted())
+			return refuse(wire.Denied, v.notGranted(next))
 		}
 		switch e := v.lstat(next); {
 		case errors.Is(e.err, fs.ErrNotExist):
@@ -150,7 +174,7 @@ func (v *View) lstat(name string) entry {
 			e = entry{kind: wire.KindFile, size: info.Size(), special: !info.Mode().IsRegular()}
 		}
 	}
-	if v.project.OnUse != nil && e.err == nil && within(abi.SourceDir, name) {
+	if v.project.OnUse != nil && e.err == nil && Within(abi.SourceDir, name) {
 		v.project.OnUse(FromRoot(name))
 	}
 	v.seen[name] = e

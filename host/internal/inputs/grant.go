@@ -64,6 +64,9 @@ func (r *Resolver) Command(name string) string {
 	for _, argument := range r.Arguments {
 		words = append(words, quote(argument))
 	}
+	if r.Base != "" && name == "pull" {
+		words = append(words, "--base", quote(r.Base))
+	}
 	return strings.Join(words, " ")
 }
 

@@ -36,6 +36,7 @@ type Resolver struct {
 	Allowed   []address.Address       // granted to every step, and downloaded
 	Renew     func(lockfile.Key) bool // the pins to pass over; it may be nil
 	Arguments []string                // what names the target on a command line
+	Base      string                  // the revision that the lock file is from, if not the checkout
 	Notify    func(string)
 
 	mu   sync.Mutex

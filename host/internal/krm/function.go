@@ -25,8 +25,9 @@ type Function struct {
 	Read   []string        `json:"read"`
 	Config json.RawMessage `json:"config"`
 
-	Pipeline string `json:"pipeline"`
-	Manifest string `json:"manifest"`
+	Pipeline string            `json:"pipeline"`
+	Manifest string            `json:"manifest"`
+	Vars     map[string]string `json:"-"`
 }
 
 const functionKind = "Function"
@@ -83,7 +84,7 @@ func (t *task) close() {
 func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err error) {
 	manifestPath := inPackage(dir, cmp.Or(f.Manifest, files.ManifestName))
 	if f.Plugin != "" {
-		if f.Pipeline != "" {
+		if f.Pipeline != "" || len(f.Vars) > 0 {
 			return errors.New("a function runs one plugin or one pipeline, not both")
 		}
 		return t.preparePlugin(f, pluginConfig, dir, root, manifestPath)
@@ -101,11 +102,19 @@ func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err e
 	if found.Kind != target.Manifest {
 		return fmt.Errorf("%s is %s, not a manifest", manifestPath, found.Kind)
 	}
-	var catalog plugin.Catalog
-	t.job.Pipeline, catalog, err = found.Load(t.job.Project, target.Options{Pipeline: f.Pipeline})
+	m, catalog, err := found.ReadManifest(t.job.Project)
+	if err != nil {
+		return err
+	}
+	if err = m.CheckGiven(f.Vars); err == nil {
+		t.job.Pipeline, err = m.Pipeline(f.Pipeline, f.Vars)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", files.FromRoot(found.Path), err)
+	}
 	t.job.Dir, t.job.Find, t.name = found.Dir, catalog.Find, t.job.Pipeline.Name
 	t.job.Inputs.Lock, t.job.Inputs.Arguments = catalog.Lock, []string{manifestPath}
-	return err
+	return nil
 }
 
 func (t *task) open(name, root string) (_ target.Target, err error) {

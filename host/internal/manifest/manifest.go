@@ -16,7 +16,8 @@ import (
 // Manifest is a checked plugins.toml.
 type Manifest struct {
 	Plugins   map[string]Plugin
-	Pipelines map[string]Pipeline
+	Vars      map[string]Var
+	Pipelines map[string]Pipeline // whose shared steps are in place
 }
 
 // Plugin is an entry under [plugins].
@@ -36,7 +37,15 @@ type Pipeline struct {
 	Namespace string `toml:"namespace"`
 	Context   string `toml:"context"`
 	Cluster   string `toml:"cluster"`
+	Decrypt   bool   `toml:"decrypt"`
 	Steps     []Step `toml:"steps"`
+
+	Needs []string `toml:"needs"`
+
+	// Vars are the values that it sets, and after [Manifest.Pipeline] all that are known.
+	// Unset then names the variables that have none.
+	Vars  map[string]string `toml:"vars"`
+	Unset []string          `toml:"-"`
 }
 
 // Step is one step of a pipeline. It has either Use or Files.
@@ -44,6 +53,7 @@ type Step struct {
 	Name       string            `toml:"name"`
 	Use        string            `toml:"use"`
 	Files      []string          `toml:"files"`
+	Include    string            `toml:"include"`
 	Role       abi.Role          `toml:"role"`
 	Config     map[string]any    `toml:"config"`
 	ConfigMap  map[string]string `toml:"configMap"`
@@ -89,14 +99,15 @@ type Selector struct {
 	Annotations map[string]string `toml:"annotations"`
 }
 
-// Pipeline returns the named pipeline, or the only one if the name is empty.
-func (m *Manifest) Pipeline(name string) (Pipeline, error) {
+// Pipeline returns the named pipeline, or the only one if the name is empty, with
+// the variables that are given. [Step.Fill] fills those into its steps.
+func (m *Manifest) Pipeline(name string, given map[string]string) (Pipeline, error) {
 	names := slices.Sorted(maps.Keys(m.Pipelines))
 	if name == "" && len(names) == 1 {
 		name = names[0]
 	}
 	if pipeline, ok := m.Pipelines[name]; ok {
-		return pipeline, nil
+		return m.withVars(pipeline, given)
 	}
 	if len(names) == 0 {
 		return Pipeline{}, errors.New("there is no pipeline\nhint: add a step under [[pipelines.NAME.steps]]")

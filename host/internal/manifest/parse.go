@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,14 +26,20 @@ const MaxSize = size.MiB
 
 const formatVersion = 1
 
-// file is a manifest as it is written.
-type file struct {
+// Facts are those that a step can be granted.
+var Facts = []string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode, abi.FactVars}
+
+// File is a manifest as it is written.
+type File struct {
 	Version   int                    `toml:"version"`
-	Plugins   map[string]pluginEntry `toml:"plugins"`
+	Plugins   map[string]PluginEntry `toml:"plugins"`
+	Vars      map[string]Var         `toml:"vars"`
+	Steps     map[string][]Step      `toml:"steps"`
 	Pipelines map[string]Pipeline    `toml:"pipelines"`
 }
 
-type pluginEntry struct {
+// PluginEntry is a [Plugin] as it is written.
+type PluginEntry struct {
 	Source  string `toml:"source"`
 	Key     string `toml:"key"`
 	Memory  string `toml:"memory"`
@@ -56,50 +63,79 @@ func DecodeTOML(data []byte, into any) (toml.MetaData, error) {
 	return meta, nil
 }
 
-// Parse reads and checks a manifest.
-func Parse(data []byte) (_ *Manifest, err error) {
+// DecodeStrictly decodes a file of this format's version, which has no keys but
+// those of a struct.
+func DecodeStrictly[T any](data []byte) (decoded T, err error) {
 	var tables map[string]any
 	if _, err := DecodeTOML(data, &tables); err != nil {
-		return nil, err
+		return decoded, err
 	}
-	// A newer manifest has keys of its own, so its version is the news.
-	if version, ok := tables["version"].(int64); ok && version > formatVersion {
-		return nil, fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", version)
+	// A newer file has keys of its own, so its version is the news.
+	version, _ := tables["version"].(int64)
+	if version > formatVersion {
+		return decoded, fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", version)
 	}
-	if err := checkShape(tables); err != nil {
-		return nil, err
+	if err := checkValue(tables, reflect.TypeFor[T]()); err != nil {
+		return decoded, err
 	}
-	var f file
-	if _, err := DecodeTOML(data, &f); err != nil {
-		return nil, err
+	if version != formatVersion {
+		return decoded, fmt.Errorf("the format's version is not stated\nhint: make the first line: version = %d", formatVersion)
 	}
-	if f.Version != formatVersion {
-		return nil, fmt.Errorf("the format's version is not stated\nhint: make the first line: version = %d", formatVersion)
-	}
+	_, err = DecodeTOML(data, &decoded)
+	return decoded, err
+}
 
-	m := &Manifest{Plugins: map[string]Plugin{}, Pipelines: f.Pipelines}
+// Parse reads and checks a manifest.
+func Parse(data []byte) (*Manifest, error) {
+	f, err := DecodeStrictly[File](data)
+	if err != nil {
+		return nil, err
+	}
+	return f.Check()
+}
+
+// Check returns the manifest, unless its parts do not fit together.
+func (f File) Check() (_ *Manifest, err error) {
+	m := &Manifest{Plugins: map[string]Plugin{}, Vars: f.Vars, Pipelines: map[string]Pipeline{}}
 	for _, name := range slices.Sorted(maps.Keys(f.Plugins)) {
 		if m.Plugins[name], err = f.Plugins[name].check(name); err != nil {
 			return nil, fmt.Errorf("plugin %s: %w", name, err)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.Pipelines)) {
-		pipeline := m.Pipelines[name]
-		pipeline.Name = name
-		m.Pipelines[name] = pipeline
-		if len(pipeline.Steps) == 0 {
-			return nil, fmt.Errorf("pipeline %s has no steps\nhint: add one under [[pipelines.%s.steps]]", name, name)
-		}
-		for i, step := range pipeline.Steps {
-			if err := m.checkStep(step); err != nil {
-				return nil, fmt.Errorf("pipeline %s: %s: %w", name, step.Label(i), err)
-			}
+	if err := m.checkVars(); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Steps)) {
+		if err := m.checkSteps(f.Steps[name]); err != nil {
+			return nil, fmt.Errorf("steps.%s: %w", name, err)
 		}
 	}
-	return m, nil
+	for _, name := range slices.Sorted(maps.Keys(f.Pipelines)) {
+		pipeline := f.Pipelines[name]
+		if pipeline.Name = name; len(pipeline.Steps) == 0 {
+			return nil, fmt.Errorf("pipeline %s has no steps\nhint: add one under [[pipelines.%s.steps]]", name, name)
+		}
+		if err = errors.Join(m.checkSteps(pipeline.Steps), m.CheckGiven(pipeline.Vars)); err == nil {
+			pipeline.Steps, err = f.include(nil, pipeline.Steps, nil)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("pipeline %s: %w", name, err)
+		}
+		m.Pipelines[name] = pipeline
+	}
+	return m, m.checkNeeds()
 }
 
-func (e pluginEntry) check(name string) (Plugin, error) {
+func (m *Manifest) checkSteps(steps []Step) error {
+	for i, step := range steps {
+		if err := m.checkStep(step); err != nil {
+			return fmt.Errorf("%s: %w", step.Label(i), err)
+		}
+	}
+	return nil
+}
+
+func (e PluginEntry) check(name string) (Plugin, error) {
 	switch {
 	case e.Source == "" && !slices.Contains(builtin.Names, name):
 		return Plugin{}, errors.New("it has no source, and is not built in\nhint: set source to the path of its .wasm file, an https:// URL or an oci:// reference")
@@ -140,6 +176,10 @@ func (m *Manifest) checkStep(s Step) error {
 	selects := s.Selectors != nil || s.Exclude != nil
 	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Write != nil || s.Random
 	switch {
+	case s.Include != "" && !reflect.DeepEqual(s, Step{Include: s.Include}):
+		return errors.New("a step that includes others takes no other key\nhint: to vary shared steps, use ${vars.NAME} in them")
+	case s.Include != "":
+		return nil
 	case count(s.Use != "", s.Files != nil) != 1:
 		return errors.New("a step needs either use or files, and not both")
 	case !slices.Contains([]abi.Role{"", abi.RoleGenerate, abi.RoleTransform, abi.RoleValidate}, s.Role):
@@ -183,10 +223,9 @@ func (m *Manifest) checkGrants(s Step) error {
 			return fmt.Errorf("write: %q is not an absolute path on the node", place)
 		}
 	}
-	facts := []string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode}
 	for _, fact := range s.Facts {
-		if !slices.Contains(facts, fact) {
-			return fmt.Errorf("facts: there is no fact %q\nhint: the facts are %s", fact, strings.Join(facts, ", "))
+		if !slices.Contains(Facts, fact) {
+			return fmt.Errorf("facts: there is no fact %q\nhint: the facts are %s", fact, strings.Join(Facts, ", "))
 		}
 	}
 	return nil

@@ -11,12 +11,13 @@ import (
 	"time"
 )
 
-// checkShape holds the decoded tables to the types that they will fill. The TOML
+// checkValue holds the decoded tables to the types that they will fill. The TOML
 // library would accept keys in any case, and cannot say which step has an
 // unknown one.
-func checkShape(tables map[string]any) error { return checkValue(tables, reflect.TypeFor[file]()) }
-
 func checkValue(value any, want reflect.Type) error {
+	if _, short := value.(string); short && want == reflect.TypeFor[Var]() || want.Kind() == reflect.Pointer {
+		want = reflect.TypeFor[string]()
+	}
 	got := reflect.ValueOf(value)
 	if want.Kind() == reflect.Interface { // a plugin's config, which must fit in JSON
 		if _, isTime := value.(time.Time); isTime {
@@ -28,6 +29,9 @@ func checkValue(value any, want reflect.Type) error {
 		want = got.Type()
 	}
 	if describe(got.Type()) != describe(want) {
+		if want == reflect.TypeFor[Var]() {
+			want = reflect.TypeFor[string]()
+		}
 		return fmt.Errorf("want %s, not %s", describe(want), describe(got.Type()))
 	}
 
@@ -60,7 +64,7 @@ func checkMember(key string, value any, table reflect.Type) error {
 		return nil
 	case want == reflect.TypeFor[Pipeline]():
 		return fmt.Errorf("pipeline %s: %w", key, err)
-	case want == reflect.TypeFor[pluginEntry]():
+	case want == reflect.TypeFor[PluginEntry]():
 		return fmt.Errorf("plugin %s: %w", key, err)
 	case slices.Contains([]string{"pipelines", "plugins", "steps"}, key) && describe(reflect.TypeOf(value)) == describe(want):
 		return err // the cause names the pipeline, the plugin or the step

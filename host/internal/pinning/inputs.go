@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 )
 
@@ -21,23 +19,21 @@ func under(prefixes []address.Address, key lockfile.Key) bool {
 	return err == nil && slices.ContainsFunc(prefixes, func(prefix address.Address) bool { return prefix.Covers(place) })
 }
 
-func (t *Target) resolver() *inputs.Resolver {
-	return &inputs.Resolver{Allowed: t.Allowed, Arguments: t.Arguments, Notify: t.Notify}
-}
-
 // discover runs the pipelines, and returns what they fetched. No result comes from
 // the cache, where an earlier run's questions would pass for this one's.
 func (t *Target) discover(ctx context.Context, lock lockfile.Lock, mode inputs.Mode, renew func(lockfile.Key) bool) ([]lockfile.Input, error) {
-	catalog, resolver := t.catalog, t.resolver()
+	pipelines, err := t.work.ChooseAll("")
+	if err != nil {
+		return nil, err
+	}
+	catalog, resolver := t.catalog, t.work.Resolver()
 	catalog.Pins = &lock
-	resolver.Lock, resolver.Mode, resolver.Renew = catalog.Lock, mode, renew
-	var engine pipeline.Share
-	defer engine.Release()
-	for _, p := range t.pipelines {
-		job := &pipeline.Job{
-			Project: catalog.Project, Dir: path.Dir(catalog.Manifest), Pipeline: p, Find: catalog.Find,
-			Limits: t.Limits, Inputs: resolver, Facts: t.Facts, Engine: &engine, NoCache: true, Notify: t.Notify,
-		}
+	if resolver.Lock, resolver.Mode, resolver.Renew = catalog.Lock, mode, renew; mode == inputs.Offline {
+		resolver.Allowed = nil
+	}
+	for _, p := range pipelines {
+		job := t.work.Job(p)
+		job.Find, job.Inputs, job.Facts.Namespaces, job.NoCache, job.Decrypt = catalog.Find, resolver, t.Namespaces, true, false
 		if p.Cluster != "" {
 			job.Facts.ClusterName = "" // the flag is for the pipelines that name none
 		}
@@ -101,7 +97,10 @@ func (t *Target) pullInputs(ctx context.Context) (changes []Change, failures err
 		}
 		change := Change{pin.Describe(), Unchanged, pin.Digest}
 		if _, err := downloads.Get(pin.Digest); err != nil {
-			if _, err := t.resolver().Restore(ctx, downloads, pin); err != nil {
+			if err = t.work.Rules.CheckPin(pin); err == nil {
+				_, err = t.work.Resolver().Restore(ctx, downloads, pin)
+			}
+			if err != nil {
 				failures = errors.Join(failures, fmt.Errorf("%s: %w", pin.Describe(), err))
 				continue
 			}
@@ -115,7 +114,7 @@ func (t *Target) pullInputs(ctx context.Context) (changes []Change, failures err
 func (t *Target) checkInputs(ctx context.Context, offline bool) (unchanged []Change, failures error) {
 	mode, renew := inputs.Locking, func(lockfile.Key) bool { return !offline }
 	if offline {
-		mode, t.Allowed = inputs.Offline, nil
+		mode = inputs.Offline
 	}
 	used, err := t.discover(ctx, t.old, mode, renew)
 	if err != nil {
@@ -123,12 +122,12 @@ func (t *Target) checkInputs(ctx context.Context, offline bool) (unchanged []Cha
 	}
 	for _, pin := range used {
 		if old, known := t.pinOf(pin.Key); known && old.Digest != pin.Digest {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", pin.Describe(), t.resolver().Explain(pin.Key, remote.Changed(old, pin))))
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", pin.Describe(), t.work.Resolver().Explain(pin.Key, remote.Changed(old, pin))))
 		}
 	}
 	_, changes := t.merge(used)
 	for _, change := range changes {
-		switch hint := "\nhint: run `" + t.resolver().Command("lock") + "`"; change.Action {
+		switch hint := "\nhint: run `" + t.work.Resolver().Command("lock") + "`"; change.Action {
 		case Unchanged:
 			unchanged = append(unchanged, change)
 		case Pinned:

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,11 +16,9 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
-	"github.com/bulkhead/bulkhead/host/internal/manifest"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
-	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/target"
+	"github.com/bulkhead/bulkhead/host/internal/workspace"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -44,50 +41,37 @@ type Change struct {
 	Digest store.Digest // empty for a file that is not there
 }
 
-// Target is what is pinned, and how its pipelines are run to find its inputs.
+// Target is what is pinned.
 type Target struct {
-	Arguments []string
-	Allowed   []address.Address
-	Limits    sandbox.Limits
-	Facts     pipeline.Facts
-	Notify    func(string)
+	// Namespaces stands in for the live ones. It may be nil.
+	Namespaces func(context.Context) (map[string]map[string]string, error)
 
-	name      string // among the targets that share the lock file
-	bare      bool
-	catalog   plugin.Catalog
-	pipelines []manifest.Pipeline
-	old       lockfile.Lock
+	work    *workspace.Workspace
+	name    string // among the targets that share the lock file
+	bare    bool
+	catalog plugin.Catalog
+	old     lockfile.Lock
 }
 
-// Load reads the target and its lock file.
-func (t *Target) Load(project *files.Project, onDisk string, options target.Options) error {
-	found, err := target.Identify(project, onDisk)
-	if err != nil {
-		return err
-	}
+// Load reads a target's lock file.
+func Load(w *workspace.Workspace) (t *Target, err error) {
+	found := w.Target
 	if found.Kind == target.Plain {
-		return fmt.Errorf("%s is %s, which fetches nothing\nhint: name a plugins.toml, a kustomization or a jsonnet file", onDisk, found.Kind)
+		return nil, fmt.Errorf("%s is %s, which fetches nothing\nhint: name a plugins.toml, a kustomization or a jsonnet file", files.FromRoot(found.Path), found.Kind)
 	}
-	t.name, t.bare = path.Base(found.Path), found.Kind != target.Manifest
+	t = &Target{work: w, name: path.Base(found.Path), bare: found.Kind != target.Manifest, catalog: w.Catalog}
 	if found.Kind == target.Kustomization {
 		t.name = "kustomization"
 	}
-	if t.bare {
-		t.pipelines = make([]manifest.Pipeline, 1)
-		t.pipelines[0], t.catalog, err = found.Load(project, options)
-	} else if err = options.Check(found.Kind); err == nil {
-		var m *manifest.Manifest
-		if m, t.catalog, err = found.ReadManifest(project); err == nil {
-			for _, name := range slices.Sorted(maps.Keys(m.Pipelines)) {
-				t.pipelines = append(t.pipelines, m.Pipelines[name])
-			}
+	for _, name := range remoteNames(t.catalog) {
+		if refused := w.Rules.CheckDownload(t.catalog.Entries[name].Source); refused != nil {
+			err = errors.Join(err, fmt.Errorf("plugin %s: %w", name, refused))
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		t.old, err = t.catalog.Lock()
 	}
-	t.old, err = t.catalog.Lock()
-	return err
+	return t, err
 }
 
 // Lock pins what lacks a pin, and anew what update names: plugins, and prefixes of

@@ -108,7 +108,7 @@ func (c *call) run(ctx context.Context, input []byte) error {
 // reset puts the call where it is before the plugin's first question.
 func (c *call) reset() (err error) {
 	c.refusals, c.remarks, c.asked = nil, nil, 0
-	if c.view, err = c.job.Project.View(c.job.Dir, c.step.grant); err == nil && c.caller != nil && c.step.trusted {
+	if c.view, err = c.job.view(c.step.grant); err == nil && c.caller != nil && c.step.trusted {
 		c.view.ShowFetchedBy(c.caller.view)
 	}
 	return err
@@ -138,12 +138,16 @@ func (c *call) refused(refusal error) {
 
 // startKey covers all that a plugin has before it asks for anything. Its limits
 // are among that, since it can tell how much memory it has, and since a result
-// must not outlive a limit that would have stopped it.
+// must not outlive a limit that would have stopped it. With the user's keys among it,
+// an entry that holds what was decrypted does not open to a guess at a weak secret.
 func (j *Job) startKey(s *step, input []byte) (cache.Key, error) {
 	setting, err := json.Marshal(struct {
 		Host, Module, Dir string
 		Grant             files.Grant
 		Limits            sandbox.Limits
 	}{version.String(), s.plugin.Module.Digest, j.Dir, s.grant, s.limits})
+	if j.Decrypt {
+		return cache.NewKey(setting, input, j.Keys.Secret()), err
+	}
 	return cache.NewKey(setting, input), err
 }

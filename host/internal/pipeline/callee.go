@@ -81,6 +81,10 @@ func (c *call) callee(name string) (_ *step, code string, err error) {
 		if module, err = c.view.ReadFile(name, files.MaxModule); err == nil {
 			s.plugin, err = plugin.FromModule(strings.TrimSuffix(path.Base(name), ".wasm"), module)
 		}
+		if err == nil {
+			s.plugin.Source = files.FromRoot(name)
+			err = c.job.Policy.CheckPlugin(s.plugin)
+		}
 	} else {
 		if granted || s.trusted {
 			s.plugin, err = c.job.find(name)
@@ -94,8 +98,7 @@ func (c *call) callee(name string) (_ *step, code string, err error) {
 	}
 
 	s.Use, s.role = s.plugin.Module.Name, s.plugin.Descriptor.Role
-	own := c.job.limitsOf(s.plugin)
-	s.limits.Memory, s.limits.Output, s.limits.Timeout = min(s.limits.Memory, own.Memory), min(s.limits.Output, own.Output), min(s.limits.Timeout, own.Timeout)
+	s.limits = s.limits.AtMost(c.job.limitsOf(s.plugin))
 	if s.trusted = s.trusted && isRenderer(s.plugin); !s.trusted {
 		s.grant.Project, s.fetch.Bare = false, false
 	}
@@ -108,6 +111,9 @@ func (j *Job) find(name string) (*plugin.Plugin, error) {
 		return found.(*plugin.Plugin), nil
 	}
 	p, err := j.Find(name)
+	if err == nil {
+		err = j.Policy.CheckPlugin(p)
+	}
 	if err == nil {
 		j.plugins.Store(name, p)
 	}

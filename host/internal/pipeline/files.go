@@ -18,7 +18,7 @@ import (
 
 // readFiles carries out a files step. It reads in turn and parses side by side.
 func (j *Job) readFiles(s *step) ([]resource.Object, error) {
-	view, err := j.Project.View(j.Dir, files.Grant{Project: true})
+	view, err := j.view(files.Grant{Project: true})
 	if err != nil {
 		return nil, err
 	}

@@ -12,13 +12,13 @@ import (
 
 // Finding is a plugin's result, traced to its source.
 type Finding struct {
-	Step     string
-	Severity abi.Severity
-	Source   string // the file or the step that the object came from
-	Object   string
-	Ref      *abi.ResourceRef
-	Field    string
-	Message  string
+	Step     string           `json:"step"`
+	Severity abi.Severity     `json:"severity,omitempty"`
+	Source   string           `json:"source,omitempty"` // the file or the step that the object came from
+	Object   string           `json:"object,omitempty"`
+	Ref      *abi.ResourceRef `json:"-"`
+	Field    string           `json:"field,omitempty"`
+	Message  string           `json:"message"`
 }
 
 // Describe words the finding, without its step.

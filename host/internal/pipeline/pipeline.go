@@ -16,9 +16,11 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/policy"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
+	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
 
 // Job is one run of a pipeline.
@@ -28,8 +30,17 @@ type Job struct {
 	Pipeline manifest.Pipeline
 	Find     func(name string) (*plugin.Plugin, error)
 	Limits   sandbox.Limits // win over the manifest's
+	Ceiling  sandbox.Limits // win over those
 	Inputs   *inputs.Resolver
 	Facts    Facts
+	Policy   *policy.Policy
+	Decrypt  bool // the SOPS files that steps read
+
+	SkipValidators bool
+
+	// Masker learns the run's secrets, and Keys are the user's, unless they are set.
+	Masker *secret.Masker
+	Keys   *sops.Keyring
 
 	// Input starts the list. A generator's object replaces one of these that has
 	// its identity.
@@ -42,8 +53,9 @@ type Job struct {
 
 	pool   *sandbox.Pool
 	cache  cache.Dir // empty to run every plugin
-	masker secret.Masker
 	stored atomic.Bool
+
+	partial bool // it runs only to find what it fetches
 
 	plugins sync.Map // by name
 	live    struct {
@@ -87,10 +99,14 @@ func AsItems(objects []resource.Object) []resource.Item {
 // which generators and validators do not, run side by side, and all of their
 // failures are reported.
 func (j *Job) Run(ctx context.Context) (Outcome, error) {
+	if j.Pipeline.Unset != nil && !j.partial {
+		return Outcome{}, manifest.UnsetError(j.Pipeline.Unset...)
+	}
 	steps, err := j.prepare()
 	if err != nil {
 		return Outcome{}, err
 	}
+	steps = slices.DeleteFunc(steps, func(s *step) bool { return j.SkipValidators && s.role == abi.RoleValidate })
 	if named := j.Pipeline.Cluster; named != "" && j.Facts.ClusterName != "" && named != j.Facts.ClusterName {
 		return Outcome{}, fmt.Errorf("the pipeline is only for the cluster %q, so the name %q is refused\nhint: drop --cluster-name, or remove cluster from the pipeline", named, j.Facts.ClusterName)
 	}
@@ -110,7 +126,7 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 	for i := range outcome.Items {
 		outcome.Items[i].Input = i
 	}
-	j.masker.Learn(j.Input...)
+	j.Masker.Learn(j.Input...)
 	for len(steps) > 0 && err == nil {
 		n := 1
 		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform {
@@ -124,17 +140,18 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 
 	// Only now is every Secret known, so only now can anything be shown.
 	for i := range outcome.Findings {
-		outcome.Findings[i].Message = j.masker.Mask(outcome.Findings[i].Message)
+		f := &outcome.Findings[i]
+		f.Message, f.Field = j.Masker.Mask(f.Message), j.Masker.Mask(f.Field)
 	}
 	for i := range outcome.Logs {
-		outcome.Logs[i] = j.masker.Mask(outcome.Logs[i])
+		outcome.Logs[i] = j.Masker.Mask(outcome.Logs[i])
 	}
 	if j.stored.Load() {
 		j.cache.Trim(limit)
 	}
 	if err != nil {
 		outcome.Items = nil
-		err = cmp.Or(context.Cause(ctx), errors.New(j.masker.Mask(err.Error())))
+		err = cmp.Or(context.Cause(ctx), errors.New(j.Masker.Mask(err.Error())))
 	}
 	return outcome, err
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
+	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
 
 // step is a manifest's step, with all that it names looked up.
@@ -37,27 +39,52 @@ type step struct {
 func isRenderer(p *plugin.Plugin) bool { return p.BuiltIn && len(p.Descriptor.Grants.Read) > 0 }
 
 func (j *Job) limitsOf(p *plugin.Plugin) sandbox.Limits {
-	return j.Limits.Or(p.Limits).Or(sandbox.DefaultLimits)
+	return j.Limits.Or(p.Limits).Or(sandbox.DefaultLimits).AtMost(j.Ceiling)
 }
 
 // prepare looks everything up before anything runs, so that a mistake in the
 // last step does not wait for the first.
-func (j *Job) prepare() ([]*step, error) {
-	var steps []*step
+func (j *Job) prepare() (steps []*step, failures error) {
+	j.Masker, j.Keys = cmp.Or(j.Masker, new(secret.Masker)), cmp.Or(j.Keys, new(sops.Keyring))
 	for i, declared := range j.Pipeline.Steps {
-		s := &step{Step: declared, label: declared.Label(i), role: abi.RoleGenerate}
-		if s.Use != "" {
-			p, err := j.find(s.Use)
-			if err == nil {
-				err = j.preparePluginStep(s, p)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", s.label, err)
-			}
+		s := &step{label: declared.Label(i), role: abi.RoleGenerate}
+		if err := j.prepareStep(s, declared); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.label, err))
 		}
 		steps = append(steps, s)
 	}
-	return steps, nil
+	return steps, failures
+}
+
+func (j *Job) prepareStep(s *step, declared manifest.Step) (err error) {
+	if declared, err = declared.Fill(j.Pipeline); err != nil {
+		return err
+	}
+	if s.Step, err = j.Policy.Confine(declared, j.Dir); err != nil || s.Use == "" {
+		return err
+	}
+	p, err := j.find(s.Use)
+	if err != nil {
+		return err
+	}
+	return j.preparePluginStep(s, p)
+}
+
+// view returns the project as a grant and the policy show it. No view has the user's
+// keys in it, and if the job decrypts, none has a file that is encrypted.
+func (j *Job) view(grant files.Grant) (*files.View, error) {
+	grant.Bound = j.Policy.Readable()
+	view, err := j.Project.View(j.Dir, grant)
+	if err != nil {
+		return nil, err
+	}
+	view.Filter = func(name string, contents []byte) ([]byte, error) {
+		if err := j.Keys.Guard(contents); err != nil || !j.Decrypt {
+			return contents, err
+		}
+		return j.Keys.Decrypt(name, contents, j.Masker.LearnValues)
+	}
+	return view, nil
 }
 
 func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
@@ -75,6 +102,10 @@ func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 		return errors.New("the plugin does not say what its role is\nhint: set role to \"generate\", \"transform\" or \"validate\" in the step")
 	}
 
+	// Variables are the manifest's own, so a built-in that asks for them needs no grant.
+	if p.BuiltIn && slices.Contains(p.Descriptor.Grants.Facts, abi.FactVars) {
+		s.Facts = append(slices.Clone(s.Facts), abi.FactVars)
+	}
 	s.grant.Project, s.fetch.Bare = s.trusted && s.Read == nil, s.trusted && s.Bare
 	if s.fetch.Prefixes, err = address.ParsePrefixes(s.Fetch); err != nil {
 		return fmt.Errorf("fetch: %w", err)
@@ -86,7 +117,7 @@ func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 		}
 		s.grant.Paths = append(s.grant.Paths, path)
 	}
-	if _, err := j.Project.View(j.Dir, s.grant); err != nil {
+	if _, err := j.view(s.grant); err != nil {
 		return fmt.Errorf("read: %w", err)
 	}
 	if s.config, err = j.functionConfig(s); err != nil {
@@ -117,7 +148,7 @@ func (j *Job) functionConfig(s *step) ([]byte, error) {
 	case s.ConfigPath == "":
 		return s.FunctionConfig, nil
 	}
-	data, err := j.Project.ReadNamed(j.Dir, s.ConfigPath, files.MaxFile)
+	data, err := j.readNamed(s.ConfigPath)
 	if err != nil {
 		return nil, fmt.Errorf("configPath: %w", err)
 	}
@@ -131,8 +162,22 @@ func (j *Job) functionConfig(s *step) ([]byte, error) {
 	return config, nil
 }
 
-// StopAfterFetching leaves out the last steps, if none of them could fetch.
+func (j *Job) readNamed(name string) ([]byte, error) {
+	full, err := files.Join(j.Dir, name)
+	if err != nil {
+		return nil, err
+	}
+	view, err := j.view(files.Grant{Project: true})
+	if err != nil {
+		return nil, err
+	}
+	return view.ReadFile(full, files.MaxFile)
+}
+
+// StopAfterFetching leaves out the last steps, if none of them could fetch. A variable
+// then needs a value only if a step that is left names it.
 func (j *Job) StopAfterFetching() {
+	j.partial = true
 	for i, s := range slices.Backward(j.Pipeline.Steps) {
 		if s.Fetch != nil || s.Bare {
 			return

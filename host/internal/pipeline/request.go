@@ -12,6 +12,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 )
@@ -108,10 +109,12 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 	what := "cannot learn the fact " + strconv.Quote(name)
 	var value any
 	switch j := c.job; {
-	case !slices.Contains([]string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode}, name):
+	case !slices.Contains(manifest.Facts, name):
 		return wire.Refuse(abi.CodeUnsupported, what+": this host has no such fact"), nil
 	case !slices.Contains(c.step.Facts, name):
 		return c.refuse(abi.CodeDenied, what, grantHint("facts", c.step.Facts, name))
+	case name == abi.FactVars:
+		value = j.Pipeline.Vars
 	case name == abi.FactClusterName && j.Facts.ClusterName == "":
 		err = errors.New("the cluster has no name\nhint: set cluster in the pipeline, or pass --cluster-name")
 	case name == abi.FactClusterName:

@@ -10,13 +10,14 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
 
 // runStep returns what a generator made, or the whole list as a transformer left it.
 func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Outcome, error) {
 	if s.plugin == nil {
 		read, err := j.readFiles(s)
-		j.masker.Learn(read...)
+		j.Masker.Learn(read...)
 		return Outcome{Items: AsItems(read)}, err
 	}
 
@@ -26,6 +27,9 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 	selection, err := choose(objects, s.Selectors, s.Exclude)
 	if err != nil {
 		return Outcome{}, err
+	}
+	if s.role == abi.RoleValidate {
+		selection.chosen = sops.StandIns(selection.chosen)
 	}
 	input, err := resource.EncodeInput(selection.chosen, s.config)
 	if err != nil {
@@ -68,7 +72,7 @@ func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object
 	items, itemsErr := output.Items(inputs, s.label)
 	known := slices.Clone(inputs)
 	for _, item := range items {
-		j.masker.Learn(item.Object)
+		j.Masker.Learn(item.Object)
 		known = append(known, item.Object)
 	}
 

@@ -48,8 +48,16 @@ func (c Catalog) Find(name string) (p *Plugin, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Limits = entry.Limits
+	p.Limits, p.Source = entry.Limits, c.SourceOf(entry)
 	return p, nil
+}
+
+// SourceOf returns an entry's URL, or its path from the project root.
+func (c Catalog) SourceOf(entry manifest.Plugin) string {
+	if entry.Source == "" || entry.IsRemote() {
+		return entry.Source
+	}
+	return files.FromRoot(path.Join(path.Dir(c.Manifest), strings.ReplaceAll(entry.Source, `\`, "/")))
 }
 
 func (c Catalog) load(name string, entry manifest.Plugin) (*Plugin, error) {

@@ -22,6 +22,7 @@ type Plugin struct {
 	Descriptor abi.Descriptor // zero if it has none
 	Limits     sandbox.Limits // those that a manifest set
 	BuiltIn    bool
+	Source     string // a URL, or a path from the project root; empty if no manifest names it
 }
 
 // BuiltIn returns one of builtin.Names.

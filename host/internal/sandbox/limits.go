@@ -30,6 +30,12 @@ func (l Limits) Or(others Limits) Limits {
 	}
 }
 
+// AtMost lowers the limits that are above those of a ceiling which are set.
+func (l Limits) AtMost(ceiling Limits) Limits {
+	ceiling = ceiling.Or(l)
+	return Limits{Memory: min(l.Memory, ceiling.Memory), Output: min(l.Output, ceiling.Output), Timeout: min(l.Timeout, ceiling.Timeout)}
+}
+
 // LimitError says which limit a plugin passed.
 type LimitError struct {
 	Limit   string       // "time", "memory" or "output"

@@ -17,14 +17,15 @@ import (
 // Placeholder stands where a value was.
 const Placeholder = "***"
 
+// LastApplied is the annotation in which kubectl repeats a whole manifest.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
 const (
 	// minValue is the length of the shortest text that is searched for. Hiding
 	// every "1" or "no" would ruin a message and give the value away as well.
 	minValue = 4
 	// minPart is the same bound for a piece of a value, such as one line.
 	minPart = 8
-
-	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
 // Masker replaces the values that it has learned. The zero value is ready to
@@ -42,6 +43,32 @@ func (m *Masker) Learn(objects ...resource.Object) {
 	for _, object := range objects {
 		if object.Kind == "Secret" && resource.Group(object.APIVersion) == "" {
 			m.learnSecret(object.JSON)
+		}
+	}
+}
+
+// LearnValues remembers values that are in no Secret yet, such as those of a file that
+// has just been decrypted.
+func (m *Masker) LearnValues(values ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, value := range values {
+		m.addValue(value)
+	}
+}
+
+// LearnFrom remembers all that another has learned.
+func (m *Masker) LearnFrom(other *Masker) {
+	if other == nil {
+		return
+	}
+	other.mu.RLock()
+	defer other.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, spellings := range other.byPrefix {
+		for _, text := range spellings {
+			m.add(text, minValue)
 		}
 	}
 }
@@ -74,7 +101,7 @@ func (m *Masker) learnSecret(raw []byte) {
 	}
 	m.mu.Unlock()
 
-	if earlier := secret.Metadata.Annotations[lastApplied]; earlier != "" {
+	if earlier := secret.Metadata.Annotations[LastApplied]; earlier != "" {
 		m.learnSecret([]byte(earlier))
 	}
 }

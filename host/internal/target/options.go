@@ -11,6 +11,8 @@ import (
 // Options adjust a target. Each applies to one kind.
 type Options struct {
 	Pipeline             string
+	Vars                 map[string]string
+	Decrypt              bool
 	Jsonnet              JsonnetOptions
 	LoadRestrictionsNone bool
 }
@@ -19,6 +21,7 @@ type Options struct {
 type JsonnetOptions struct {
 	Paths                            []string
 	ExtStr, ExtCode, TLAStr, TLACode map[string]string
+	Environment                      string
 }
 
 func (o JsonnetOptions) hasVariables() bool {
@@ -31,8 +34,12 @@ func (o Options) Check(kind Kind) error {
 	switch {
 	case o.Pipeline != "" && kind != Manifest:
 		err = errors.New("-p chooses a pipeline of a manifest")
-	case (len(o.Jsonnet.Paths) > 0 || o.Jsonnet.hasVariables()) && kind != Jsonnet:
-		err = errors.New("jsonnet's search paths and variables apply to a jsonnet file")
+	case len(o.Vars) > 0 && kind != Manifest:
+		err = errors.New("--var fills the variables that a manifest declares")
+	case o.Decrypt && kind == Manifest:
+		return errors.New("a manifest says itself what is decrypted\nhint: set decrypt = true in the pipeline")
+	case (len(o.Jsonnet.Paths) > 0 || o.Jsonnet.hasVariables() || o.Jsonnet.Environment != "") && kind != Jsonnet:
+		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
 	case o.LoadRestrictionsNone && kind != Kustomization:
 		err = errors.New("the load restrictor applies to a kustomization")
 	default:
@@ -76,6 +83,9 @@ func (o Options) jsonnetConfig(project *files.Project, dir, path string) (map[st
 		config["variables"] = map[string]map[string]string{
 			"extStr": given.ExtStr, "extCode": given.ExtCode, "tlaStr": given.TLAStr, "tlaCode": given.TLACode,
 		}
+	}
+	if given.Environment != "" {
+		config["environment"] = given.Environment
 	}
 	var paths []string
 	for _, name := range given.Paths {

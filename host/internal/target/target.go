@@ -116,38 +116,28 @@ func inFolder(dir, name string) Target {
 	return t
 }
 
-// Load returns the target's pipeline, and the plugins that it can use.
-func (t Target) Load(project *files.Project, options Options) (manifest.Pipeline, plugin.Catalog, error) {
+// Load returns the target's manifest, and the plugins that it can use. What is not a
+// manifest gets one, whose only pipeline has no name.
+func (t Target) Load(project *files.Project, options Options) (*manifest.Manifest, plugin.Catalog, error) {
 	if err := options.Check(t.Kind); err != nil {
-		return manifest.Pipeline{}, plugin.Catalog{}, err
+		return nil, plugin.Catalog{}, err
 	}
 	relative := files.Relative(t.Dir, t.Path)
 	step := manifest.Step{Files: []string{relative}}
 	switch t.Kind {
 	case Manifest:
-		return t.loadPipeline(project, options.Pipeline)
+		return t.ReadManifest(project)
 	case Kustomization:
 		step = manifest.Step{Use: "kustomize", Bare: true, Config: options.kustomizeConfig(relative)}
 	case Jsonnet:
 		config, err := options.jsonnetConfig(project, t.Dir, relative)
 		if err != nil {
-			return manifest.Pipeline{}, plugin.Catalog{}, err
+			return nil, plugin.Catalog{}, err
 		}
 		step = manifest.Step{Use: "jsonnet", Bare: true, Config: config}
 	}
-	return manifest.Pipeline{Steps: []manifest.Step{step}}, plugin.Beside(project, t.Dir), nil
-}
-
-func (t Target) loadPipeline(project *files.Project, name string) (manifest.Pipeline, plugin.Catalog, error) {
-	m, catalog, err := t.ReadManifest(project)
-	if err != nil {
-		return manifest.Pipeline{}, catalog, err
-	}
-	pipeline, err := m.Pipeline(name)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", files.FromRoot(t.Path), err)
-	}
-	return pipeline, catalog, err
+	only := manifest.Pipeline{Steps: []manifest.Step{step}, Decrypt: options.Decrypt}
+	return &manifest.Manifest{Pipelines: map[string]manifest.Pipeline{"": only}}, plugin.Beside(project, t.Dir), nil
 }
 
 // ReadManifest reads a target that is a manifest.

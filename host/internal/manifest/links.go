@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The limits on one pipeline, with its shared steps in place.
+const (
+	maxSteps        = 200
+	maxIncludeDepth = 8
+)
+
+// include appends steps, with the shared ones that they name in their places.
+func (f File) include(all, steps []Step, through []string) (_ []Step, err error) {
+	for _, step := range steps {
+		shared, trail := f.Steps[step.Include], append(slices.Clone(through), step.Include)
+		switch {
+		case len(all) == maxSteps:
+			return nil, fmt.Errorf("it has more than the limit of %d steps", maxSteps)
+		case step.Include == "":
+			all = append(all, step)
+		case len(shared) == 0:
+			return nil, fmt.Errorf("there are no shared steps %q\nhint: %sdeclare them under [[steps.NAME]]", step.Include, suggest(step.Include, slices.Sorted(maps.Keys(f.Steps))))
+		case slices.Contains(through, step.Include):
+			return nil, fmt.Errorf("shared steps include themselves: %s", strings.Join(trail, " → "))
+		case len(through) == maxIncludeDepth:
+			return nil, fmt.Errorf("shared steps nest deeper than the limit of %d", maxIncludeDepth)
+		default:
+			if all, err = f.include(all, shared, trail); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}
+
+func (m *Manifest) checkNeeds() error {
+	_, err := m.Ordered("")
+	return err
+}
+
+// Ordered returns the names of the pipelines that match a pattern, or of all if it is
+// empty: each after those that it needs, and otherwise by name.
+func (m *Manifest) Ordered(pattern string) (ordered []string, err error) {
+	names := slices.Sorted(maps.Keys(m.Pipelines))
+	var trail []string
+	done := map[string]bool{}
+	var visit func(string) error
+	visit = func(name string) error {
+		if finished, entered := done[name]; finished {
+			return nil
+		} else if entered {
+			return fmt.Errorf("pipelines need each other: %s → %s", strings.Join(trail[slices.Index(trail, name):], " → "), name)
+		}
+		done[name], trail = false, append(trail, name)
+		for _, needed := range m.Pipelines[name].Needs {
+			if _, exists := m.Pipelines[needed]; !exists {
+				return fmt.Errorf("pipeline %s: needs: there is no pipeline %q\nhint: %sremove it", name, needed, suggest(needed, names))
+			}
+			if err := visit(needed); err != nil {
+				return err
+			}
+		}
+		done[name], trail = true, trail[:len(trail)-1]
+		matches, err := path.Match(pattern, name)
+		if matches || pattern == "" {
+			ordered = append(ordered, name)
+		}
+		return err
+	}
+	for _, name := range names {
+		if err := visit(name); err != nil {
+			return nil, err
+		}
+	}
+	return ordered, nil
+}

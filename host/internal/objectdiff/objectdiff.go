@@ -1,0 +1,126 @@
+// Package objectdiff shows how an object changes, and no value of a Secret.
+package objectdiff
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
+)
+
+// Side is an object before or after a change. It is nil where it does not exist.
+type Side struct {
+	Label  string
+	Object map[string]any
+}
+
+// Unified returns a unified diff of the object as YAML.
+func Unified(masker *secret.Masker, id resource.ID, before, after Side) (string, error) {
+	objects, printed := [2]map[string]any{before.Object, after.Object}, [2]string{}
+	for i, name := range []string{"before", "after"} {
+		if objects[i] == nil {
+			continue
+		}
+		h := hider{masker: masker, changed: " (" + name + ")", isSecret: id.Group == "" && id.Kind == "Secret"}
+		raw, err := json.Marshal(h.object(objects[i], objects[1-i]))
+		if err == nil {
+			raw, err = resource.AppendYAML(nil, raw)
+		}
+		if err != nil {
+			return "", err
+		}
+		printed[i] = string(raw)
+	}
+	return udiff.Unified(before.Label+" "+id.String(), after.Label+" "+id.String(), printed[0], printed[1]), nil
+}
+
+// hider masks one side of a diff. It works on values, before YAML can fold or
+// escape them, and keeps a change visible where masking would erase it.
+type hider struct {
+	masker   *secret.Masker
+	changed  string
+	isSecret bool
+}
+
+func (h hider) object(object, other map[string]any) map[string]any {
+	hidden := h.node(object, other).(map[string]any)
+	hide := func(key string, path ...string) {
+		value, counterpart := resource.Field[any](object, append(path, key)...), resource.Field[any](other, append(path, key)...)
+		text := secret.Placeholder
+		if counterpart != nil && !reflect.DeepEqual(value, counterpart) {
+			text += h.changed
+		}
+		if value != nil {
+			resource.Field[map[string]any](hidden, path...)[key] = text
+		}
+	}
+	// It repeats a whole earlier manifest, which may hold any old value.
+	hide(secret.LastApplied, "metadata", "annotations")
+	for _, section := range []string{"data", "stringData"} {
+		if !h.isSecret || object[section] == nil {
+			continue
+		}
+		values, isMap := object[section].(map[string]any)
+		if !isMap {
+			hide(section)
+			continue
+		}
+		if hidden[section] = map[string]any{}; len(values) == 0 {
+			delete(hidden, section)
+		}
+		for key := range values {
+			hide(key, section)
+		}
+	}
+	if h.isSecret { // it changes with every edit, and tells a reader nothing
+		hide("sops")
+	}
+	return hidden
+}
+
+func (h hider) node(node, other any) any {
+	switch node := node.(type) {
+	case map[string]any:
+		hidden := make(map[string]any, len(node))
+		for key, value := range node {
+			hidden[key] = h.node(value, resource.Field[any](other, key))
+		}
+		return hidden
+	case []any:
+		others, _ := other.([]any)
+		hidden := make([]any, len(node))
+		for i, item := range node {
+			hidden[i] = h.node(item, counterpart(item, i, others))
+		}
+		return hidden
+	case string, int64, json.Number:
+		text, otherText := fmt.Sprint(node), fmt.Sprint(other)
+		switch masked := h.masker.Mask(text); {
+		case masked == text:
+		case otherText != text && h.masker.Mask(otherText) == masked:
+			return masked + h.changed
+		default:
+			return masked
+		}
+	}
+	return node
+}
+
+// counterpart returns the item on the other side with the same name or, where
+// items have no names, at the same index.
+func counterpart(item any, index int, others []any) any {
+	if name := resource.Field[string](item, "name"); name != "" {
+		for _, other := range others {
+			if resource.Field[string](other, "name") == name {
+				return other
+			}
+		}
+	} else if index < len(others) {
+		return others[index]
+	}
+	return nil
+}

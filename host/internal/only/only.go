@@ -1,0 +1,67 @@
+// Package only narrows a command to some objects.
+package only
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// Filter chooses what any of its patterns matches, or all if it has none. It is safe
+// for concurrent use.
+type Filter []*pattern
+
+type pattern struct {
+	written               string
+	kind, namespace, name string
+	matched               atomic.Bool
+}
+
+// Parse reads patterns of the form KIND/NAME or KIND/NAMESPACE/NAME.
+func Parse(patterns []string) (f Filter, err error) {
+	for _, written := range patterns {
+		parts := strings.Split(written, "/")
+		if len(parts) == 2 {
+			parts = slices.Insert(parts, 1, "*")
+		}
+		if _, err := path.Match(written, ""); err != nil || len(parts) != 3 || slices.Contains(parts, "") {
+			return nil, fmt.Errorf("--only %s names no object\nhint: write KIND/NAME or KIND/NAMESPACE/NAME, such as deployment/web; * stands for any text", written)
+		}
+		f = append(f, &pattern{written: written, kind: strings.ToLower(parts[0]), namespace: parts[1], name: parts[2]})
+	}
+	return f, nil
+}
+
+func matches(pattern, text string) bool {
+	ok, _ := path.Match(pattern, text) // Parse has checked it
+	return ok
+}
+
+// Chooses reports whether an object is chosen. home is its namespace if it names none.
+func (f Filter) Chooses(id resource.ID, home string) bool {
+	chosen, kind := len(f) == 0, strings.ToLower(id.Kind)
+	for _, p := range f {
+		if (matches(p.kind, kind) || matches(p.kind, kind+"."+id.Group)) && matches(p.namespace, cmp.Or(id.Namespace, home)) && matches(p.name, id.Name) {
+			chosen = true
+			p.matched.Store(true)
+		}
+	}
+	return chosen
+}
+
+// Check fails for each pattern that has chosen nothing, since a hot fix must not be
+// half done for a typo.
+func (f Filter) Check() (failures error) {
+	for _, p := range f {
+		if !p.matched.Load() {
+			failures = errors.Join(failures, fmt.Errorf("--only %s matches no object\nhint: `bulkhead render` shows the kinds and names; write the kind in full, and in the singular", p.written))
+		}
+	}
+	return failures
+}

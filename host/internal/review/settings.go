@@ -1,0 +1,120 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/workspace"
+)
+
+// Setting is a grant or a pin that changed. A value is empty where it is not set.
+type Setting struct {
+	Of     string `json:"of"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+}
+
+// settings are values, by what they are of.
+type settings map[string]string
+
+func (s settings) add(of string, values ...string) {
+	all := append(strings.Split(s[of], ", "), values...)
+	s[of] = strings.Join(slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))), func(v string) bool { return v == "" }), ", ")
+}
+
+func compareSettings(before, after settings) []Setting {
+	changed, all := []Setting{}, maps.Clone(before)
+	maps.Copy(all, after)
+	for _, of := range slices.Sorted(maps.Keys(all)) {
+		if before[of] != after[of] {
+			changed = append(changed, Setting{of, before[of], after[of]})
+		}
+	}
+	return changed
+}
+
+func stated[T comparable](value T) string {
+	if value == *new(T) {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+// grantsOf lists what the pipelines' plugins may do, and where their objects go. It
+// goes by plugin, so that to add or move a step does not seem to change the others.
+func grantsOf(w *workspace.Workspace, pipelines []string) settings {
+	s := settings{}
+	if w == nil {
+		return s
+	}
+	for name, entry := range w.Manifest.Plugins {
+		of := "plugin " + name + ": "
+		s[of+"source"], s[of+"key"] = address.Show(entry.Source), entry.Key
+		s[of+"memory"], s[of+"timeout"], s[of+"output"] = stated(entry.Limits.Memory), stated(entry.Limits.Timeout), stated(entry.Limits.Output)
+	}
+	for _, name := range pipelines {
+		p, err := w.Choose(name)
+		if err != nil { // it is not on this side, or its render will say why
+			continue
+		}
+		of := "pipeline " + name + ": "
+		s[of+"decrypt"], s[of+"context"], s[of+"cluster"] = stated(p.Decrypt), p.Context, p.Cluster
+		s[of+"namespace"], s[of+"applyset"] = p.Namespace, p.ApplySet
+		for _, step := range p.Steps {
+			step, _ = step.Fill(p) // the render reports it
+			for key, granted := range map[string][]string{"read": step.Read, "fetch": step.Fetch, "call": step.Call, "facts": step.Facts, "write": step.Write, "random": {stated(step.Random)}} {
+				for _, value := range granted {
+					s.add(of+step.Use+": "+key, address.Show(value))
+				}
+			}
+			if w.Manifest.Plugins[step.Use].Source != "" {
+				s.add(of+"plugins", step.Use)
+			}
+		}
+	}
+	return s
+}
+
+func (c *comparison) comparePins() ([]Setting, error) {
+	after, err := pinsOf(c.head)
+	if err != nil {
+		return nil, err
+	}
+	before, err := pinsOf(c.base)
+	if err != nil {
+		return nil, fmt.Errorf("at %s: %w", c.Base, err)
+	}
+	return compareSettings(before, after), nil
+}
+
+// pinsOf lists the digest of each input and plugin, also of those kept in the project.
+func pinsOf(w *workspace.Workspace) (settings, error) {
+	s := settings{}
+	if w == nil {
+		return s, nil
+	}
+	lock, err := w.Catalog.Lock()
+	for name, pin := range lock.Plugins {
+		s["plugin "+name] = string(pin.Digest)
+	}
+	for name, entry := range w.Manifest.Plugins {
+		if entry.Source == "" || entry.IsRemote() {
+			continue
+		}
+		if found, err := w.Catalog.Find(name); err == nil { // if it is used, the render reports it
+			s["plugin "+name] = "sha256:" + found.Module.Digest
+		}
+	}
+	for _, pin := range lock.Inputs {
+		facts := []string{pin.Commit, pin.Version, cmp.Or(string(pin.Digest), "no such file")}
+		for _, place := range append([]string{pin.Archive}, pin.Via...) {
+			facts = append(facts, address.Show(place))
+		}
+		s.add(pin.Describe(), strings.Join(strings.Fields(strings.Join(slices.Compact(facts), " ")), " "))
+	}
+	return s, err
+}

@@ -1,0 +1,91 @@
+package sops
+
+import (
+	"regexp"
+	"strings"
+)
+
+// line is one of a dotenv or an INI file.
+type line struct {
+	path        []string // its section, if it is in one, and its key, if it has one
+	start, rest string   // all before its value, and that; or nothing, and all
+}
+
+// decryptLines decrypts a dotenv or an INI file.
+func (k *Keyring) decryptLines(file string, learn func(...string)) ([]byte, error) {
+	isINI := strings.Contains(file, "\n[sops]\n")
+	lines, m := splitLines(file, isINI)
+	e, err := k.open(m)
+	if err != nil {
+		return nil, err
+	}
+	var printed strings.Builder
+	for _, l := range lines {
+		if l.start == "" {
+			printed.WriteString(e.comments(l.rest, l.path) + "\n")
+			continue
+		}
+		plain, kind, err := e.value(l.rest, strings.ReplaceAll(l.rest, `\n`, "\n"), l.path)
+		if err != nil {
+			return nil, err
+		} else if kind != "" {
+			learn(plain)
+		}
+		switch {
+		case !isINI:
+			plain = strings.ReplaceAll(plain, "\n", `\n`)
+		case kind != "" && strings.ContainsAny(plain, "\n`"):
+			plain = `"""` + plain + `"""`
+		case kind != "" && strings.ContainsAny(plain, "#;"):
+			plain = "`" + plain + "`"
+		}
+		printed.WriteString(l.start + plain + "\n")
+	}
+	return []byte(strings.TrimRight(printed.String(), "\n") + "\n"), e.verify()
+}
+
+// splitLines sets the metadata apart, whose keys are paths joined with __.
+func splitLines(file string, isINI bool) (lines []line, m metadata) {
+	var section []string
+	if isINI {
+		section = []string{"DEFAULT"}
+		file = regexp.MustCompile(`(?s)_enc *= """.*?"""`).ReplaceAllStringFunc(file, strings.NewReplacer(`"""`, "", "\n", `\n`).Replace)
+	}
+	for written := range strings.SplitSeq(strings.TrimRight(file, "\n"), "\n") {
+		key, value, assigns := strings.Cut(written, "=")
+		if isINI {
+			key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+			if strings.HasPrefix(written, "[") {
+				section, assigns = []string{strings.Trim(written, "[]")}, false
+			}
+		}
+		name, describes := strings.CutPrefix(key, "sops_")
+		if isINI {
+			name, describes = key, section[0] == "sops"
+		}
+		switch {
+		case describes:
+			m.set(name, strings.ReplaceAll(value, `\n`, "\n"))
+		case !assigns || strings.HasPrefix(written, "#") || strings.HasPrefix(written, ";"):
+			lines = append(lines, line{path: section, rest: written})
+		default:
+			lines = append(lines, line{append(section[:len(section):len(section)], key), strings.TrimSuffix(written, value), value})
+		}
+	}
+	return lines, m
+}
+
+func (m *metadata) set(name, value string) {
+	switch isAge := strings.HasPrefix(name, "age__") || strings.HasPrefix(name, "key_groups__list_0__map_age__"); {
+	case name == "mac":
+		m.MAC = value
+	case name == "lastmodified":
+		m.Modified = value
+	case name == "mac_only_encrypted":
+		m.OnlyEncrypted = value == "true"
+	case isAge && strings.HasSuffix(name, "__map_enc"):
+		m.Age = append(m.Age, recipient{Enc: value})
+	case isAge && len(m.Age) > 0: // the keys are sorted
+		m.Age[len(m.Age)-1].Recipient = value
+	}
+}

@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/inputs"
+	"github.com/bulkhead/bulkhead/host/internal/lockfile"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/policy"
+	"github.com/bulkhead/bulkhead/host/internal/revision"
+)
+
+// readPolicy opens the policy's folder as a project of its own.
+func (w *Workspace) readPolicy(ctx context.Context) (err error) {
+	if w.Policy == "" {
+		return nil
+	}
+	located, outside := w.Files.Locate(w.Policy)
+	if outside == nil && w.Base != "" {
+		// Not even a link in the checkout may choose what is read.
+		w.requiredDir = path.Dir(located)
+		if w.required, err = files.Open(w.Files.Root(), nil); err != nil {
+			return err
+		}
+		disk, err := revision.Open(ctx, w.Files.Root(), w.Commit, true)
+		if err != nil {
+			return err
+		}
+		w.required.Replace(disk)
+	} else {
+		if outside == nil {
+			w.Notify("warning: the policy is within the project, so a change can edit it too; keep it elsewhere, or pass --base to read it from there")
+		}
+		w.requiredDir = abi.SourceDir
+		if w.required, err = files.Open(filepath.Dir(w.Policy), nil); err != nil {
+			return err
+		}
+	}
+
+	data, err := w.required.ReadNamed(w.requiredDir, filepath.Base(w.Policy), manifest.MaxSize)
+	if err != nil && outside == nil && w.Base != "" {
+		return fmt.Errorf("at %s: %w\nhint: a policy within the project is read from the base, so merge it first", w.Base, err)
+	} else if err != nil {
+		return err
+	}
+	rules, err := policy.Parse(data)
+	if w.ceiling = rules.Ceiling(); !w.atBase {
+		w.Rules = rules
+	}
+	return err
+}
+
+// Run runs a job, and then the validators that the policy requires, which no step of
+// the manifest can come after.
+func (w *Workspace) Run(ctx context.Context, job *pipeline.Job) (pipeline.Outcome, error) {
+	if job.Pipeline.Decrypt {
+		if err := w.Rules.CheckDecrypt(); err != nil {
+			return pipeline.Outcome{}, err
+		}
+	}
+	outcome, err := job.Run(ctx)
+	if err != nil || w.Rules == nil || len(w.Rules.Required.Steps) == 0 {
+		return outcome, err
+	}
+
+	catalog := plugin.Catalog{Project: w.required, Manifest: path.Join(w.requiredDir, files.ManifestName), Entries: w.Rules.Plugins, Pins: &lockfile.Lock{}}
+	required := &pipeline.Job{
+		Project: w.required, Dir: w.requiredDir, Pipeline: w.Rules.Required, Find: catalog.Find, Inputs: &inputs.Resolver{Lock: catalog.Lock},
+		Input: outcome.Objects(), Facts: job.Facts, Masker: job.Masker, Limits: w.Limits,
+		Engine: &w.engine, NoCache: w.NoCache, Notify: job.Notify,
+	}
+	required.Pipeline.Namespace = job.Pipeline.Namespace
+	checked, err := required.Run(ctx)
+	for _, finding := range checked.Findings {
+		finding.Step = "the policy's " + finding.Step
+		outcome.Findings = append(outcome.Findings, finding)
+	}
+	if outcome.Logs = append(outcome.Logs, checked.Logs...); err != nil {
+		outcome.Items, err = nil, fmt.Errorf("the policy's %w", err)
+	}
+	return outcome, err
+}

@@ -1,0 +1,240 @@
+package main
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+)
+
+const (
+	tankaGroup          = "tanka.dev/"
+	environmentVariable = tankaGroup + "environment" // which is also the key of its label
+)
+
+// environment is Tanka's, with the fields that `import "tk"` shows.
+type environment struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name      string            `json:"name,omitempty"`
+		Namespace string            `json:"namespace,omitempty"`
+		Labels    map[string]string `json:"labels,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Namespace    string   `json:"namespace"`
+		Server       string   `json:"apiServer,omitempty"`
+		Contexts     []string `json:"contextNames,omitempty"`
+		InjectLabels bool     `json:"injectLabels,omitempty"`
+		LabelFields  []string `json:"tankaEnvLabelFromFields,omitempty"`
+		Defaults     struct {
+			Labels      map[string]string `json:"labels,omitempty"`
+			Annotations map[string]string `json:"annotations,omitempty"`
+		} `json:"resourceDefaults"`
+		Versions struct {
+			Tanka string `json:"tanka,omitempty"`
+		} `json:"expectVersions"`
+		Diff   string `json:"diffStrategy,omitempty"`
+		Apply  string `json:"applyStrategy,omitempty"`
+		Export string `json:"exportJsonnetImplementation,omitempty"`
+	} `json:"spec"`
+}
+
+// tankaProject is the place of a file in a folder that Tanka would take for a project.
+type tankaProject struct {
+	root, entry string       // absolute
+	static      *environment // from spec.json
+}
+
+// findTanka returns nil for a file that is in no such folder.
+func findTanka(entry string) (*tankaProject, error) {
+	entry, err := filepath.Abs(entry)
+	if err != nil {
+		return nil, err
+	}
+	t := &tankaProject{entry: entry}
+	for _, marker := range []string{"tkrc.yaml", "jsonnetfile.json"} {
+		for dir := filepath.Dir(entry); t.root == "" && dir != "/"; dir = filepath.Dir(dir) {
+			if _, err := os.Stat(filepath.Join(dir, marker)); err == nil {
+				t.root = dir
+			}
+		}
+	}
+	if err := t.readSpec(); err != nil {
+		return nil, fmt.Errorf("spec.json: %w", err)
+	} else if t.root == "" {
+		return nil, nil
+	}
+	return t, nil
+}
+
+func (t *tankaProject) readSpec() error {
+	data, _ := os.ReadFile(filepath.Join(filepath.Dir(t.entry), "spec.json")) // without one, it is inline or none
+	data = []byte(withoutMark(string(data)))
+	var top struct {
+		APIVersion, Server, Team string // the last two are from before there was a spec
+		Spec                     json.RawMessage
+	}
+	err := json.Unmarshal(data, &top)
+	switch ours := strings.Contains(string(data), `"`+tankaGroup); {
+	case !ours && (err != nil || t.root == "" || top.APIVersion != "" || top.Spec == nil && top.Server == ""):
+		return nil // some other program's file
+	case err != nil:
+		return err
+	case t.root == "":
+		return errors.New("it is a Tanka environment's, and no folder above it in the project has a jsonnetfile.json\nhint: name that folder with --root")
+	}
+	if t.static, err = t.parse(data); err != nil {
+		return err
+	}
+	e := t.static
+	e.Metadata.Name, e.Spec.Server = t.relative(filepath.Dir(t.entry)), cmp.Or(e.Spec.Server, top.Server)
+	if _, has := e.Metadata.Labels["team"]; !has && top.Team != "" {
+		e.Metadata.Labels["team"] = top.Team
+	}
+	return nil
+}
+
+func (t *tankaProject) relative(name string) string {
+	relative, _ := filepath.Rel(t.root, name) // both are absolute
+	return relative
+}
+
+func (t *tankaProject) parse(data []byte) (*environment, error) {
+	e := &environment{APIVersion: tankaGroup + "v1alpha1", Kind: "Environment"}
+	e.Spec.Namespace, e.Metadata.Labels = "default", map[string]string{}
+	err := json.Unmarshal(data, e)
+	if e.Metadata.Namespace = t.relative(t.entry); e.Spec.Server != "" && !strings.Contains(e.Spec.Server, "://") {
+		e.Spec.Server = "https://" + e.Spec.Server
+	}
+	return e, err
+}
+
+// paths returns where Tanka looks for imports, first to last, from the working folder.
+func (t *tankaProject) paths() (paths []string) {
+	here, _ := os.Getwd() // the host sets it
+	base := filepath.Dir(t.entry)
+	for _, dir := range []string{base, filepath.Join(t.root, "lib"), filepath.Join(base, "vendor"), filepath.Join(t.root, "vendor")} {
+		if _, err := os.Stat(dir); err == nil {
+			relative, _ := filepath.Rel(here, dir) // both are absolute
+			paths = append(paths, relative)
+		}
+	}
+	return paths
+}
+
+// code returns the jsonnet of tk.env.
+func (t *tankaProject) code() string {
+	if t.static == nil {
+		return `error "tk.env needs a spec.json beside the file; an inline environment has its own fields"`
+	}
+	encoded, _ := json.Marshal(t.static) // it is plain data
+	return string(encoded)
+}
+
+// choose returns the environment that a program's objects make, and that one's objects.
+// It returns none for a program that is not an environment.
+func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, []abi.Object, error) {
+	var names []string
+	var chosen []abi.Object
+	for _, o := range objects {
+		if t.static != nil || o.Kind() != "Environment" || !strings.HasPrefix(o.APIVersion(), tankaGroup) {
+			continue
+		}
+		if names = append(names, o.Name()); strings.Contains(o.Name(), name) {
+			chosen = append(chosen, o)
+		}
+	}
+	if exact := slices.IndexFunc(chosen, func(o abi.Object) bool { return o.Name() == name }); exact >= 0 {
+		chosen = chosen[exact : exact+1]
+	}
+	switch {
+	case names == nil:
+		return t.static, objects, nil
+	case len(names) < len(objects):
+		return nil, nil, errors.New("it has objects beside its environments, which Tanka would drop\nhint: move them into an environment's data, or hide them with ::")
+	case len(chosen) != 1:
+		return nil, nil, fmt.Errorf("%d of its environments match, and one must\nhint: choose with --environment, or with environment in the step's config: %s", len(chosen), strings.Join(names, ", "))
+	}
+	var c collector
+	if err := c.flatten(chosen[0]["data"], "$.data"); err != nil {
+		return nil, nil, err
+	}
+	delete(chosen[0], "data")
+	encoded, _ := json.Marshal(chosen[0]) // it was JSON
+	e, err := t.parse(encoded)
+	return e, c.objects, err
+}
+
+// The kinds that Tanka gives no namespace, and those that it prints first.
+var (
+	clusterWide = strings.Fields(`APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ComponentStatus CSIDriver CSINode
+		CustomResourceDefinition MutatingWebhookConfiguration Namespace Node NodeMetrics PersistentVolume PodSecurityPolicy PriorityClass
+		RuntimeClass SelfSubjectAccessReview SelfSubjectRulesReview StorageClass SubjectAccessReview TokenReview ValidatingWebhookConfiguration VolumeAttachment`)
+	printedFirst = strings.Fields(`Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret
+		ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding
+		Service DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob Ingress APIService`)
+)
+
+// finish does to the objects what Tanka does before it shows them.
+func (e *environment) finish(objects []abi.Object) error {
+	label, err := e.label()
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		namespaced, annotations := !slices.Contains(clusterWide, o.Kind()), o.Annotations()
+		if stated, ok := annotations[tankaGroup+"namespaced"]; ok {
+			namespaced = stated == "true"
+		}
+		if metadata, _ := o["metadata"].(map[string]any); e.Spec.Namespace != "" {
+			if namespaced && o.Namespace() == "" {
+				o.Set(e.Spec.Namespace, "metadata", "namespace")
+			}
+			if len(annotations) == 0 {
+				delete(metadata, "annotations")
+			}
+		}
+		if e.Spec.InjectLabels {
+			o.Set(label, "metadata", "labels", environmentVariable)
+		}
+		for section, defaults := range map[string]map[string]string{"labels": e.Spec.Defaults.Labels, "annotations": e.Spec.Defaults.Annotations} {
+			for key, value := range defaults {
+				if o.Get("metadata", section, key) == nil {
+					o.Set(value, "metadata", section, key)
+				}
+			}
+		}
+	}
+	rank := func(o abi.Object) uint { return uint(slices.Index(printedFirst, o.Kind())) } // -1 goes last
+	slices.SortStableFunc(objects, func(a, b abi.Object) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
+	})
+	return nil
+}
+
+// label returns the value that marks an environment's objects.
+func (e *environment) label() (string, error) {
+	values := []string{e.Metadata.Name, e.Metadata.Namespace}
+	if e.Spec.InjectLabels && len(e.Spec.LabelFields) > 0 {
+		var fields abi.Object
+		encoded, _ := json.Marshal(e) // it is plain data
+		_ = json.Unmarshal(encoded, &fields)
+		values = nil
+		for _, path := range e.Spec.LabelFields {
+			value, ok := fields.Get(strings.Split(strings.TrimPrefix(path, "."), ".")...).(string)
+			if !ok {
+				return "", fmt.Errorf("tankaEnvLabelFromFields: the environment has no string at %s", path)
+			}
+			values = append(values, value)
+		}
+	}
+	return fmt.Sprintf("%.24x", sha256.Sum256([]byte(strings.Join(values, ":")))), nil
+}

@@ -1,0 +1,6 @@
+resources:
+- ../base
+- database.sops.yaml
+secretGenerator:
+- name: web
+  envs: [web.sops.env]

@@ -1,0 +1,5 @@
+resources:
+- ../base
+secretGenerator:
+- name: web
+  literals: [TOKEN=only-for-staging]

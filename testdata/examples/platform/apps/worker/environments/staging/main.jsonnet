@@ -1,0 +1,1 @@
+(import 'worker.libsonnet')(replicas=1)
