@@ -1,20 +1,25 @@
 MODULE  := github.com/bulkhead/bulkhead
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 EXAMPLE := testdata/examples/shop/policy
+STAMP   := -s -w -X $(MODULE)/internal/version.stamp=$(VERSION)
 
 # The same for the binary, the tests and the linter, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build plugins demo test test-node test-node-vm lint bench bench-render bench-apply clean
+.PHONY: build plugins image demo test test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
 
 build: plugins
-	go build -ldflags '-s -w -X $(MODULE)/internal/version.stamp=$(VERSION)' -o bin/bulkhead ./cmd/bulkhead
+	go build -ldflags '$(STAMP)' -o bin/bulkhead ./cmd/bulkhead
 
 # The built-in plugins, which the binary embeds, and the example's validator.
 plugins:
 	go run ./build/plugins
 	GOOS=wasip1 GOARCH=wasm go build -ldflags '-s -w' -o $(EXAMPLE)/policy.wasm ./$(EXAMPLE)
+
+# The controller's image, in dist/. BASE names an image to start from.
+image: build
+	go run -ldflags '$(STAMP)' ./build/image -base '$(BASE)'
 
 demo: build
 	go run ./build/demo
@@ -24,7 +29,7 @@ test: plugins
 	@if build/lab/can-run; then echo 'This machine can also run the node tests: make test-node'; fi
 
 # Real nodes, in namespaces that have no route out.
-test-node: build
+test-node: image
 	build/lab/can-run
 	go test -tags lab -count 1 -parallel 4 -timeout 20m -v -skip VM ./build/lab
 
@@ -35,7 +40,7 @@ test-node-vm: build
 lint:
 	build/lint
 
-bench: bench-render bench-apply
+bench: bench-render bench-apply bench-controller
 
 # FOLDERS names further kustomizations, charts and jsonnet files to measure.
 bench-render: build
@@ -44,5 +49,8 @@ bench-render: build
 bench-apply: build
 	go run ./build/bench/apply
 
+bench-controller: build
+	go run ./build/bench/controller
+
 clean:
-	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json zip)
+	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json)

@@ -37,17 +37,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 // Namespaces returns the labels of the Namespaces that are not being deleted, by
 // their names.
 func (c *Cluster) Namespaces(ctx context.Context) (map[string]map[string]string, error) {
-	live, err := c.client.ListMeta(ctx, kube.Namespaces, "", "")
-	if err != nil {
-		return nil, err
-	}
-	labels := map[string]map[string]string{}
-	for _, namespace := range live {
-		if namespace.DeletionTimestamp == nil {
-			labels[namespace.Name] = namespace.Labels
-		}
-	}
-	return labels, nil
+	return c.client.NamespaceLabels(ctx)
 }
 
 // Set names a group of objects that are applied and pruned together.

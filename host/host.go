@@ -26,6 +26,10 @@ type Options struct {
 	// Pipeline chooses among the pipelines of a manifest.
 	Pipeline string
 
+	// Konfiguration is the path of a file with a Konfiguration, which is rendered as
+	// the controller would. The target is then the folder that stands for its source.
+	Konfiguration string
+
 	// Vars are values for the variables that the manifest declares.
 	Vars map[string]string
 

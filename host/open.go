@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/target"
@@ -136,11 +137,8 @@ func (s *source) project(pipeline manifest.Pipeline) *Project {
 		return p
 	}
 	p.settings = Settings{
-		Target: files.FromRoot(s.work.Target.Path), Pipeline: pipeline.Name,
+		Target: s.work.TargetName(pipeline), Pipeline: pipeline.Name,
 		ApplySet: pipeline.ApplySet, Namespace: pipeline.Namespace, Context: pipeline.Context,
-	}
-	if s.work.Target.Kind == target.Manifest {
-		p.settings.Target += " -p " + pipeline.Name
 	}
 	return p
 }
@@ -150,7 +148,9 @@ func openSource(name string, options Options) (*source, error) {
 		return nil, fmt.Errorf("a limit cannot be negative, and a module can use at most %s of memory", sandbox.MaxMemory)
 	}
 	s := &source{options: options}
-	if name == "-" {
+	if options.Konfiguration != "" {
+		return s, s.openKonfiguration(name)
+	} else if name == "-" {
 		stdin := io.NopCloser(cmp.Or[io.Reader](options.Stdin, os.Stdin))
 		return s, s.openLone(name, "standard input", func() (io.ReadCloser, error) { return stdin, nil })
 	}
@@ -165,6 +165,18 @@ func openSource(name string, options Options) (*source, error) {
 		}
 	}
 	return s, s.openLone(filepath.Base(name), filepath.Base(name), func() (io.ReadCloser, error) { return os.Open(name) })
+}
+
+func (s *source) openKonfiguration(root string) (err error) {
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return fmt.Errorf("the target of a Konfiguration is the folder that stands for its source, and %s is no folder", root)
+	}
+	options := s.workOptions()
+	options.Root = cmp.Or(options.Root, root)
+	if options.Konfiguration, err = konfiguration.ReadFile(s.options.Konfiguration); err == nil {
+		s.work, err = workspace.Open(context.Background(), root, options)
+	}
+	return err
 }
 
 func (s *source) openLone(name, source string, open func() (io.ReadCloser, error)) error {

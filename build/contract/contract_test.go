@@ -34,7 +34,7 @@ func list(t *testing.T, args ...string) (packages [][]string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for line := range strings.Lines(strings.ReplaceAll(string(output), module, "./")) {
+	for line := range strings.Lines(strings.NewReplacer(module, "./", strings.TrimSuffix(module, "/"), "./").Replace(string(output))) {
 		if fields := strings.Fields(line); len(fields) > 0 {
 			packages = append(packages, fields)
 		}
@@ -46,7 +46,8 @@ func TestImportsRunOneWay(t *testing.T) {
 	mayImport := map[string][]string{
 		"cmd":      {"agent", "host", "internal"},
 		"agent":    {"agent", "host", "abi", "internal"},
-		"host":     {"host", "abi", "internal"},
+		"host":     {"host", "abi", "internal", ""},
+		"":         {"internal"}, // the top folder
 		"internal": {"internal"},
 		"abi":      {"abi"},
 		"plugins":  {"plugins", "abi"},
@@ -84,7 +85,7 @@ func TestGoModReplacesNothing(t *testing.T) {
 func TestExportsAreTheListedOnes(t *testing.T) {
 	var public []string
 	for _, p := range list(t, "-f", "{{.ImportPath}} {{.Name}}", "./...") {
-		if p[1] != "main" && !strings.Contains(p[0]+"/", "/internal/") && !strings.HasPrefix(p[0], "./build/") {
+		if p[1] != "main" && p[0] != "./" && !strings.Contains(p[0]+"/", "/internal/") && !strings.HasPrefix(p[0], "./build/") {
 			public = append(public, p[0])
 		}
 	}

@@ -7,7 +7,6 @@
 package main
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -15,7 +14,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
@@ -72,7 +70,7 @@ func buildAll(names []string) error {
 			return fmt.Errorf("plugin %s: %w", name, err)
 		}
 	}
-	return storeSDK()
+	return nil
 }
 
 // compile returns a plugin's module, and the info that package builtin reads.
@@ -113,40 +111,4 @@ func store(name string, module, info []byte) error {
 		return err
 	}
 	return os.WriteFile(base+".json", info, 0o644)
-}
-
-// storeSDK packs the SDK's sources, which `plugin new` copies into a new plugin.
-func storeSDK() error {
-	temp, err := os.MkdirTemp("", "bulkhead-sdk-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(temp)
-	if err := copySources("abi", filepath.Join(temp, "abi")); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(temp, "go.mod"), []byte("module github.com/bulkhead/bulkhead\n\ngo 1.26\n"), 0o644); err != nil {
-		return err
-	}
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	// Only names and contents go in, so that the binary is reproducible.
-	err = fs.WalkDir(os.DirFS(temp), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := os.ReadFile(filepath.Join(temp, name))
-		if err != nil {
-			return err
-		}
-		file, err := archive.Create(name)
-		if err == nil {
-			_, err = file.Write(data)
-		}
-		return err
-	})
-	if err := errors.Join(err, archive.Close()); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(modulesDir, "sdk.zip"), packed.Bytes(), 0o644)
 }

@@ -60,7 +60,10 @@ func (c *Cluster) start(ctx context.Context) error {
 	// envtest turns the ServiceAccount plugin off, and real clusters have it on.
 	c.env.ControlPlane.GetAPIServer().Configure().
 		Disable("disable-admission-plugins").
+		Set("shutdown-watch-termination-grace-period", "1s").
 		Set("service-cluster-ip-range", "10.0.0.0/16")
+
+	c.env.ControlPlane.APIServer.CertDir = c.dir // so that it outlasts a restart
 
 	start := func() (err error) {
 		c.Config, err = c.env.Start()
@@ -126,6 +129,16 @@ func (c *Cluster) tether(program string) (string, error) {
 	path := filepath.Join(c.dir, filepath.Base(program))
 	quoted := "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
 	return path, os.WriteFile(path, []byte("#!/bin/sh\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
+}
+
+// Restart stops the API server, calls meanwhile, and starts it again.
+func (c *Cluster) Restart(meanwhile func()) error {
+	server := c.env.ControlPlane.APIServer
+	if err := server.Stop(); err != nil {
+		return err
+	}
+	meanwhile()
+	return server.Start()
 }
 
 // Stop ends the servers and removes their files.

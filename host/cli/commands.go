@@ -15,6 +15,7 @@ func Commands() []*cli.Command {
 		lockCommand(),
 		pullCommand(),
 		pluginCommand(),
+		controllerCommand(),
 		cacheCommand(),
 	}
 	for _, command := range commands {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/urfave/cli/v3"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts may use it
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
@@ -83,9 +84,7 @@ func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 	}
 
 	silenceClient()
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = cmd.String("kubeconfig"), nil
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
+	loader := kubeconfig(cmd, &clientcmd.ConfigOverrides{
 		CurrentContext: cmp.Or(cmd.String("context"), settings.Context),
 		Context:        api.Context{Cluster: cmd.String("cluster"), AuthInfo: cmd.String("user")},
 		Timeout:        cmd.String("request-timeout"),
@@ -108,22 +107,36 @@ func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 	if raw, err := loader.RawConfig(); err == nil && settings.Context != "" && raw.Contexts[settings.Context] == nil {
 		return destination{}, fmt.Errorf("the pipeline is only for the context %q, which the kubeconfig does not have\nhint: add that context, or change `context` in plugins.toml", settings.Context)
 	}
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return destination{}, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
-	} else if err != nil {
-		return destination{}, fmt.Errorf("kubeconfig: %w", err)
+	config, err := restConfig(loader)
+	if err != nil {
+		return destination{}, err
 	}
 	if set.Namespace == "" {
 		if set.Namespace, _, err = loader.Namespace(); err != nil {
 			return destination{}, fmt.Errorf("kubeconfig: %w", err)
 		}
 	}
+	cluster, err := host.Connect(config)
+	return destination{cluster, config.Host, set}, err
+}
+
+func kubeconfig(cmd *cli.Command, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = cmd.String("kubeconfig"), nil
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+func restConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
 	if exec := config.ExecProvider; exec != nil {
 		exec.StdinUnavailable, exec.StdinUnavailableMessage = true, "bulkhead never prompts, so log in first"
 	}
-	cluster, err := host.Connect(config)
-	return destination{cluster, config.Host, set}, err
+	return config, nil
 }
 
 // checkPinnedContext refuses the flags that would lead a pipeline away from the
@@ -165,7 +178,7 @@ func connectToSet(ctx context.Context, cmd *cli.Command) (destination, error) {
 		release()
 	}
 	// With no target named, the current folder may be about another set, or none.
-	if cmd.NArg() == 0 && !cmd.IsSet("pipeline") {
+	if cmd.NArg() == 0 && !cmd.IsSet("pipeline") && !cmd.IsSet("konfiguration") {
 		_, noManifest := os.Stat("plugins.toml")
 		if name := cmd.String("applyset"); noManifest != nil || name != "" && (err != nil || settings.ApplySet != "" && name != settings.ApplySet) {
 			return connect(cmd, host.Settings{})

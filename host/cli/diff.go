@@ -60,8 +60,8 @@ func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err erro
 		return false, errors.New("--base is empty\nhint: name a revision, such as origin/main")
 	case cmd.Bool("decrypt"):
 		return false, errors.New("--base never decrypts\nhint: drop --decrypt")
-	case cmd.IsSet("bundle") || cmd.Args().First() == "-":
-		return false, errors.New("--base compares files in a git checkout, not a bundle or standard input")
+	case cmd.IsSet("bundle") || cmd.IsSet("konfiguration") || cmd.Args().First() == "-":
+		return false, errors.New("--base compares files in a git checkout, not a bundle, a Konfiguration or standard input")
 	}
 	options := review.Options{All: cmd.Bool("all"), Namespaces: savedNamespaces(cmd)}
 	if options.Options, err = workspaceOptions(cmd); err != nil {

@@ -35,7 +35,7 @@ Examples:
   bulkhead lock --update policy --update https://charts.example.com
   bulkhead lock --check`,
 		Flags: append(slices.DeleteFunc(targetFlags(), func(flag cli.Flag) bool {
-			return slices.Contains([]string{"pipeline", "no-cache"}, flag.Names()[0])
+			return slices.Contains([]string{"pipeline", "no-cache", "konfiguration"}, flag.Names()[0])
 		}),
 			&cli.StringSliceFlag{Name: "update", Usage: "pin anew the plugin of a `NAME`, or the inputs under a URL"},
 			&cli.BoolFlag{Name: "update-all", Usage: "pin everything anew"},

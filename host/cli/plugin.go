@@ -80,7 +80,7 @@ func buildPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	module, err := p.Module.Bytes()
+	module, err := p.Module.Bytes(ctx, func(text string) { tell(cmd, text) })
 	if err != nil {
 		return err
 	}

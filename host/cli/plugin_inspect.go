@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
@@ -49,11 +50,11 @@ func catalogAt(name, root string) (_ plugin.Catalog, done func(), err error) {
 	return catalog, func() { catalog.Project.Close() }, err
 }
 
-func inspectPlugin(_ context.Context, cmd *cli.Command) error {
+func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err := wantArguments(cmd, 1, 1); err != nil {
 		return err
 	}
-	found, err := inspect(cmd.Args().First(), cmd.String("root"))
+	found, err := inspect(ctx, cmd)
 	if err != nil {
 		return err
 	}
@@ -74,10 +75,11 @@ func inspectPlugin(_ context.Context, cmd *cli.Command) error {
 	return err
 }
 
-func inspect(typed, root string) (inspection, error) {
+func inspect(ctx context.Context, cmd *cli.Command) (inspection, error) {
+	typed := cmd.Args().First()
 	var catalog plugin.Catalog
 	if plugin.IsName(typed) {
-		opened, done, err := catalogAt(".", root)
+		opened, done, err := catalogAt(".", cmd.String("root"))
 		if err != nil {
 			return inspection{}, err
 		}
@@ -88,7 +90,7 @@ func inspect(typed, root string) (inspection, error) {
 	if err != nil {
 		return inspection{}, err
 	}
-	module, err := p.Module.Bytes()
+	module, err := p.Module.Bytes(ctx, func(text string) { tell(cmd, text) })
 	if err != nil {
 		return inspection{}, err
 	}
@@ -97,7 +99,7 @@ func inspect(typed, root string) (inspection, error) {
 		return inspection{}, err
 	}
 	imports, err := file.Imports()
-	found := inspection{Digest: "sha256:" + p.Module.Digest, Size: len(module), Descriptor: p.Descriptor, Imports: map[string][]string{}}
+	found := inspection{Digest: string(store.DigestOf(module)), Size: len(module), Descriptor: p.Descriptor, Imports: map[string][]string{}}
 	for _, imported := range imports {
 		found.Imports[imported.Module] = append(found.Imports[imported.Module], imported.Name)
 	}

@@ -25,6 +25,7 @@ func targetFlags() []cli.Flag {
 		&cli.StringSliceFlag{Category: projectFlags, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
 		&cli.StringSliceFlag{Category: projectFlags, Name: "allow-fetch", Usage: "on this run, let every step fetch what is under the URL `PREFIX`, pinned or not"},
 		clusterNameFlag(), namespacesFlag(), varFlag(), policyFlag(),
+		&cli.StringFlag{Category: projectFlags, Name: "konfiguration", TakesFile: true, Usage: "render the Konfiguration in `FILE`, with the target as its source"},
 
 		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},
@@ -92,6 +93,8 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 		Pipeline: cmd.String("pipeline"),
 		NoCache:  cmd.Bool("no-cache"),
 		Stdin:    cmd.Root().Reader,
+
+		Konfiguration: cmd.String("konfiguration"),
 
 		AllowFetch:  cmd.StringSlice("allow-fetch"),
 		ClusterName: cmd.String("cluster-name"),

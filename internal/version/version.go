@@ -3,6 +3,7 @@ package version
 
 import (
 	"runtime/debug"
+	"strings"
 	"sync"
 )
 
@@ -33,3 +34,7 @@ func Of(path string) string {
 }
 
 var buildInfo = sync.OnceValues(debug.ReadBuildInfo)
+
+// Image returns the name that `make image` gives this version's image. It is in no
+// registry, so that nobody else's image can be pulled in its place.
+func Image() string { return "localhost/bulkhead:" + strings.ReplaceAll(String(), "+", "-") }

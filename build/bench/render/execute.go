@@ -3,11 +3,12 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"os"
+	"maps"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/bulkhead/bulkhead/build/bench/memory"
 )
 
 type measurement struct {
@@ -40,31 +41,13 @@ func execute(command []string, watchMemory bool) (m measurement, err error) {
 	return m, nil
 }
 
-// watch adds up the high-water marks of a process and its children, as Linux
-// reports them. They need not peak together, so the sum errs on the high side.
-func watch(pid int, done <-chan struct{}) (total int64) {
-	marks := map[string]int64{}
-	for {
-		family := []string{fmt.Sprint(pid)}
-		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid)) // the pattern is well formed
-		for _, list := range lists {
-			children, _ := os.ReadFile(list) // the thread may have ended
-			family = append(family, strings.Fields(string(children))...)
-		}
-		for _, member := range family {
-			status, _ := os.ReadFile("/proc/" + member + "/status") // so may the process
-			_, mark, _ := strings.Cut(string(status), "VmHWM:")
-			var kib int64
-			if _, err := fmt.Sscan(mark, &kib); err == nil {
-				marks[member] = kib << 10
-			}
-		}
+// watch adds up the high-water marks of a process and of every child that it has had.
+func watch(pid int, done <-chan struct{}) int64 {
+	for marks := (memory.Marks{}); ; {
+		maps.Copy(marks, memory.Peaks(pid))
 		select {
 		case <-done:
-			for _, mark := range marks {
-				total += mark
-			}
-			return total
+			return marks.Sum()
 		case <-time.After(time.Millisecond):
 		}
 	}

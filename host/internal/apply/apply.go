@@ -10,6 +10,8 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -39,6 +41,12 @@ type Options struct {
 	// After are objects that another set will have created or changed by the time of
 	// the apply. Only a plan heeds them.
 	After []resource.Object
+
+	// Keeper, if set, reads and writes the parent and the Lease, in a Namespace that exists.
+	Keeper *kube.Client
+
+	// Inherits, if set, tells which objects of another tool are adopted without Adopt.
+	Inherits func(*metav1.ObjectMeta) bool
 
 	Secrets *secret.Masker // what to hide beside the objects' own; may be nil
 
@@ -112,7 +120,7 @@ func (r *run) converge(ctx context.Context, p *plan) error {
 			return err
 		}
 	}
-	return r.prune(ctx, p, removals)
+	return as(ErrPrune, r.prune(ctx, p, removals))
 }
 
 // record saves the plan's state, even in a run that has been interrupted.
@@ -121,9 +129,9 @@ func (r *run) record(ctx context.Context, p *plan) error {
 	defer cancel()
 	var pause backoff
 	for start := time.Now(); ; {
-		err := p.parent.Save(graceful, r.client, p.inventory())
+		err := p.parent.Save(graceful, r.keeper, p.inventory())
 		if !kube.IsWebhookDown(err) || time.Since(start) > r.opts.Timeout {
-			return err
+			return as(ErrRecord, err)
 		}
 		r.waitingOnce(resource.ID{}, "retrying: %v", err)
 		if err := pause.sleep(ctx); err != nil {

@@ -17,6 +17,7 @@ type DeleteOptions struct {
 	Wait         bool // until the objects are gone
 	AllowDeletes *int // refuse to delete more than this many
 
+	Keeper  *kube.Client // as in Options
 	Timeout time.Duration
 	Events  func(Event)
 }
@@ -24,7 +25,7 @@ type DeleteOptions struct {
 // Delete removes a set: its objects, under the same rule as a prune, then its
 // parent. What the rule spares is let go. If anything fails, the parent stays.
 func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
-	r := newRun(client, set, nil, Options{Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
+	r := newRun(client, set, nil, Options{Keeper: opts.Keeper, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
 	r.deleting, r.orphaning = true, opts.Orphan
 	if opts.DryRun {
 		return r.preview(ctx, nil)
@@ -56,7 +57,7 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	if err := p.parent.Delete(graceful, r.client); err != nil {
+	if err := p.parent.Delete(graceful, r.keeper); err != nil {
 		return err
 	}
 	if err := r.prune(graceful, p, home); err != nil {

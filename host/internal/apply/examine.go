@@ -76,19 +76,6 @@ func (r *run) curedByTakeover(ctx context.Context, m *member, refusal error) boo
 		m.live != nil && r.rival(m.id, m.live) != "" && r.dryRunCreate(ctx, m) == nil
 }
 
-// untouched reports whether nobody has changed what we applied, going by
-// metadata alone. It may say no in error, which costs a dry run.
-func untouched(recorded inventory.Entry, live *metav1.ObjectMeta) bool {
-	if recorded.ResourceVersion == live.ResourceVersion && live.ResourceVersion != "" {
-		return true
-	}
-	if live.Generation != recorded.Generation || live.Generation == 0 && !fields.HasStatus(live) {
-		return false
-	}
-	fingerprint, replicas := fields.Fingerprint(live)
-	return fingerprint == recorded.Fields && replicas == recorded.Replicas
-}
-
 // remember makes the member's entry say that live is as we want it.
 func (m *member) remember(live *metav1.ObjectMeta) {
 	m.live = live

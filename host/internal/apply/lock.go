@@ -40,7 +40,7 @@ func (r *run) planAndLock(ctx context.Context, objects []resource.Object) (*plan
 		return p, err
 	}
 	if p != nil && p.missingHome == nil && !r.lease.Contended {
-		parent, err := inventory.Load(ctx, r.client, r.set)
+		parent, err := inventory.Load(ctx, r.keeper, r.set)
 		if err != nil || parent.Same(p.parent) {
 			return p, err
 		}

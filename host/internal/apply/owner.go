@@ -110,7 +110,7 @@ func (r *run) claim(m *member) error {
 	switch rival := r.rival(m.id, m.live); {
 	case rival == "":
 		m.Note = "it exists, and nobody owns it"
-	case r.opts.Adopt:
+	case r.opts.Adopt, r.opts.Inherits != nil && r.opts.Inherits(m.live):
 		m.Note = "from " + rival
 	default:
 		return fmt.Errorf("it belongs to %s\nhint: to take it over, pass --adopt, and stop its owner from applying it", rival)

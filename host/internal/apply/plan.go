@@ -58,12 +58,12 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	if err := r.set.Check(); err != nil {
 		return nil, err
 	}
-	parent, err := inventory.Load(ctx, r.client, r.set)
+	parent, err := inventory.Load(ctx, r.keeper, r.set)
 	if err != nil {
-		return nil, err
+		return nil, as(ErrRecord, err)
 	}
 	if r.deleting && !parent.Exists() {
-		return nil, r.noSuchSet()
+		return nil, as(ErrNoSet, r.noSuchSet())
 	}
 	p := &plan{
 		target: r.opts.Target, revision: r.opts.Revision, vouched: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
@@ -75,12 +75,12 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	}
 	p.expect(r.opts.After)
 	if err := r.declare(ctx, p, objects); err != nil {
-		return nil, err
+		return nil, as(ErrInvalid, err)
 	}
 	empty := len(p.declared) == 0
 	for _, step := range []func(context.Context, *plan) error{
 		r.findHome,
-		func(context.Context, *plan) error { return p.order() },
+		func(context.Context, *plan) error { return as(ErrInvalid, p.order()) },
 		r.findRemovals,
 		r.findExternal,
 		r.observe,
@@ -95,12 +95,12 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 		}
 	}
 	if slices.ContainsFunc(p.members, func(m *member) bool { return m.Outcome == Failed }) {
-		return p, p.failure("nothing was applied or pruned")
+		return p, as(ErrInvalid, p.failure("nothing was applied or pruned"))
 	}
 	if err := r.guard(p, empty); err != nil || p.idle() {
-		return p, err
+		return p, as(ErrGuard, err)
 	}
-	return p, inventory.CheckSize(r.set, p.largestInventory())
+	return p, as(ErrRecord, inventory.CheckSize(r.set, p.largestInventory()))
 }
 
 func (r *run) noSuchSet() error {
@@ -110,7 +110,7 @@ func (r *run) noSuchSet() error {
 // findHome sees whether the parent's Namespace has to be created, or was
 // created by a run that got no further.
 func (r *run) findHome(ctx context.Context, p *plan) error {
-	if p.parent.Exists() {
+	if p.parent.Exists() || r.opts.Keeper != nil {
 		return nil
 	}
 	id := namespaceID(r.set.Namespace)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
@@ -55,6 +57,9 @@ type Change struct {
 type Report struct {
 	Changes  []Change
 	Warnings []string
+
+	// Members are what the record has of each, after an apply that succeeded.
+	Members map[kube.Ref]inventory.Entry
 }
 
 // Event tells of a run as it goes. One of its groups of fields is set.
@@ -99,6 +104,12 @@ func (r *run) outcome(p *plan) *Report {
 	report := r.report(p)
 	if report == nil {
 		return nil
+	}
+	if p.succeeded {
+		report.Members = make(map[kube.Ref]inventory.Entry, len(p.members))
+		for _, m := range p.members {
+			report.Members[m.ref()] = m.entry
+		}
 	}
 	for i := range report.Changes {
 		switch c := &report.Changes[i]; {

@@ -36,6 +36,7 @@ type run struct {
 
 	deleting, orphaning bool // what Delete was asked for
 
+	keeper      *kube.Client // like client, for the parent
 	unlocked    *kube.Client // for the Lease itself, and its Namespace
 	lease       *lease.Lease
 	createdHome *Change
@@ -52,13 +53,14 @@ func newRun(client *kube.Client, set inventory.Set, objects []resource.Object, o
 	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}}
 	r.masker.Learn(objects...)
 	r.masker.LearnFrom(opts.Secrets)
-	r.unlocked = client.WithWarnings(r.warn)
-	r.client = r.unlocked.WithGate(func() error {
+	gate := func() error {
 		if r.lease == nil {
 			return lease.ErrLost
 		}
 		return r.lease.Check()
-	})
+	}
+	r.unlocked = cmp.Or(opts.Keeper, client).WithWarnings(r.warn)
+	r.client, r.keeper = client.WithWarnings(r.warn).WithGate(gate), r.unlocked.WithGate(gate)
 	return r
 }
 
@@ -118,6 +120,8 @@ func (r *run) outward(err error) error {
 		return nil
 	case errors.Is(err, context.Canceled):
 		return &maskedError{"interrupted\nhint: the set's record covers whatever was done; run again to finish", err}
+	case kube.IsTransient(err) && !kube.IsWebhookDown(err), errors.Is(err, lease.ErrLost):
+		err = as(ErrTransient, err)
 	}
 	return &maskedError{r.masker.Mask(err.Error()) + generalHint(err), err}
 }

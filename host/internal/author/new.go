@@ -12,7 +12,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/host/internal/builtin"
+	_ "github.com/bulkhead/bulkhead" // fills in package sources
+	"github.com/bulkhead/bulkhead/internal/sources"
 )
 
 // template is a new plugin. Its files end in .txt, which keeps Go's tools off them.
@@ -33,11 +34,8 @@ func New(dir string) (string, error) {
 	if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != ".git" {
 		return "", fmt.Errorf("%s is not empty\nhint: name a new folder", dir)
 	}
-	sdk, err := builtin.SDK()
-	if err != nil {
-		return "", err
-	}
-	if err := os.CopyFS(filepath.Join(dir, "sdk"), sdk); err != nil {
+	sdk := filepath.Join(dir, "sdk")
+	if err := errors.Join(sources.Copy("abi", sdk), os.WriteFile(filepath.Join(sdk, "go.mod"), []byte("module github.com/bulkhead/bulkhead\n\ngo 1.26\n"), 0o644)); err != nil {
 		return "", err
 	}
 	return name, fs.WalkDir(template, "template", func(source string, entry fs.DirEntry, err error) error {

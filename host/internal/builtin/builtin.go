@@ -2,13 +2,9 @@
 package builtin
 
 import (
-	"archive/zip"
-	"bytes"
+	"context"
 	"embed"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -18,7 +14,7 @@ import (
 // Names lists the built-in plugins. Each has its source in plugins/NAME.
 var Names = []string{"cel", "fleet", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute"}
 
-// modules has NAME.zst and NAME.json for each plugin, and sdk.zip, from build/plugins.
+// modules has NAME.zst and NAME.json for each plugin, from build/plugins.
 //
 //go:embed modules
 var modules embed.FS
@@ -27,6 +23,7 @@ var modules embed.FS
 type Info struct {
 	Digest     string         `json:"digest"`
 	Descriptor abi.Descriptor `json:"descriptor"`
+	FromSource bool           `json:"-"` // it is not embedded, and [Module] takes a while
 }
 
 // Describe returns the info of one of the Names.
@@ -34,14 +31,17 @@ func Describe(name string) (Info, error) {
 	var info Info
 	encoded, err := modules.ReadFile("modules/" + name + ".json")
 	if err != nil {
-		return info, fmt.Errorf("this binary was built without the %s plugin\nhint: build it with `make build`", name)
+		return describeSource(name)
 	}
 	return info, json.Unmarshal(encoded, &info)
 }
 
-// Module unpacks a plugin.
-func Module(name string) ([]byte, error) {
+// Module unpacks a plugin, or builds it.
+func Module(ctx context.Context, name string) ([]byte, error) {
 	packed, err := modules.ReadFile("modules/" + name + ".zst")
+	if err != nil {
+		packed, err = build(ctx, name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -51,13 +51,4 @@ func Module(name string) ([]byte, error) {
 	}
 	defer decoder.Close()
 	return decoder.DecodeAll(packed, nil)
-}
-
-// SDK returns the sources of the Go SDK, as a module.
-func SDK() (fs.FS, error) {
-	packed, err := modules.ReadFile("modules/sdk.zip")
-	if err != nil {
-		return nil, errors.New("this binary was built without the SDK\nhint: build it with `make build`")
-	}
-	return zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
 }

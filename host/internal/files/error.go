@@ -36,6 +36,9 @@ func (v *View) leaving(link string, e entry) error {
 	if root, inner := remoteRoot(link); root != "" {
 		return fmt.Errorf("the link %s points to %s, out of what was fetched", inner, e.leaves)
 	}
+	if v.project.Root() == "" {
+		return fmt.Errorf("the link %s points to %s, out of the source", Relative(v.dir, link), e.leaves)
+	}
 	return fmt.Errorf("the link %s points to %s, %s %s\nhint: widen the root with --root, or let links lead into that folder with --mount",
 		Relative(v.dir, link), e.leaves, outside, v.project.Root())
 }

@@ -61,7 +61,7 @@ func (p *Project) Close() {
 	}
 }
 
-// Root returns the root's place on disk.
+// Root returns the root's place on disk, or "" if it is in memory.
 func (p *Project) Root() string { return p.mounts[0].dir }
 
 // OnDisk returns the place on disk of a path whose folder is free of links.

@@ -196,6 +196,9 @@ func (p *Project) readLink(m mount, inner string) entry {
 		}
 		place = filepath.Join(m.dir, place)
 	}
+	if m.dir == "" { // it is in memory
+		return entry{kind: wire.KindLink, leaves: target}
+	}
 	places := []string{place}
 	if resolved, err := filepath.EvalSymlinks(place); err == nil {
 		places = append(places, resolved)

@@ -36,6 +36,8 @@ func covers(prefixes []address.Address, place address.Address) bool {
 // says that nothing will be downloaded but what the lock file names.
 func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned bool) error {
 	switch {
+	case r.Confined:
+		return r.PermitAllowed(place)
 	case covers(g.Prefixes, place), covers(r.Allowed, place):
 		return nil
 	case g.Bare && (pinned || r.Mode != Offline && len(r.Allowed) == 0 && place.IsSecure()):
@@ -49,6 +51,14 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 	}
 	line := "fetch = [" + strings.Join(append(quoted, strconv.Quote(prefix)), ", ") + "]"
 	return &DeniedError{place, fmt.Sprintf("give the step this line in plugins.toml, and run `%s`:\n  %s", r.Command("lock"), line)}
+}
+
+// PermitAllowed refuses a place that is not under Allowed.
+func (r *Resolver) PermitAllowed(place address.Address) error {
+	if covers(r.Allowed, place) {
+		return nil
+	}
+	return &DeniedError{place, "ask the controller's operator to add it to --allow-fetch"}
 }
 
 func (r *Resolver) allowFlags() (flags string) {

@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	"github.com/bulkhead/bulkhead/host/internal/tree"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -38,6 +39,10 @@ type Resolver struct {
 	Arguments []string                // what names the target on a command line
 	Base      string                  // the revision that the lock file is from, if not the checkout
 	Notify    func(string)
+
+	// Confined makes Allowed the only grant, for a project whose owner is not the user.
+	Confined bool
+	MaxSize  size.Bytes // of one input; zero for the fixed limits
 
 	mu   sync.Mutex
 	pins map[lockfile.Key]lockfile.Input
@@ -113,7 +118,8 @@ func (r *Resolver) Get(ctx context.Context, request abi.Remote, g Grant, quiet b
 			return r.permit(g, place, prefix, pinned)
 		}
 	}
-	online := !quiet && (r.Mode == Locking || covers(r.Allowed, home))
+	// What is confined is seldom pinned, so without a download no result would be found in the cache.
+	online := (!quiet || r.Confined) && (r.Mode == Locking || covers(r.Allowed, home))
 	pin, pinned := r.pins[key]
 	if fetched := r.used[key]; fetched != nil {
 		pin, pinned = fetched.Pin, true
@@ -182,7 +188,11 @@ func (r *Resolver) pinned(ctx context.Context, pin lockfile.Input, permit remote
 
 // Restore downloads what a pin names into the store.
 func (r *Resolver) Restore(ctx context.Context, downloads store.Store, pin lockfile.Input) ([]byte, error) {
-	data, err := remote.Restore(ctx, pin)
+	bounds := remote.Bounds{Size: r.MaxSize}
+	if r.Confined {
+		bounds.Permit = r.PermitAllowed
+	}
+	data, err := remote.Restore(ctx, pin, bounds)
 	if err == nil {
 		_, err = downloads.Put(data)
 	}
@@ -198,7 +208,7 @@ func (r *Resolver) Explain(key lockfile.Key, err error) error {
 }
 
 func (r *Resolver) resolve(ctx context.Context, key lockfile.Key, optional bool, permit remote.Permit) (*Fetched, error) {
-	pin, data, err := remote.Resolve(ctx, key, permit)
+	pin, data, err := remote.Resolve(ctx, key, remote.Bounds{Permit: permit, Size: r.MaxSize})
 	if optional && key.Kind == abi.RemoteFile && errors.Is(err, remote.ErrNotFound) {
 		pin.Digest, pin.Missing = "", true
 		return r.use(pin, nil)
@@ -209,7 +219,9 @@ func (r *Resolver) resolve(ctx context.Context, key lockfile.Key, optional bool,
 	if err != nil {
 		return nil, err
 	}
-	if r.Mode != Locking {
+	if r.Confined {
+		return fetched, nil
+	} else if r.Mode != Locking {
 		r.Notify(fmt.Sprintf("warning: %s is not pinned, so it may differ on the next run; `%s` pins it", key.Describe(), r.Command("lock")))
 		return fetched, nil
 	}
@@ -229,7 +241,7 @@ func (r *Resolver) use(pin lockfile.Input, data []byte) (f *Fetched, err error) 
 	case abi.RemoteGit:
 		f.Files, err = tree.Unpack(data)
 	default:
-		f.Files, err = tree.FromArchive(data)
+		f.Files, err = tree.FromArchive(data, cmp.Or(r.MaxSize, tree.MaxSize))
 	}
 	if err == nil && pin.Kind == abi.RemoteChart {
 		if top := f.Files["."].Children; len(top) != 1 || f.Files[top[0]+"/Chart.yaml"] == nil {

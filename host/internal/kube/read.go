@@ -155,3 +155,18 @@ func MetaOf(object *unstructured.Unstructured) *metav1.ObjectMeta {
 		ManagedFields:     object.GetManagedFields(),
 	}
 }
+
+// NamespaceLabels returns the labels of the Namespaces that are not being deleted, by their names.
+func (c *Client) NamespaceLabels(ctx context.Context) (map[string]map[string]string, error) {
+	live, err := c.ListMeta(ctx, Namespaces, "", "")
+	if err != nil {
+		return nil, err
+	}
+	labels := map[string]map[string]string{}
+	for _, namespace := range live {
+		if namespace.DeletionTimestamp == nil {
+			labels[namespace.Name] = namespace.Labels
+		}
+	}
+	return labels, nil
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
@@ -82,7 +83,7 @@ func (c *call) run(ctx context.Context, input []byte) error {
 		return err
 	}
 	recorder := cache.NewRecorder(start, answer)
-	c.Result, err = j.pool.Run(ctx, sandbox.Call{
+	run := sandbox.Call{
 		Module: s.plugin.Module,
 		Input:  input,
 		Dir:    j.Dir,
@@ -95,7 +96,12 @@ func (c *call) run(ctx context.Context, input []byte) error {
 				j.Notify(text)
 			}
 		},
-	})
+	}
+	if j.Tenant != "" { // its own module may also take any time to compile
+		run.Patience, run.Unqueued = time.Second, !s.plugin.BuiltIn
+	}
+	j.Ran.Add(1)
+	c.Result, err = j.pool.Run(ctx, run)
 	if cached && err == nil && c.Status == 0 {
 		if err := j.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr}); err != nil {
 			j.Notify(fmt.Sprintf("cannot keep the result of %s: %v\nhint: set %s to a folder that you can write", s.label, err, cache.DirVariable))
@@ -142,10 +148,10 @@ func (c *call) refused(refusal error) {
 // an entry that holds what was decrypted does not open to a guess at a weak secret.
 func (j *Job) startKey(s *step, input []byte) (cache.Key, error) {
 	setting, err := json.Marshal(struct {
-		Host, Module, Dir string
-		Grant             files.Grant
-		Limits            sandbox.Limits
-	}{version.String(), s.plugin.Module.Digest, j.Dir, s.grant, s.limits})
+		Host, Module, Dir, Tenant string
+		Grant                     files.Grant
+		Limits                    sandbox.Limits
+	}{version.String(), s.plugin.Module.Digest, j.Dir, j.Tenant, s.grant, s.limits})
 	if j.Decrypt {
 		return cache.NewKey(setting, input, j.Keys.Secret()), err
 	}

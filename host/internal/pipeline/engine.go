@@ -26,6 +26,9 @@ type Share struct {
 	held *engine
 }
 
+// Hold keeps workers alive between projects, which must not have the cache within them.
+func (s *Share) Hold(notify func(string)) { s.acquire("", notify) }
+
 func (s *Share) acquire(projectRoot string, notify func(string)) *engine {
 	enginesLock.Lock()
 	defer enginesLock.Unlock()

@@ -38,6 +38,13 @@ type Job struct {
 
 	SkipValidators bool
 
+	// Tenant, if set, names one of several owners whose jobs share the engine. None finds
+	// another's results in the cache, or waits for long on another's plugin.
+	Tenant string
+
+	// Ran counts the modules that were run, and not answered from the cache.
+	Ran atomic.Int64
+
 	// Masker learns the run's secrets, and Keys are the user's, unless they are set.
 	Masker *secret.Masker
 	Keys   *sops.Keyring

@@ -3,6 +3,7 @@
 package plugin
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -28,7 +29,12 @@ type Plugin struct {
 // BuiltIn returns one of builtin.Names.
 func BuiltIn(name string) (*Plugin, error) {
 	info, err := builtin.Describe(name)
-	module := sandbox.Module{Name: name, Digest: info.Digest, Bytes: func() ([]byte, error) { return builtin.Module(name) }}
+	module := sandbox.Module{Name: name, Digest: info.Digest, Bytes: func(ctx context.Context, notify func(string)) ([]byte, error) {
+		if info.FromSource {
+			notify("building the " + name + " plugin with Go, since this program has only its source; that is done once, and can take minutes")
+		}
+		return builtin.Module(ctx, name)
+	}}
 	return &Plugin{Module: module, Descriptor: info.Descriptor, BuiltIn: true}, err
 }
 
@@ -38,7 +44,7 @@ func FromModule(name string, module []byte) (*Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plugin{Module: sandbox.Module{Name: name, Digest: store.DigestOf(module).Hex(), Bytes: func() ([]byte, error) { return module, nil }}}
+	p := &Plugin{Module: sandbox.Module{Name: name, Digest: store.DigestOf(module).Hex(), Bytes: func(context.Context, func(string)) ([]byte, error) { return module, nil }}}
 	section := file.Custom(abi.DescriptorSection)
 	if section == nil {
 		return p, nil

@@ -111,7 +111,7 @@ func (t *trip) registryChart(ctx context.Context) (data []byte, err error) {
 			return nil, r.explain(err)
 		}
 	}
-	data, err = r.read(digest, settings, readInput)
+	data, err = r.read(digest, settings, t.readInput)
 	return data, r.explain(err)
 }
 

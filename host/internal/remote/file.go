@@ -85,11 +85,11 @@ func (t *trip) get(ctx context.Context, raw string) ([]byte, error) {
 	default:
 		return nil, statusError(code)
 	}
-	return readInput(response.Body, response.ContentLength)
+	return t.readInput(response.Body, response.ContentLength)
 }
 
-func readInput(body io.Reader, length int64) ([]byte, error) {
-	data, err := files.ReadAll(body, max(length, 0), maxDownload)
+func (t *trip) readInput(body io.Reader, length int64) ([]byte, error) {
+	data, err := files.ReadAll(body, max(length, 0), cmp.Or(t.Size, maxDownload))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errCutOff

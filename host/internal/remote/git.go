@@ -74,8 +74,8 @@ func (c *clone) watchSize(ctx context.Context, stop context.CancelCauseFunc) {
 			}
 			return nil
 		})
-		if total > int64(maxDownload) {
-			stop(fmt.Errorf("it is larger than the limit of %s", maxDownload))
+		if limit := cmp.Or(c.Size, maxDownload); total > int64(limit) {
+			stop(fmt.Errorf("it is larger than the limit of %s", limit))
 		}
 	}
 }
@@ -169,8 +169,9 @@ func (c *clone) read(ctx context.Context, repository, commit, under string, dept
 			continue
 		}
 		length, _ := strconv.ParseInt(fields[3], 10, 64)
-		if c.size += length; c.size > int64(tree.MaxSize) {
-			return tree.ErrTooLarge
+		limit := cmp.Or(c.Size, tree.MaxSize)
+		if c.size += length; c.size > int64(limit) {
+			return tree.TooLarge(limit)
 		}
 		kind := wire.KindFile
 		if fields[0] == "120000" {

@@ -10,6 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -19,11 +20,17 @@ var ErrNotFound = errors.New("the server answered 404 Not Found")
 // Permit decides whether a download may go to a place.
 type Permit func(address.Address) error
 
+// Bounds limit a download.
+type Bounds struct {
+	Permit Permit
+	Size   size.Bytes // packed and unpacked; zero for the fixed limits
+}
+
 // trip is the download of one input.
 type trip struct {
-	pin    lockfile.Input
-	home   address.Address
-	permit Permit
+	Bounds
+	pin  lockfile.Input
+	home address.Address
 }
 
 // visit must be called before any URL is asked for: also a redirect's, a
@@ -33,7 +40,7 @@ func (t *trip) visit(raw string) error {
 	if err != nil {
 		return fmt.Errorf("it leads to %s: %w", address.Show(raw), err)
 	}
-	if err := t.permit(place); err != nil {
+	if err := t.Permit(place); err != nil {
 		return err
 	}
 	if !t.home.Covers(place) && !slices.Contains(t.pin.Via, place.String()) {
@@ -43,15 +50,16 @@ func (t *trip) visit(raw string) error {
 }
 
 // Resolve downloads what a key names now, and returns it with its pin.
-func Resolve(ctx context.Context, key lockfile.Key, permit Permit) (lockfile.Input, []byte, error) {
-	return download(ctx, lockfile.Input{Key: key}, permit)
+func Resolve(ctx context.Context, key lockfile.Key, bounds Bounds) (lockfile.Input, []byte, error) {
+	return download(ctx, lockfile.Input{Key: key}, bounds)
 }
 
 // Restore downloads what a pin names, or says how the source has changed. It
-// goes only to secure places, and to the hosts that the pin names.
-func Restore(ctx context.Context, pin lockfile.Input) ([]byte, error) {
+// goes only to secure places, and to the hosts that the pin names, unless the bounds
+// have a Permit.
+func Restore(ctx context.Context, pin lockfile.Input, bounds Bounds) ([]byte, error) {
 	known := append([]string{address.Show(pin.URL)}, pin.Via...)
-	now, data, err := download(ctx, pin, func(place address.Address) error {
+	asPinned := func(place address.Address) error {
 		if place.IsSecure() || slices.ContainsFunc(known, func(raw string) bool {
 			prefix, err := address.Parse(raw)
 			return err == nil && prefix.Covers(place)
@@ -59,7 +67,11 @@ func Restore(ctx context.Context, pin lockfile.Input) ([]byte, error) {
 			return nil
 		}
 		return fmt.Errorf("it leads to %s, which is not secure", place)
-	})
+	}
+	if bounds.Permit == nil {
+		bounds.Permit = asPinned
+	}
+	now, data, err := download(ctx, pin, bounds)
 	if err == nil && now.Digest != pin.Digest {
 		return nil, Changed(pin, now)
 	}
@@ -78,10 +90,10 @@ func Changed(pinned, now lockfile.Input) error {
 }
 
 // download takes what the pin already fixes as given, and fills in the rest.
-func download(ctx context.Context, pin lockfile.Input, permit Permit) (_ lockfile.Input, data []byte, err error) {
+func download(ctx context.Context, pin lockfile.Input, bounds Bounds) (_ lockfile.Input, data []byte, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxDownloadTime, fmt.Errorf("it took longer than the limit of %s", maxDownloadTime))
 	defer cancel()
-	t := &trip{pin: pin, permit: permit}
+	t := &trip{pin: pin, Bounds: bounds}
 	if t.home, err = address.Parse(pin.URL); err != nil {
 		return pin, nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -163,7 +162,7 @@ func (r repository) read(id, name string, raw bool) ([]byte, error) {
 func (d *disk) add(name, mode string) *node {
 	if d.nodes[name] == nil {
 		n, parent := &node{name: path.Base(name), mode: mode}, d.add(path.Dir(name), modeFolder)
-		d.nodes[name], parent.children = n, append(parent.children, fs.FileInfoToDirEntry(info{node: n}))
+		d.nodes[name], parent.children = n, append(parent.children, fs.FileInfoToDirEntry(n.info(0)))
 	}
 	return d.nodes[name]
 }
@@ -195,10 +194,10 @@ func (d *disk) Lstat(name string) (fs.FileInfo, error) {
 	} else if other != nil {
 		return other.Lstat(inner)
 	} else if n.mode == modeFolder {
-		return info{node: n}, nil
+		return n.info(0), nil
 	}
 	contents, err := n.contents()
-	return info{n, len(contents)}, err
+	return n.info(len(contents)), err
 }
 
 func (d *disk) Readlink(name string) (string, error) {
@@ -242,18 +241,6 @@ func (d *disk) Close() (err error) {
 	return errors.Join(err, d.checkout.Close())
 }
 
-// info is a node's [fs.FileInfo].
-type info struct {
-	node *node
-	size int
-}
-
-func (i info) Name() string     { return i.node.name }
-func (i info) Size() int64      { return int64(i.size) }
-func (i info) IsDir() bool      { return i.Mode().IsDir() }
-func (info) ModTime() time.Time { return time.Time{} }
-func (info) Sys() any           { return nil }
-
-func (i info) Mode() fs.FileMode {
-	return map[string]fs.FileMode{modeFolder: fs.ModeDir, modeSubmodule: fs.ModeDir, modeLink: fs.ModeSymlink}[i.node.mode]
+func (n *node) info(length int) files.Info {
+	return files.Info{Base: n.name, Length: length, Type: map[string]fs.FileMode{modeFolder: fs.ModeDir, modeSubmodule: fs.ModeDir, modeLink: fs.ModeSymlink}[n.mode]}
 }

@@ -106,7 +106,7 @@ func (p *process) load(ctx context.Context, module Module, cacheDir string, noti
 		case wire.TypeNotice:
 			notify(string(payload))
 		case wire.TypeWantModule:
-			if payload, err = module.Bytes(); err != nil {
+			if payload, err = module.Bytes(ctx, notify); err != nil {
 				return err
 			}
 			err = p.conn.Send(wire.TypeModule, payload)

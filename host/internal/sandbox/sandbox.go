@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	_ "github.com/bulkhead/bulkhead/host/internal/sandbox/worker" // makes this executable a worker
@@ -17,10 +18,10 @@ import (
 // Module is a plugin's code.
 type Module struct {
 	Name   string // for messages
-	Digest string // the SHA-256 of the bytes, in hex
+	Digest string // a SHA-256 of the bytes, or of all that they are built from, in hex
 
 	// Bytes is called only if there is no compiled copy.
-	Bytes func() ([]byte, error)
+	Bytes func(ctx context.Context, notify func(string)) ([]byte, error)
 }
 
 // Call is one run of a module, in a fresh instance.
@@ -31,6 +32,11 @@ type Call struct {
 	Limits Limits
 	Timer  *Timer // holds the call to Limits.Timeout
 	Random bool   // real randomness and real time
+
+	// Patience, if set, is how long the running call keeps others from its core.
+	// Unqueued calls take none, and wait for none.
+	Patience time.Duration
+	Unqueued bool
 
 	// Answer gives the plugin its files, and the answers to its requests. An
 	// error ends the call.
@@ -71,10 +77,12 @@ func NewPool(cacheDir string) *Pool {
 // that passes a limit gives a [*LimitError]. With an error, the result still
 // holds the log.
 func (p *Pool) Run(ctx context.Context, call Call) (Result, error) {
-	if call.Timer.caller == nil { // a caller's core is idle while it waits
+	yield := func() {}
+	if call.Timer.caller == nil && !call.Unqueued { // a caller's core is idle while it waits
 		select {
 		case p.slots <- struct{}{}:
-			defer func() { <-p.slots }()
+			yield = sync.OnceFunc(func() { <-p.slots })
+			defer yield()
 		case <-ctx.Done():
 			return Result{}, context.Cause(ctx)
 		}
@@ -87,6 +95,9 @@ func (p *Pool) Run(ctx context.Context, call Call) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
+	}
+	if call.Patience > 0 {
+		defer time.AfterFunc(call.Patience, yield).Stop()
 	}
 	result, err := worker.run(ctx, call)
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package sops decrypts the files that the sops command writes with age keys.
 //
 // The keys are unwrapped by the age library. The envelope around the values is read
-// here, since linking sops itself nearly triples the start-up time of every command and
+// here, since linking sops itself would slow the start of every command and
 // worker. The tests hold each format to what that command prints.
 package sops
 

@@ -65,6 +65,11 @@ func Identify(project *files.Project, onDisk string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
+	return At(project, name)
+}
+
+// At looks at a file or a folder in the project.
+func At(project *files.Project, name string) (Target, error) {
 	view, err := project.View(abi.SourceDir, files.Grant{Project: true})
 	if err != nil {
 		return Target{}, err

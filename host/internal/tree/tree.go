@@ -27,11 +27,12 @@ const (
 	maxName    = 1024
 )
 
-// The errors of a tree that is past them.
-var (
-	ErrTooLarge = fmt.Errorf("it unpacks to more than the limit of %s", MaxSize)
-	errTooMany  = fmt.Errorf("it has more than the limit of %d files and folders", MaxEntries)
-)
+var errTooMany = fmt.Errorf("it has more than the limit of %d files and folders", MaxEntries)
+
+// TooLarge is the error of a tree that is past a limit of size.
+func TooLarge(limit size.Bytes) error {
+	return fmt.Errorf("it unpacks to more than the limit of %s", limit)
+}
 
 // Tree maps paths to nodes. Its root is ".".
 type Tree map[string]*Node
@@ -69,26 +70,26 @@ func (t Tree) Add(name string, kind wire.Kind, data []byte) error {
 	return nil
 }
 
-// FromArchive unpacks a .tar.gz.
-func FromArchive(packed []byte) (Tree, error) {
+// FromArchive unpacks a .tar.gz, up to a limit.
+func FromArchive(packed []byte, limit size.Bytes) (Tree, error) {
 	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, errors.New("it is not a .tar.gz archive")
 	}
-	limited := &io.LimitedReader{R: unpacked, N: int64(MaxSize)}
-	t, left := New(), int64(MaxSize)
+	limited := &io.LimitedReader{R: unpacked, N: int64(limit)}
+	t, left := New(), int64(limit)
 	for archive := tar.NewReader(limited); ; {
 		header, err := archive.Next()
 		switch {
 		case limited.N == 0:
-			return nil, ErrTooLarge
+			return nil, TooLarge(limit)
 		case errors.Is(err, io.EOF):
 			return t, nil
 		case err != nil:
 			return nil, fmt.Errorf("the archive is damaged: %w", err)
 		}
 		if left -= header.Size; left < 0 {
-			return nil, ErrTooLarge
+			return nil, TooLarge(limit)
 		}
 		if err := t.addEntry(header, archive); err != nil {
 			return nil, err

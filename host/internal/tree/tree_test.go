@@ -41,7 +41,7 @@ func TestArchivesThatAreRefused(t *testing.T) {
 		{"more than the limit of 512MiB", []tar.Header{{Name: "a", Size: 1 << 40}}},
 		{"the archive is damaged", []tar.Header{{Name: "a", Size: 10}}},
 	} {
-		if _, err := FromArchive(archive(t, c.headers...)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := FromArchive(archive(t, c.headers...), MaxSize); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.headers[0].Name, err, c.want)
 		}
 	}

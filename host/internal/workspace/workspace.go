@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
@@ -27,6 +28,9 @@ type Options struct {
 	target.Options
 	Root   string
 	Mounts []string
+
+	// Konfiguration, if set, says what to render. The target is then its source.
+	Konfiguration *konfiguration.Konfiguration
 
 	Policy string // its file, on disk
 
@@ -92,6 +96,9 @@ func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
 	if err := w.readPolicy(ctx); err != nil {
 		return nil, fmt.Errorf("the policy %s: %w", w.Policy, err)
 	}
+	if w.Konfiguration != nil {
+		return w, w.loadKonfiguration()
+	}
 	if w.Target, err = target.Identify(w.Files, w.name); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("cannot open %s: %w\nhint: a target is a folder or a file", w.name, ErrNoTarget)
 	} else if err != nil {
@@ -107,6 +114,9 @@ func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
 }
 
 func (w *Workspace) openFiles(ctx context.Context) (err error) {
+	if w.Files != nil {
+		return nil
+	}
 	present := w.name // a change may have removed the target
 	for _, err := os.Stat(present); err != nil && present != filepath.Dir(present); _, err = os.Stat(present) {
 		present = filepath.Dir(present)
@@ -143,12 +153,19 @@ func (w *Workspace) inManifest(err error) error {
 
 // Choose returns the named pipeline, or the only one.
 func (w *Workspace) Choose(name string) (manifest.Pipeline, error) {
+	if w.Konfiguration != nil {
+		return w.chooseForKonfiguration()
+	}
 	p, err := w.Manifest.Pipeline(name, w.Vars)
 	return p, w.inManifest(err)
 }
 
 // ChooseAll returns the pipelines that match a pattern, each after those that it needs.
 func (w *Workspace) ChooseAll(pattern string) ([]manifest.Pipeline, error) {
+	if w.Konfiguration != nil {
+		p, err := w.chooseForKonfiguration()
+		return []manifest.Pipeline{p}, err
+	}
 	names, err := w.Manifest.Ordered(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("-p %s: %w", pattern, err)

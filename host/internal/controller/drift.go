@@ -1,0 +1,87 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// An object that drifts again soon after each of freeRepairs repairs is being fought over.
+const (
+	freeRepairs = 4
+	firstTruce  = time.Second
+	maxTruce    = 5 * time.Minute
+	fightEnds   = 30 * time.Second // of quiet, after the truce
+)
+
+// fight is the recent repairs of one object.
+type fight struct {
+	repairs int
+	until   time.Time // it is left alone
+}
+
+// mustRepair reports whether the watches show drift that is not being left alone. It asks
+// the server nothing. A watch that lags behind our own write costs a run with no write.
+func (r *round) mustRepair(now time.Time) bool {
+	a := r.applied
+	a.repairAt = time.Time{}
+	for ref, entry := range a.members {
+		glance, known := r.watches.glance(followed{Ref: ref, cluster: a.tenant.cluster, member: true})
+		exists := glance.ResourceVersion != ""
+		switch f := a.fights[ref]; {
+		case !known, exists && (entry.State == inventory.Ignored || glance.Untouched(entry)):
+		case f == nil || !now.Before(f.until):
+			return true
+		case a.repairAt.IsZero() || f.until.Before(a.repairAt):
+			a.repairAt = f.until
+		}
+	}
+	return false
+}
+
+// repair applies the last rendering again.
+func (r *round) repair(ctx context.Context) {
+	a := r.applied
+	written, err := r.apply(ctx, a)
+	if err != nil {
+		r.applied = nil
+		r.fail(ctx, err)
+		return
+	}
+	repaired, now := map[resource.ID]bool{}, time.Now()
+	for _, c := range written {
+		repaired[c.ID] = true
+		repairsMetric.Inc()
+	}
+	for ref, f := range a.fights {
+		if now.After(f.until.Add(fightEnds)) {
+			delete(a.fights, ref)
+		}
+	}
+	for ref := range a.members {
+		if id := (resource.ID{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}); repaired[id] {
+			r.countRepair(ref, id, now)
+		}
+	}
+	if a.mustPoll(now) {
+		r.checkHealth(ctx)
+	}
+}
+
+func (r *round) countRepair(ref kube.Ref, id resource.ID, now time.Time) {
+	f := r.applied.fights[ref]
+	if f == nil {
+		f = new(fight)
+		r.applied.fights[ref] = f
+	}
+	f.repairs++
+	if f.until = now; f.repairs > freeRepairs {
+		truce := min(firstTruce<<min(f.repairs-freeRepairs-1, 10), maxTruce)
+		f.until = now.Add(truce)
+		r.event(true, "Fight", fmt.Sprintf("something else keeps changing %s, so it is left alone for %s\nhint: its managedFields say who; leave that field out of the source", id, truce))
+	}
+}

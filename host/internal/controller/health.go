@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+func (a *applied) mustPoll(now time.Time) bool { return !a.pollAt.IsZero() && !now.Before(a.pollAt) }
+
+// checkHealth looks once, and holds no worker while it waits for the next look.
+func (r *round) checkHealth(ctx context.Context) {
+	a, discovery := r.applied, r.applied.tenant.client.Discover()
+	var unhealthy error
+	hasFailed := time.Now().After(a.healthBy) && !a.healthBy.IsZero()
+	for _, ref := range r.k.Spec.HealthChecks {
+		if h := r.healthOf(ctx, discovery, ref); h.State != health.Healthy {
+			unhealthy = errors.Join(unhealthy, fmt.Errorf("%s %s: %s", ref.Kind, ref.Name, a.secrets.Mask(h.Reason)))
+			hasFailed = hasFailed || h.State == health.Failed
+		}
+	}
+	switch {
+	case unhealthy == nil:
+		a.pollAt, a.healthBy = time.Time{}, time.Time{}
+		if r.setCondition(healthy, metav1.ConditionTrue, succeeded, "every check passes"); len(r.k.Spec.HealthChecks) == 0 {
+			meta.RemoveStatusCondition(&r.status.Conditions, healthy)
+		}
+		r.status.LastAppliedRevision = a.revision
+		r.conclude(ctx, metav1.ConditionTrue, succeeded, "Applied revision: "+a.revision)
+	case hasFailed:
+		a.pollAt = time.Now().Add(min(r.times.Retry, 10*time.Second))
+		r.setCondition(healthy, metav1.ConditionFalse, healthCheckFailed, unhealthy.Error())
+		r.conclude(ctx, metav1.ConditionFalse, healthCheckFailed, unhealthy.Error())
+	default:
+		a.pollAt = time.Now().Add(time.Second)
+		r.setCondition(healthy, metav1.ConditionUnknown, progressing, unhealthy.Error())
+		r.conclude(ctx, metav1.ConditionUnknown, progressing, "waiting for the health checks")
+	}
+}
+
+func (r *round) healthOf(ctx context.Context, discovery *kube.Discovery, ref konfiguration.Reference) health.Health {
+	client := r.applied.tenant.client
+	kind, err := discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(cmp.Or(ref.APIVersion, "apps/v1"), ref.Kind))
+	if err != nil {
+		return health.Health{State: health.Unknown, Reason: err.Error()}
+	}
+	namespace := ""
+	if kind.Namespaced {
+		namespace = cmp.Or(ref.Namespace, r.key.Namespace)
+	}
+	live, err := client.Get(ctx, kind.Ref(namespace, ref.Name))
+	if err != nil {
+		return health.Health{State: health.Unknown, Reason: err.Error()}
+	}
+	return health.Explain(ctx, client, live)
+}

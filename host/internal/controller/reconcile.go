@@ -1,0 +1,181 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// requestedAt is the annotation with which Flux's users ask for a run.
+const requestedAt = "reconcile.fluxcd.io/requestedAt"
+
+// key names a Konfiguration.
+type key = types.NamespacedName
+
+type reconciler struct {
+	Options
+	config *rest.Config  // the controller's own identity
+	own    *kube.Client  // likewise
+	cached client.Client // for this shard's Konfigurations
+	events events.EventRecorder
+
+	watches   *watches
+	turns     *turns
+	artifacts artifacts
+	memories  sync.Map // of key to *memory
+	preparing sync.Map // of key to the context.CancelFunc of a download or a render
+}
+
+// memory is what is kept of a Konfiguration between reconciles. Losing it costs one run.
+type memory struct {
+	uid    types.UID
+	status konfiguration.Status // as it should be; the cache may lag behind it
+	saved  []byte               // as it was last written
+
+	asked   string              // the generation and the request that were last run
+	due     time.Time           // of the next run
+	awaited map[kube.Ref]string // sources and dependencies, by the resourceVersion that was seen
+	applied *applied            // nil unless the last apply succeeded
+}
+
+// round is one reconcile.
+type round struct {
+	*reconciler
+	*memory
+	key    key
+	object *unstructured.Unstructured
+	k      konfiguration.Konfiguration
+	times  konfiguration.Times
+}
+
+func (r *round) set() inventory.Set {
+	return inventory.Set{Namespace: r.key.Namespace, Name: r.key.Name}
+}
+
+// Reconcile does the least that is due: nothing, a look at health, a repair, or a whole run.
+func (c *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	r, err := c.begin(ctx, request.NamespacedName)
+	if r == nil {
+		return reconcile.Result{}, err
+	}
+	if r.k.DeletionTimestamp == nil {
+		if err := r.setFinalizer(ctx, true); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	if gone := r.k.DeletionTimestamp != nil && !slices.Contains(r.k.Finalizers, finalizer); gone || r.k.Spec.Suspend && r.k.DeletionTimestamp == nil {
+		c.forget(r.key)
+		return reconcile.Result{}, nil
+	}
+
+	if work := r.next(); work != nil {
+		if !c.turns.take(r.key) {
+			return reconcile.Result{RequeueAfter: 10 * time.Second}, nil // in case it is not woken
+		}
+		defer c.turns.release(r.key)
+		if work(ctx); ctx.Err() != nil {
+			return reconcile.Result{}, nil // whoever runs next starts from the set's record
+		}
+		c.watches.follow(r.key, r.followed())
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(r.wakeAt()), time.Millisecond)}, client.IgnoreNotFound(r.saveStatus(ctx))
+}
+
+// begin returns nil if there is no such Konfiguration in this shard.
+func (c *reconciler) begin(ctx context.Context, k key) (*round, error) {
+	r := &round{reconciler: c, key: k, object: emptyKonfiguration()}
+	if err := c.cached.Get(ctx, k, r.object); err != nil {
+		c.forget(k)
+		return nil, client.IgnoreNotFound(err)
+	}
+	encoded, err := r.object.MarshalJSON()
+	if err = errors.Join(err, json.Unmarshal(encoded, &r.k)); err != nil {
+		return nil, reconcile.TerminalError(fmt.Errorf("it does not fit the CustomResourceDefinition: %w", err))
+	}
+	r.times, _ = r.k.Spec.Times() // a run reports the error
+	if known, ok := c.memories.Load(k); ok && known.(*memory).uid == r.k.UID {
+		r.memory = known.(*memory)
+		return r, nil
+	}
+	r.memory = &memory{uid: r.k.UID, status: r.k.Status}
+	r.saved = r.statusPatch()
+	c.memories.Store(k, r.memory)
+	return r, nil
+}
+
+func (c *reconciler) forget(k key) {
+	c.memories.Delete(k)
+	c.watches.follow(k, nil)
+	readyMetric.DeleteLabelValues(k.Namespace, k.Name)
+}
+
+func (r *round) request() string {
+	return fmt.Sprint(r.k.Generation, " ", r.k.Annotations[requestedAt], " ", r.k.Annotations[deletionPolicy])
+}
+
+// next returns the work that is due, or nil.
+func (r *round) next() func(context.Context) {
+	now := time.Now()
+	switch whole := r.asked != r.request() || !now.Before(r.due) || r.awaitedChanged(); {
+	case whole && r.k.DeletionTimestamp != nil:
+		return r.finalize
+	case whole:
+		return r.run
+	case r.applied == nil:
+		return nil
+	case r.mustRepair(now):
+		return r.repair
+	case r.applied.mustPoll(now):
+		return r.checkHealth
+	}
+	return nil
+}
+
+func (r *round) wakeAt() time.Time {
+	at := r.due
+	if a := r.applied; a != nil {
+		for _, other := range []time.Time{a.pollAt, a.repairAt} {
+			if !other.IsZero() && other.Before(at) {
+				at = other
+			}
+		}
+	}
+	return at
+}
+
+func (r *round) awaitedChanged() bool {
+	for ref, seen := range r.awaited {
+		if glance, known := r.watches.glance(followed{Ref: ref, cluster: r.home()}); known && glance.ResourceVersion != seen {
+			return true
+		}
+	}
+	return false
+}
+
+// followed returns all whose change may make work.
+func (r *round) followed() (all []followed) {
+	for ref := range r.awaited {
+		all = append(all, followed{Ref: ref, cluster: r.home()})
+	}
+	if r.applied != nil {
+		for ref := range r.applied.members {
+			all = append(all, followed{Ref: ref, cluster: r.applied.tenant.cluster, member: true})
+		}
+	}
+	return all
+}

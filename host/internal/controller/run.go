@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+)
+
+// applied is a rendering that is in the cluster.
+type applied struct {
+	*rendering
+	tenant  *tenant
+	members map[kube.Ref]inventory.Entry
+
+	// Health is looked at again at pollAt, unless that is zero, and has failed after healthBy.
+	pollAt, healthBy time.Time
+
+	fights   map[kube.Ref]*fight
+	repairAt time.Time // of drift that is being left alone for now
+}
+
+// run fetches, renders, applies and prunes.
+func (r *round) run(ctx context.Context) {
+	last := r.applied
+	r.asked, r.awaited, r.applied = r.request(), map[kube.Ref]string{}, nil
+	preparing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.preparing.Store(r.key, cancel)
+	a, err := r.prepare(preparing)
+	if r.preparing.Delete(r.key); preparing.Err() != nil {
+		r.asked = ""
+		return
+	} else if err == nil {
+		_, err = r.apply(ctx, a)
+	}
+	if err != nil {
+		r.fail(ctx, err)
+		return
+	}
+	a.fights, a.healthBy = map[kube.Ref]*fight{}, time.Now().Add(r.times.Timeout)
+	if last != nil && last.checksum == a.checksum && r.status.ObservedGeneration == r.k.Generation {
+		a.fights, a.healthBy = last.fights, cmp.Or(last.healthBy, a.healthBy) // a short interval must not put the verdict off for ever
+	}
+	r.applied, r.due, r.status.Snapshot = a, time.Now().Add(r.times.Interval), a.snapshot()
+	r.checkHealth(ctx)
+}
+
+// supersede lets an update through if the spec has changed or deletion has begun, and then ends
+// a render of the old one, which may be the endless loop that is being mended.
+func (c *reconciler) supersede(update event.UpdateEvent) bool {
+	changed := update.ObjectOld.GetGeneration() != update.ObjectNew.GetGeneration()
+	if cancel, running := c.preparing.Load(client.ObjectKeyFromObject(update.ObjectNew)); changed && running {
+		cancel.(context.CancelFunc)()
+	}
+	return changed
+}
+
+func (r *round) prepare(ctx context.Context) (a *applied, err error) {
+	if err := r.k.Spec.Check(); err != nil {
+		return nil, err
+	}
+	if err := r.checkDependencies(ctx); err != nil {
+		return nil, because(dependencyNotReady, err)
+	}
+	source, err := r.fetch(ctx)
+	if err != nil {
+		return nil, because(artifactFailed, err)
+	}
+	if err := r.progress(ctx, source.revision); err != nil {
+		return nil, err
+	}
+	a = new(applied)
+	if a.tenant, err = r.identify(ctx); err != nil {
+		return nil, err
+	}
+	a.rendering, err = r.render(ctx, source, a.tenant)
+	return a, because(buildFailed, err)
+}
+
+// leaseLapse is the least that a run waits, so that it outlasts the Lease of a killed one.
+const leaseLapse = 30 * time.Second
+
+func (r *round) options(t *tenant) apply.Options {
+	spec := r.k.Spec
+	return apply.Options{
+		Keeper: t.keeper, Inherits: r.inherits, Timeout: max(r.times.Timeout, leaseLapse),
+		Adopt: spec.Adopt, Force: spec.Force, NoPrune: !spec.Prune, NoValidate: spec.Validate != nil && !*spec.Validate,
+	}
+}
+
+// apply returns the objects that it wrote or deleted.
+func (r *round) apply(ctx context.Context, a *applied) (written []apply.Change, err error) {
+	options := r.options(a.tenant)
+	options.Target, options.Revision, options.Secrets = a.target, a.revision, a.secrets
+	if err := r.takeOver(ctx, a.tenant, a.objects, options); err != nil {
+		return nil, err
+	}
+	if allowed := r.k.Spec.AllowDeletes; allowed != nil && allowed.Revision == a.version() {
+		options.AllowDeletes = &allowed.Count
+	} else if len(a.objects) == 0 {
+		options.AllowDeletes = new(0) // a set may start out empty
+	}
+
+	report, err := apply.Apply(ctx, a.tenant.client, r.set(), a.objects, options)
+	written = r.announce(ctx, report)
+	switch {
+	case err == nil:
+		a.members = report.Members
+	case errors.Is(err, apply.ErrGuard):
+		deletes := len(slices.DeleteFunc(report.Changes, func(c apply.Change) bool { return c.Action != apply.Remove }))
+		cause, _, _ := strings.Cut(err.Error(), "\nhint: ")
+		err = because(pruneFailed, fmt.Errorf("%s\nhint: nothing was written; if this is meant, set spec.allowDeletes to {revision: %q, count: %d}", cause, a.version(), deletes))
+	}
+	return written, err
+}
+
+// announce tells of the objects that a run wrote or deleted, and returns them.
+func (r *round) announce(ctx context.Context, report *apply.Report) (written []apply.Change) {
+	var lines []string
+	for _, c := range cmp.Or(report, &apply.Report{}).Changes {
+		if c.Outcome == apply.Done && c.Action != apply.Unchanged && c.Action != apply.Keep && c.Action != apply.Ignore {
+			writesMetric.WithLabelValues(string(c.Action)).Inc()
+			written, lines = append(written, c), append(lines, fmt.Sprint(c.Action, " ", c.ID))
+		}
+	}
+	if len(lines) > 0 {
+		log.FromContext(ctx).Info("applied", "changes", lines)
+		r.event(false, "Applied", strings.Join(lines, "\n"))
+	}
+	return written
+}

@@ -1,0 +1,179 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+// The conditions.
+const (
+	ready   = "Ready"
+	healthy = "Healthy"
+)
+
+// Their reasons.
+const (
+	progressing        = "Progressing"
+	succeeded          = "ReconciliationSucceeded"
+	failed             = "ReconciliationFailed"
+	dependencyNotReady = "DependencyNotReady"
+	artifactFailed     = "ArtifactFailed"
+	buildFailed        = "BuildFailed"
+	validationFailed   = "ValidationFailed"
+	storageFailed      = "StorageOperationFailed"
+	pruneFailed        = "PruneFailed"
+	healthCheckFailed  = "HealthCheckFailed"
+)
+
+// The longest texts, in bytes.
+const (
+	maxMessage = 20_000
+	maxNote    = 1024 // of an event
+)
+
+// soon is when what the server may get over by itself is tried again, at the latest.
+const soon = 5 * time.Second
+
+// failure is an error with the reason that a condition gives for it.
+type failure struct {
+	error
+	reason string
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+func because(reason string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err, reason}
+}
+
+func isTransient(err error) bool { return errors.Is(err, apply.ErrTransient) || kube.IsTransient(err) }
+
+func reasonOf(err error) string {
+	stated, ok := errors.AsType[failure](err)
+	switch {
+	case isTransient(err):
+		return failed
+	case ok:
+		return stated.reason
+	case errors.Is(err, apply.ErrInvalid):
+		return validationFailed
+	case errors.Is(err, apply.ErrRecord):
+		return storageFailed
+	case errors.Is(err, apply.ErrPrune):
+		return pruneFailed
+	}
+	return failed
+}
+
+// inFields turns the flags in a hint into the fields that do the same.
+var inFields = strings.NewReplacer(
+	"pass --adopt", "set spec.adopt", "--force", "spec.force", "--timeout", "spec.timeout", "--allow-deletes", "spec.allowDeletes",
+	"pass --var ", "set in spec.vars: ", "choose one with -p", "choose one with spec.pipeline",
+	"set decrypt = true in the pipeline, or pass --decrypt with a target that has no manifest", "set spec.decryption",
+	"move the file into the project, or widen the root with --root", "move the file into the source",
+	"raise it with --plugin", "the controller's operator can raise it with --plugin",
+)
+
+// fail records an error, and when to try again.
+func (r *round) fail(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	delay := r.times.Retry
+	if isTransient(err) {
+		delay = min(delay, soon)
+	}
+	r.due = time.Now().Add(delay)
+	meta.RemoveStatusCondition(&r.status.Conditions, healthy)
+	r.conclude(ctx, metav1.ConditionFalse, reasonOf(err), inFields.Replace(err.Error()))
+}
+
+// progress shows that a run is under way, if it is of anything new. An interval alone writes nothing.
+func (r *round) progress(ctx context.Context, revision string) error {
+	s := &r.status
+	if s.ObservedGeneration == r.k.Generation && s.LastAttemptedRevision == revision && s.LastHandledReconcileAt == r.k.Annotations[requestedAt] {
+		return nil
+	}
+	s.LastAttemptedRevision = revision
+	r.setCondition(ready, metav1.ConditionUnknown, progressing, "reconciliation in progress")
+	return r.saveStatus(ctx)
+}
+
+// conclude sets Ready, and tells of a verdict that is news.
+func (r *round) conclude(ctx context.Context, status metav1.ConditionStatus, reason, message string) {
+	r.status.ObservedGeneration, r.status.LastHandledReconcileAt = r.k.Generation, r.k.Annotations[requestedAt]
+	isReady := 0.0
+	if status == metav1.ConditionTrue {
+		isReady = 1
+	}
+	readyMetric.WithLabelValues(r.key.Namespace, r.key.Name).Set(isReady)
+	if r.setCondition(ready, status, reason, message) && status != metav1.ConditionUnknown {
+		log.FromContext(ctx).Info("reconciled", "reason", reason, "revision", r.status.LastAttemptedRevision, "message", clip(message, maxMessage))
+		r.event(status == metav1.ConditionFalse, reason, message)
+	}
+}
+
+func (r *round) setCondition(kind string, status metav1.ConditionStatus, reason, message string) (changed bool) {
+	return meta.SetStatusCondition(&r.status.Conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: clip(message, maxMessage), ObservedGeneration: r.k.Generation,
+	})
+}
+
+func clip(message string, limit int) string {
+	if message = text.Printable(message); len(message) > limit {
+		message = strings.ToValidUTF8(message[:limit-len("…")], "") + "…"
+	}
+	return message
+}
+
+func (r *round) event(warning bool, reason, note string) {
+	kind := corev1.EventTypeNormal
+	if warning {
+		kind = corev1.EventTypeWarning
+	}
+	r.events.Eventf(r.object, nil, kind, reason, "Reconcile", "%s", clip(note, maxNote))
+}
+
+// statusPatch replaces the whole status, of this object and of no later one of its name.
+func (r *round) statusPatch() []byte {
+	type operation[T any] struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value T      `json:"value"`
+	}
+	patch, _ := json.Marshal([]any{ // it is plain data
+		operation[types.UID]{"test", "/metadata/uid", r.uid}, operation[konfiguration.Status]{"add", "/status", r.status},
+	})
+	return patch
+}
+
+func (r *round) saveStatus(ctx context.Context) error {
+	patch := r.statusPatch()
+	if bytes.Equal(patch, r.saved) {
+		return nil
+	}
+	err := r.cached.Status().Patch(ctx, r.object, client.RawPatch(types.JSONPatchType, patch))
+	if err == nil {
+		r.saved = patch
+	}
+	return err
+}

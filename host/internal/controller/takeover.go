@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// What jsonnet-controller leaves on its objects.
+const (
+	nameLabel      = "jsonnet.io/konfiguration-name"
+	namespaceLabel = "jsonnet.io/konfiguration-namespace"
+	earlierManager = "jsonnet-controller"
+)
+
+// inherits reports whether jsonnet-controller applied an object for this Konfiguration.
+// Labels alone prove nothing, since controllers copy them to what they make.
+func (r *round) inherits(live *metav1.ObjectMeta) bool {
+	return live.Labels[nameLabel] == r.key.Name && live.Labels[namespaceLabel] == r.key.Namespace && metav1.GetControllerOfNoCopy(live) == nil &&
+		slices.ContainsFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager == earlierManager && e.Operation == metav1.ManagedFieldsOperationApply
+		})
+}
+
+// takeOver brings into the set what jsonnet-controller applied and the source no longer
+// has, so that the usual rule decides about it. The apply itself adopts the rest. There
+// can be such objects only while the snapshot is that controller's, whose checksum is SHA-1.
+func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Object, options apply.Options) error {
+	snapshot := r.status.Snapshot
+	if snapshot == nil || len(snapshot.Checksum) != 40 {
+		return nil
+	}
+	inSource := map[resource.ID]bool{}
+	for _, object := range declared {
+		id := object.ID()
+		for _, id.Namespace = range []string{cmp.Or(id.Namespace, r.key.Namespace), ""} {
+			inSource[id] = true
+		}
+	}
+	var left []resource.Object
+	discovery := t.client.Discover()
+	for _, entry := range snapshot.Entries {
+		for written := range entry.Kinds {
+			found, err := r.inherited(ctx, t, discovery, entry.Namespace, written)
+			if err != nil {
+				return fmt.Errorf("looking for jsonnet-controller's objects: %w", err)
+			}
+			for _, object := range found {
+				if !inSource[object.ID()] {
+					inSource[object.ID()], left = true, append(left, object)
+				}
+			}
+		}
+	}
+	if left == nil {
+		return nil
+	}
+	options.Only = func(resource.Object) bool { return true }
+	report, err := apply.Apply(ctx, t.client, r.set(), left, options)
+	r.announce(ctx, report)
+	return err
+}
+
+// inherited returns objects whose apply changes nothing but the marks of ownership.
+func (r *round) inherited(ctx context.Context, t *tenant, discovery *kube.Discovery, namespace, written string) (objects []resource.Object, _ error) {
+	apiVersion, kindName, _ := strings.Cut(written, ", Kind=")
+	kind, err := discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(strings.TrimPrefix(apiVersion, "/"), kindName))
+	if errors.Is(err, kube.ErrNoKind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	} else if !kind.Namespaced {
+		namespace = ""
+	}
+	all, err := t.client.ListMeta(ctx, kind, namespace, nameLabel+"="+r.key.Name+","+namespaceLabel+"="+r.key.Namespace)
+	for _, live := range all {
+		if !r.inherits(live) || live.DeletionTimestamp != nil {
+			continue
+		}
+		body, _ := json.Marshal(metav1.PartialObjectMetadata{ // it is plain data
+			TypeMeta:   metav1.TypeMeta{APIVersion: kind.APIVersion(), Kind: kind.Kind},
+			ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, Annotations: map[string]string{"client.lifecycle.config.k8s.io/mutation": "ignore"}},
+		})
+		objects = append(objects, resource.Object{APIVersion: kind.APIVersion(), Kind: kind.Kind, Namespace: live.Namespace, Name: live.Name, JSON: body})
+	}
+	return objects, err
+}
