@@ -1,13 +1,15 @@
 MODULE  := github.com/bulkhead/bulkhead
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX  ?= /usr/local
 EXAMPLE := testdata/examples/shop/policy
 STAMP   := -s -w -X $(MODULE)/internal/version.stamp=$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 # The same for the binary, the tests and the linter, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build plugins image demo test test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
+.PHONY: build plugins install dist image demo test test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
 
 build: plugins
 	go build -ldflags '$(STAMP)' -o bin/bulkhead ./cmd/bulkhead
@@ -17,6 +19,13 @@ plugins:
 	go run ./build/plugins
 	GOOS=wasip1 GOARCH=wasm go build -ldflags '-s -w' -o $(EXAMPLE)/policy.wasm ./$(EXAMPLE)
 
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/bulkhead '$(DESTDIR)$(PREFIX)/bin/bulkhead'
+
+dist: plugins
+	go run ./build/dist -version '$(VERSION)' -ldflags '$(STAMP)' $(PLATFORMS)
+
 # The controller's image, in dist/. BASE names an image to start from.
 image: build
 	go run -ldflags '$(STAMP)' ./build/image -base '$(BASE)'
@@ -25,7 +34,7 @@ demo: build
 	go run ./build/demo
 
 test: plugins
-	go test -timeout 20m ./...
+	go test -vet=off -timeout 20m ./...
 	@if build/lab/can-run; then echo 'This machine can also run the node tests: make test-node'; fi
 
 # Real nodes, in namespaces that have no route out.
@@ -53,4 +62,5 @@ bench-controller: build
 	go run ./build/bench/controller
 
 clean:
+	rm -rf dist
 	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json)

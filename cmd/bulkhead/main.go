@@ -3,11 +3,13 @@
 package main
 
 import (
+	"github.com/urfave/cli/v3"
+
 	agent "github.com/bulkhead/bulkhead/agent/cli"
 	host "github.com/bulkhead/bulkhead/host/cli"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
-func main() {
-	program.Main(append(host.Commands(), agent.Commands()...))
-}
+func commands() []*cli.Command { return append(host.Commands(), agent.Commands()...) }
+
+func main() { program.Main(commands()) }

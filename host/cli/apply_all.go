@@ -185,7 +185,9 @@ func finishAll(c *console, runs []*run, err error) error {
 			r.out.print(c.summaries(), r.out.summary(r.changes()))
 		}
 	}
-	c.write(c.summaries(), fmt.Sprintf("all %d pipelines: %s", len(runs), counted(all)))
+	if len(all) > 0 || err == nil {
+		c.write(c.summaries(), fmt.Sprintf("all %d pipelines: %s", len(runs), counted(all)))
+	}
 	return cmp.Or(err, c.writeErr)
 }
 

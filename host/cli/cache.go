@@ -20,10 +20,11 @@ Examples:
   bulkhead cache clear --renders`,
 		Action: showCache,
 		Commands: []*cli.Command{
-			{Name: "show", Usage: "show where the caches are, and their sizes", Action: showCache},
+			{Name: "show", Usage: "show where the caches are, and their sizes", Description: "Example:\n  bulkhead cache show", Action: showCache},
 			{
-				Name:  "clear",
-				Usage: "remove cached renders and compiled modules",
+				Name:        "clear",
+				Usage:       "remove cached renders and compiled modules",
+				Description: "Example:\n  bulkhead cache clear --renders",
 				Flags: []cli.Flag{
 					&cli.BoolFlag{Name: "renders", Usage: "keep the compiled modules"},
 					&cli.BoolFlag{Name: "downloads", Usage: "also remove the downloads, which only a pull brings back"},

@@ -128,7 +128,9 @@ func kubeconfig(cmd *cli.Command, overrides *clientcmd.ConfigOverrides) clientcm
 
 func restConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {
 	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
+	if named := os.Getenv("KUBECONFIG"); clientcmd.IsEmptyConfig(err) && named != "" {
+		return nil, fmt.Errorf("no cluster is configured\nhint: KUBECONFIG names %s; check that it exists, and has a current-context", named)
+	} else if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)

@@ -19,7 +19,9 @@ func statusCommand() *cli.Command {
 		Usage:     "show a set's objects, with their health and drift",
 		ArgsUsage: "[TARGET]",
 		Description: `The set is the one that --applyset names, or else that of the target's pipeline. Nothing is
-rendered: drift is measured against the last apply. To compare with the source, use diff.`,
+rendered: drift is measured against the last apply. To compare with the source, use diff.
+
+  bulkhead status --applyset shop -n shop`,
 		Flags:  slices.Concat(clusterFlags(), targetFlags()),
 		Action: showStatus,
 	}

@@ -34,7 +34,7 @@ func Main(commands []*cli.Command) {
 		cancel(errInterrupted)
 	}()
 
-	program := root(commands)
+	program := Root(commands)
 	err := program.Run(ctx, arguments(program))
 	if err == nil {
 		os.Exit(0)
@@ -66,7 +66,8 @@ func arguments(root *cli.Command) []string {
 	return os.Args
 }
 
-func root(commands []*cli.Command) *cli.Command {
+// Root returns the program that has the commands.
+func Root(commands []*cli.Command) *cli.Command {
 	root := &cli.Command{
 		Name:                            "bulkhead",
 		Usage:                           "render Kubernetes objects in a sandbox, and apply them safely",
@@ -107,8 +108,9 @@ func usageError(cmd *cli.Command, err error) error {
 
 func versionCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "version",
-		Usage: "print the version",
+		Name:        "version",
+		Usage:       "print the version",
+		Description: "Example:\n  bulkhead version",
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			_, err := fmt.Fprintf(cmd.Root().Writer, "bulkhead %s %s/%s\n", version.String(), runtime.GOOS, runtime.GOARCH)
 			return err

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -81,7 +82,7 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 		}
 	}
 	return jsonnet.Contents{}, "", fmt.Errorf("couldn't open import %q: tried %s\nhint: if it is a library, add its folder with -J, or to jsonnetPaths",
-		name, strings.Join(tried, ", "))
+		name, strings.Join(slices.Compact(tried), ", "))
 }
 
 func isURL(name string) bool {

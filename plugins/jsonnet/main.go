@@ -211,6 +211,9 @@ func explain(vm *jsonnet.VM, err error) error {
 	}
 	message, hint, hinted := strings.Cut(failure.Msg, "\nhint: ")
 	trace := strings.TrimRight(strings.TrimPrefix(vm.ErrorFormatter.Format(err), failure.Error()), "\t\n")
+	if strings.HasPrefix(message, "Undefined external variable") {
+		hint, hinted = "set it with -V NAME=VALUE, or under variables in the step's config", true
+	}
 	if hinted {
 		trace += "\nhint: " + hint
 	}

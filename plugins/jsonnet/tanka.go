@@ -145,7 +145,7 @@ func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, 
 	var names []string
 	var chosen []abi.Object
 	for _, o := range objects {
-		if t.static != nil || o.Kind() != "Environment" || !strings.HasPrefix(o.APIVersion(), tankaGroup) {
+		if o.Kind() != "Environment" || !strings.HasPrefix(o.APIVersion(), tankaGroup) {
 			continue
 		}
 		if names = append(names, o.Name()); strings.Contains(o.Name(), name) {
@@ -158,6 +158,8 @@ func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, 
 	switch {
 	case names == nil:
 		return t.static, objects, nil
+	case t.static != nil:
+		return nil, nil, errors.New("it has both a spec.json and an inline environment\nhint: remove one")
 	case len(names) < len(objects):
 		return nil, nil, errors.New("it has objects beside its environments, which Tanka would drop\nhint: move them into an environment's data, or hide them with ::")
 	case len(chosen) != 1:

@@ -32,3 +32,19 @@ func TestAPrefixCoversOnlyWhatIsUnderIt(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{"https://example.com:8443/a/b%20c?x=1", "git@example.com:a/b.git", "oci://example.com/a", "file:///a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		place, err := Parse(raw)
+		if err != nil {
+			return
+		}
+		// A pin keeps this form, and is later held to the same grants.
+		if shown, err := Parse(place.String()); err != nil || !shown.Covers(place) || !place.Covers(shown) {
+			t.Errorf("%q is shown as %q, which is another place (%v)", raw, place, err)
+		}
+	})
+}

@@ -4,6 +4,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 func TestUnownedObjectIsAdoptedAndKeepsWhatWeDoNotDeclare(t *testing.T) {

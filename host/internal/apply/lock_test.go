@@ -12,6 +12,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
 	"github.com/bulkhead/bulkhead/host/internal/lease"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 const leaseName = "Lease/bulkhead-set-app"

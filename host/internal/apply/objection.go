@@ -165,6 +165,9 @@ func (r *run) explain(ctx context.Context, p *plan, m *member, err error) error 
 		if !found {
 			cause = err.Error()
 		}
+		if start, _, unquoted := strings.Cut(cause, "expected string, got &value."); unquoted {
+			return fmt.Errorf("%sexpected string\nhint: put the value in quotes", strings.Join(strings.Fields(start), " ")+" ")
+		}
 		return fmt.Errorf("%s\nhint: check the spelling and the type; `kubectl explain %s` lists the fields", strings.Join(strings.Fields(cause), " "), strings.ToLower(m.id.Kind))
 	case kube.IsWebhookDown(err):
 		return fmt.Errorf("%w\nhint: repair that webhook's backend; if the webhook blocks its own backend, exempt the backend's namespace with a namespaceSelector", err)

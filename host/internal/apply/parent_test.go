@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 const parentName = "Secret/bulkhead-set-app"

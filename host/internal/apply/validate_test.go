@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 func TestDiffOfWhatTheServerCannotCheckYetSaysSoAndWritesNothing(t *testing.T) {

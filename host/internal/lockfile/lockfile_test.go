@@ -56,3 +56,21 @@ func TestBadLockFiles(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	fixture, err := os.ReadFile("testdata/v1.lock")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(fixture)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		lock, err := Parse(data)
+		if err != nil {
+			return
+		}
+		printed, _ := lock.Format() // the parse below fails too
+		if again, err := Parse(printed); err != nil || len(again.Inputs) != len(lock.Inputs) || !maps.Equal(again.Plugins, lock.Plugins) {
+			t.Errorf("it does not read back (%v):\n%s", err, printed)
+		}
+	})
+}

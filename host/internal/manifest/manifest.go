@@ -116,5 +116,5 @@ func (m *Manifest) Pipeline(name string, given map[string]string) (Pipeline, err
 	if name != "" {
 		problem = fmt.Sprintf("there is no pipeline %q", name)
 	}
-	return Pipeline{}, fmt.Errorf("%s\nhint: choose one with -p: %s", problem, strings.Join(names, ", "))
+	return Pipeline{}, fmt.Errorf("%s\nhint: choose one with -p: %s\nhint: --all takes all, or those that a pattern matches", problem, strings.Join(names, ", "))
 }

@@ -109,7 +109,7 @@ type filler struct {
 }
 
 var (
-	reference = regexp.MustCompile(`\$?\$\{vars\.[^}]*\}`)
+	reference = regexp.MustCompile(`\$?\$\{vars?\.[^}]*\}`)
 	plain     = regexp.MustCompile(`^([\w./:@+=-]*[\w./=])?$`)
 
 	// codeKeys are those of the built-in plugins under which a string is code, or YAML.
@@ -123,9 +123,14 @@ func (f *filler) text(written string, isCode bool) string {
 		if strings.HasPrefix(found, "$$") {
 			return found[1:]
 		}
-		name := found[len("${vars.") : len(found)-1]
+		prefix, name, _ := strings.Cut(strings.TrimSuffix(found, "}"), ".")
 		value, known := f.Vars[name]
 		switch {
+		case prefix != "${vars": // which may be another language's, such as Terraform's
+			if known || slices.Contains(f.Unset, name) {
+				f.err = fmt.Errorf("%s is not filled in\nhint: write ${vars.%s}, or $%[1]s to keep it as text", found, name)
+			}
+			return found
 		case slices.Contains(f.Unset, name):
 			f.err = UnsetError(name)
 		case !known:

@@ -19,6 +19,8 @@ import (
 // replaced or removed.
 const indexName = ".bulkhead-files"
 
+const stagingName = ".bulkhead-new"
+
 // Write makes a folder hold the objects, in the format "yaml" or "json", and
 // removes the files of objects that are gone.
 func Write(folder string, objects []resource.Object, format string) error {
@@ -49,13 +51,23 @@ func Write(folder string, objects []resource.Object, format string) error {
 		delete(stale, name)
 	}
 
+	// All is written under other names first, so that a full disk leaves the folder as it was.
+	defer root.RemoveAll(stagingName) //nolint:errcheck // the next run clears it
+	if err := errors.Join(root.RemoveAll(stagingName), root.Mkdir(stagingName, 0o700)); err != nil {
+		return err
+	}
+	for i, object := range objects {
+		if err := writeObject(root, stagingName+"/"+names[i], object, format); err != nil {
+			return fmt.Errorf("cannot write %s in %s: %w", object.ID(), folder, err)
+		}
+	}
 	// The index grows before the files do, so that an interruption leaves none unlisted.
 	if err := writeIndex(root, slices.Collect(maps.Keys(ours))); err != nil {
 		return err
 	}
-	for i, object := range objects {
-		if err := writeObject(root, names[i], object, format); err != nil {
-			return fmt.Errorf("cannot write %s in %s: %w", object.ID(), folder, err)
+	for _, name := range names {
+		if err := root.Rename(stagingName+"/"+name, name); err != nil {
+			return err
 		}
 	}
 	for name := range stale {
@@ -67,7 +79,11 @@ func Write(folder string, objects []resource.Object, format string) error {
 }
 
 func writeIndex(root *os.Root, names []string) error {
-	return root.WriteFile(indexName, []byte(strings.Join(slices.Sorted(slices.Values(names)), "\n")+"\n"), 0o644)
+	const staged = stagingName + "/" + indexName
+	if err := root.WriteFile(staged, []byte(strings.Join(slices.Sorted(slices.Values(names)), "\n")+"\n"), 0o644); err != nil {
+		return err
+	}
+	return root.Rename(staged, indexName)
 }
 
 func writeObject(root *os.Root, name string, object resource.Object, format string) (err error) {

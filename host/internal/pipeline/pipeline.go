@@ -62,8 +62,6 @@ type Job struct {
 	cache  cache.Dir // empty to run every plugin
 	stored atomic.Bool
 
-	partial bool // it runs only to find what it fetches
-
 	plugins sync.Map // by name
 	live    struct {
 		sync.Once
@@ -106,9 +104,6 @@ func AsItems(objects []resource.Object) []resource.Item {
 // which generators and validators do not, run side by side, and all of their
 // failures are reported.
 func (j *Job) Run(ctx context.Context) (Outcome, error) {
-	if j.Pipeline.Unset != nil && !j.partial {
-		return Outcome{}, manifest.UnsetError(j.Pipeline.Unset...)
-	}
 	steps, err := j.prepare()
 	if err != nil {
 		return Outcome{}, err

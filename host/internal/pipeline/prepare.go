@@ -106,6 +106,9 @@ func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 	if p.BuiltIn && slices.Contains(p.Descriptor.Grants.Facts, abi.FactVars) {
 		s.Facts = append(slices.Clone(s.Facts), abi.FactVars)
 	}
+	if slices.Contains(s.Facts, abi.FactVars) && j.Pipeline.Unset != nil {
+		return manifest.UnsetError(j.Pipeline.Unset...)
+	}
 	s.grant.Project, s.fetch.Bare = s.trusted && s.Read == nil, s.trusted && s.Bare
 	if s.fetch.Prefixes, err = address.ParsePrefixes(s.Fetch); err != nil {
 		return fmt.Errorf("fetch: %w", err)
@@ -174,10 +177,8 @@ func (j *Job) readNamed(name string) ([]byte, error) {
 	return view.ReadFile(full, files.MaxFile)
 }
 
-// StopAfterFetching leaves out the last steps, if none of them could fetch. A variable
-// then needs a value only if a step that is left names it.
+// StopAfterFetching leaves out the last steps, if none of them could fetch.
 func (j *Job) StopAfterFetching() {
-	j.partial = true
 	for i, s := range slices.Backward(j.Pipeline.Steps) {
 		if s.Fetch != nil || s.Bare {
 			return

@@ -54,6 +54,9 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 	if log := call.log(); log != "" {
 		outcome.Logs = []string{s.label + ": " + log}
 	}
+	if s.Selectors != nil && len(objects) > 0 && len(selection.chosen) == 0 {
+		outcome.Logs = append(outcome.Logs, s.label+": warning: its selectors choose no object; kinds and names must match exactly")
+	}
 	return outcome, nil
 }
 

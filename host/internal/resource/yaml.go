@@ -80,6 +80,9 @@ func explainYAMLError(data []byte, err error) error {
 			return fmt.Errorf("%s\nhint: %s", message, slip.hint)
 		}
 	}
+	if strings.Contains(message, "did not find expected key") { // whose line is where the map starts
+		return fmt.Errorf("%s\nhint: check the indentation, from that line on", message)
+	}
 	return errors.New(message)
 }
 

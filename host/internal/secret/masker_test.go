@@ -32,7 +32,7 @@ func TestMask(t *testing.T) {
 		{"too short to search for", `{"stringData":{"a":"1","b":""}}`, "1 of 11", "1 of 11"},
 		{
 			"an earlier value that kubectl saved",
-			`{"metadata":{"annotations":{"` + lastApplied + `":"{\"stringData\":{\"k\":\"old-value\"}}"}}}`,
+			`{"metadata":{"annotations":{"` + LastApplied + `":"{\"stringData\":{\"k\":\"old-value\"}}"}}}`,
 			"old-value", "***",
 		},
 	} {

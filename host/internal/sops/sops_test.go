@@ -2,9 +2,11 @@ package sops_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -140,4 +142,22 @@ func TestAFileThatOnlyQuotesAValueIsLeftAlone(t *testing.T) {
 	if got, err := sops.From("").Decrypt("a.tpl", []byte(page), ignore); err != nil || string(got) != page {
 		t.Errorf("got %q, %v", got, err)
 	}
+}
+
+func FuzzDecrypt(f *testing.F) {
+	examples := "../../../testdata/examples"
+	key, err := os.ReadFile(filepath.Join(examples, "platform.agekey"))
+	for _, name := range []string{"database.sops.yaml", "web.sops.env"} {
+		file, readErr := os.ReadFile(filepath.Join(examples, "platform", "apps", "web", "prod", name))
+		if err = errors.Join(err, readErr); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(file)
+	}
+	keys := sops.From("", key)
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if _, err := keys.Decrypt("a", file, ignore); err != nil && regexp.MustCompile(`example-token|ZXhhbXBsZS1w|AGE-SECRET`).MatchString(err.Error()) {
+			t.Errorf("the error has a secret: %v", err)
+		}
+	})
 }

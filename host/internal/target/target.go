@@ -103,6 +103,9 @@ func At(project *files.Project, name string) (Target, error) {
 			return inFolder(dir, wanted), nil
 		}
 	}
+	if slices.Contains(names, "Chart.yaml") {
+		return Target{}, fmt.Errorf("%s is a Helm chart, which is rendered by a step\nhint: put this in a plugins.toml there:\n  version = 1\n  pipelines.chart.steps = [{ use = \"helm\", config = { chart = \".\" } }]", files.FromRoot(dir))
+	}
 	switch len(programs) {
 	case 0:
 		return Target{Kind: Plain, Path: dir, Dir: dir}, nil

@@ -59,3 +59,16 @@ func TestThePackedForm(t *testing.T) {
 		t.Errorf("it does not unpack: %v", err)
 	}
 }
+
+func FuzzUnpack(f *testing.F) {
+	f.Add([]byte("fa/b\x003\x00onela/c\x001\x00b"))
+	f.Fuzz(func(t *testing.T, packed []byte) {
+		first, err := Unpack(packed)
+		if err != nil {
+			return
+		}
+		if second, err := Unpack(first.Pack()); err != nil || !bytes.Equal(second.Pack(), first.Pack()) {
+			t.Errorf("what was packed does not unpack to the same: %v", err)
+		}
+	})
+}
