@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/host"
 )
 
 // site is a server that answers with the path, and redirects to ?to=.
@@ -148,7 +150,7 @@ func TestTheCacheSeesEveryAnswer(t *testing.T) {
 	ownCache(t)
 	team := "web"
 	p.options.NoCache, p.options.ClusterName, p.options.AllowFetch = false, "eu", []string{s.url}
-	p.options.Namespaces = func(context.Context, Settings) (map[string]map[string]string, error) {
+	p.options.Namespaces = func(context.Context, host.Settings) (map[string]map[string]string, error) {
 		return map[string]map[string]string{"shop": {"team": team}}, nil
 	}
 	expect := func(file, cluster, fetched string) {

@@ -63,6 +63,7 @@ func operatorFlags() []cli.Flag {
 		&cli.StringSliceFlag{Name: "allow-fetch", Usage: "let tenants fetch what is under the URL `PREFIX`"},
 		&cli.StringFlag{Name: "default-service-account", Usage: "act as the ServiceAccount `NAME` for a Konfiguration that names none, and not as the controller"},
 		&cli.BoolFlag{Name: "no-cross-namespace-refs", Usage: "forbid sources and dependencies in other namespaces"},
+		&cli.BoolFlag{Name: "no-kubeconfigs", Usage: "forbid spec.kubeConfig, with which a tenant has the controller talk to any server"},
 		&cli.StringFlag{Name: "watch-label-selector", Usage: "reconcile only the Konfigurations that match `SELECTOR`"},
 		&cli.IntFlag{Name: "concurrent", Value: 16, Usage: "reconcile `N` at once, and a quarter of that in any one namespace"},
 		&cli.StringFlag{Name: "cluster-name", Usage: "render for the cluster `NAME`, if a pipeline names none"},
@@ -81,6 +82,7 @@ func controllerOptions(cmd *cli.Command) (o controller.Options, err error) {
 		AllowFetch: cmd.StringSlice("allow-fetch"), DefaultServiceAccount: cmd.String("default-service-account"),
 		NoCrossNamespace: cmd.Bool("no-cross-namespace-refs"), Policy: cmd.String("policy"), ClusterName: cmd.String("cluster-name"),
 		Concurrent: cmd.Int("concurrent"), Selector: cmd.String("watch-label-selector"), LeaderElect: cmd.Bool("leader-elect"),
+		NoKubeconfigs:  cmd.Bool("no-kubeconfigs"),
 		MetricsAddress: cmd.String("metrics-addr"), HealthAddress: cmd.String("health-addr"),
 	}
 	if o.MaxSourceSize, err = size.Parse(cmd.String("max-source-size")); err != nil {

@@ -70,7 +70,7 @@ func (s *shop) lockAndRender(target string) string {
 	s.succeeds("lock "+target, "unchanged")
 	s.offline(s.succeeds, "lock --check --offline "+target)
 	s.succeeds("lock --check " + target)
-	s.succeeds("cache clear --downloads")
+	s.succeeds("cache clear --renders --downloads")
 	s.offline(s.fails, "render "+target, "it has not been downloaded", "hint: run `bulkhead pull")
 	s.succeeds("pull "+target, "downloaded")
 	if again := s.offline(s.succeeds, "render "+target+" --no-cache"); again != first {
@@ -126,7 +126,7 @@ func TestWhatChangedUpstreamIsRefused(t *testing.T) {
 	s.commit("base", "a.yaml", configMap("new-base"))
 	s.offline(s.succeeds, "render", "old-file", "old-base")
 	s.fails("lock --check", "the source has changed", "lock --update "+repository+"`", "lock --update "+file+"`")
-	s.succeeds("cache clear --downloads")
+	s.succeeds("cache clear --renders --downloads")
 	s.fails("pull", "downloaded  "+repository, file+": the source has changed")
 	s.fails("lock", "the source has changed")
 	s.fails("render --allow-fetch "+file, "the source has changed")
@@ -142,7 +142,7 @@ func TestWhatChangedUpstreamIsRefused(t *testing.T) {
 	for _, command := range []string{"branch -D main", "reflog expire --expire=now --all", "gc -q --prune=now"} {
 		s.native("git/base", "git "+command)
 	}
-	s.succeeds("cache clear --downloads")
+	s.succeeds("cache clear --renders --downloads")
 	s.fails("pull", repository+" v1: the source has changed")
 }
 
@@ -232,7 +232,7 @@ func TestChartsFromRepositoriesAndRegistries(t *testing.T) {
 
 	s.write("project/plugins.toml", manifest)
 	s.write("site/charts/web-1.1.0+build.tgz", s.read("site/charts/web-2.0.0.tgz"))
-	s.succeeds("cache clear --downloads")
+	s.succeeds("cache clear --renders --downloads")
 	s.fails("pull", private+" web 1.x: the source has changed")
 	s.fails("lock --update-all", "does not have the digest that index.yaml gives it")
 }

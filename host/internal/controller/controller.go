@@ -44,6 +44,7 @@ type Options struct {
 	AllowFetch            []string
 	DefaultServiceAccount string
 	NoCrossNamespace      bool
+	NoKubeconfigs         bool
 	Policy                string
 	ClusterName           string
 	Limits                sandbox.Limits // the highest that a tenant's plugin runs with

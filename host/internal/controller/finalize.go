@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,7 +39,7 @@ func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
 func (r *round) finalize(ctx context.Context) {
 	r.asked, r.awaited, r.applied = r.request(), nil, nil
 	err := r.dismantle(ctx)
-	if isLockedOut(err) {
+	if r.isLockedOut(err) {
 		note := fmt.Sprintf("its objects are left, since it can no longer act: %v\nhint: `bulkhead delete --applyset %s -n %s` removes them", err, r.key.Name, r.key.Namespace)
 		log.FromContext(ctx).Info("abandoned", "message", note)
 		r.event(true, "Abandoned", note)
@@ -53,13 +55,19 @@ func (r *round) finalize(ctx context.Context) {
 }
 
 // isLockedOut reports whether the identity, its rights or its namespace are gone. The
-// engine's errors are masked text by now. A webhook's refusal is none of these.
-func isLockedOut(err error) bool {
+// engine's errors are masked text by now. A refusal by a webhook, or of the controller
+// itself, is none of these.
+func (r *round) isLockedOut(err error) bool {
 	if err == nil {
 		return false
 	}
 	said := func(words string) bool { return strings.Contains(err.Error(), words) }
-	return errors.Is(err, errGone) || said(" is forbidden: User ") || said("does not accept the credentials") || said("because it is being terminated")
+	const denied = " is forbidden: User "
+	if r.k.Spec.KubeConfig != nil && (said(denied) || said("does not accept the credentials")) {
+		return true
+	}
+	account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount)
+	return errors.Is(err, errGone) || said(denied+strconv.Quote(r.userOf(account))) || said("because it is being terminated")
 }
 
 func (r *round) dismantle(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
@@ -38,7 +39,7 @@ type reconciler struct {
 	turns     *turns
 	artifacts artifacts
 	memories  sync.Map // of key to *memory
-	preparing sync.Map // of key to the context.CancelFunc of a download or a render
+	working   sync.Map // of key to context.CancelFunc
 }
 
 // memory is what is kept of a Konfiguration between reconciles. Losing it costs one run.
@@ -88,12 +89,32 @@ func (c *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return reconcile.Result{RequeueAfter: 10 * time.Second}, nil // in case it is not woken
 		}
 		defer c.turns.release(r.key)
-		if work(ctx); ctx.Err() != nil {
-			return reconcile.Result{}, nil // whoever runs next starts from the set's record
+		if !r.finishes(ctx, work) {
+			r.asked = ""
+			return reconcile.Result{}, nil // the next run starts from the set's record
 		}
 		c.watches.follow(r.key, r.followed())
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(r.wakeAt()), time.Millisecond)}, client.IgnoreNotFound(r.saveStatus(ctx))
+}
+
+func (r *round) finishes(ctx context.Context, work func(context.Context)) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.working.Store(r.key, cancel)
+	work(ctx)
+	r.working.Delete(r.key)
+	return ctx.Err() == nil
+}
+
+// supersede lets an update through if the spec has changed or deletion has begun, and then ends
+// the work on the old one, which may be the endless loop or wait that is being mended.
+func (c *reconciler) supersede(update event.UpdateEvent) bool {
+	changed := update.ObjectOld.GetGeneration() != update.ObjectNew.GetGeneration()
+	if cancel, running := c.working.Load(client.ObjectKeyFromObject(update.ObjectNew)); changed && running {
+		cancel.(context.CancelFunc)()
+	}
+	return changed
 }
 
 // begin returns nil if there is no such Konfiguration in this shard.

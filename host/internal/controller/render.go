@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,9 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/pinning"
+	"github.com/bulkhead/bulkhead/host/internal/lockfile"
+	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
@@ -72,8 +76,14 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	if job.Keys, err = r.keys(ctx); err != nil {
 		return nil, err
 	}
-	if err := pullPlugins(ctx, w, r.confine(job.Inputs)); err != nil {
-		return nil, err
+	r.confine(job.Inputs).Narrower = func(place address.Address) error {
+		return w.Rules.CheckPin(lockfile.Input{Key: lockfile.Key{URL: place.String()}})
+	}
+	job.Find = func(name string) (*plugin.Plugin, error) {
+		if err := r.pull(ctx, w, name); err != nil {
+			return nil, fmt.Errorf("plugin %s: %w", name, err)
+		}
+		return w.Catalog.Find(name)
 	}
 	outcome, err := w.Run(ctx, job)
 	if modulesMetric.Add(float64(job.Ran.Load())); err != nil {
@@ -111,26 +121,27 @@ func (r *round) keys(ctx context.Context) (*sops.Keyring, error) {
 	return sops.From(hint, files...), err
 }
 
-func pullPlugins(ctx context.Context, w *workspace.Workspace, resolver *inputs.Resolver) error {
-	remote := false
-	for name, entry := range w.Catalog.Entries {
-		if !entry.IsRemote() {
-			continue
-		}
-		place, err := address.Parse(entry.Source)
-		if err == nil {
-			err = errors.Join(resolver.PermitAllowed(place), w.Rules.CheckDownload(entry.Source))
-		}
-		if remote = true; err != nil {
-			return fmt.Errorf("plugin %s: %w", name, err)
-		}
-	}
-	if !remote {
+// pull puts a pinned plugin in the store, unless it is there. Finding it reports a missing pin.
+func (r *round) pull(ctx context.Context, w *workspace.Workspace, name string) error {
+	entry, bounds := w.Catalog.Entries[name], r.bounds()
+	if !entry.IsRemote() {
 		return nil
 	}
-	lock, err := w.Catalog.Lock()
+	place, err := address.Parse(entry.Source)
 	if err == nil {
-		_, err = pinning.PullPlugins(ctx, w.Catalog, lock)
+		err = errors.Join(bounds.Permit(place), w.Rules.CheckDownload(entry.Source))
+	}
+	lock, lockErr := w.Catalog.Lock()
+	downloads, storeErr := cache.Downloads()
+	pin := lock.Plugins[name]
+	if err = cmp.Or(err, lockErr, storeErr); err != nil || pin.Source != entry.Source {
+		return err
+	} else if _, err := downloads.Get(pin.Digest); err == nil {
+		return nil
+	}
+	module, err := remote.Module(ctx, entry.Source, pin.Digest, bounds)
+	if err = cmp.Or(err, verify(string(pin.Digest), module)); err == nil {
+		_, err = downloads.Put(module)
 	}
 	return err
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bulkhead/bulkhead/host/internal/apply"
@@ -35,14 +33,8 @@ type applied struct {
 func (r *round) run(ctx context.Context) {
 	last := r.applied
 	r.asked, r.awaited, r.applied = r.request(), map[kube.Ref]string{}, nil
-	preparing, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r.preparing.Store(r.key, cancel)
-	a, err := r.prepare(preparing)
-	if r.preparing.Delete(r.key); preparing.Err() != nil {
-		r.asked = ""
-		return
-	} else if err == nil {
+	a, err := r.prepare(ctx)
+	if err == nil {
 		_, err = r.apply(ctx, a)
 	}
 	if err != nil {
@@ -55,16 +47,6 @@ func (r *round) run(ctx context.Context) {
 	}
 	r.applied, r.due, r.status.Snapshot = a, time.Now().Add(r.times.Interval), a.snapshot()
 	r.checkHealth(ctx)
-}
-
-// supersede lets an update through if the spec has changed or deletion has begun, and then ends
-// a render of the old one, which may be the endless loop that is being mended.
-func (c *reconciler) supersede(update event.UpdateEvent) bool {
-	changed := update.ObjectOld.GetGeneration() != update.ObjectNew.GetGeneration()
-	if cancel, running := c.preparing.Load(client.ObjectKeyFromObject(update.ObjectNew)); changed && running {
-		cancel.(context.CancelFunc)()
-	}
-	return changed
 }
 
 func (r *round) prepare(ctx context.Context) (a *applied, err error) {

@@ -49,8 +49,12 @@ func (r *round) fetch(ctx context.Context) (s source, err error) {
 	return s, err
 }
 
+func (c *reconciler) bounds() remote.Bounds {
+	return remote.Bounds{Permit: c.confine(new(inputs.Resolver)).PermitAllowed, Size: c.MaxSourceSize}
+}
+
 func (r *round) fromURL(ctx context.Context, from konfiguration.Source) (s source, err error) {
-	bounds := remote.Bounds{Permit: r.confine(new(inputs.Resolver)).PermitAllowed, Size: r.MaxSourceSize}
+	bounds := r.bounds()
 	var data []byte
 	var pin lockfile.Input
 	switch shown := address.Show(from.URL); {
@@ -132,6 +136,8 @@ func (r *round) fromFlux(ctx context.Context, ref konfiguration.Reference) (sour
 
 // download gets an artifact from the host that its source names, and from no other.
 func (c *reconciler) download(ctx context.Context, from, digest string) (tree.Tree, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute) // others may be waiting for it
+	defer cancel()
 	parsed, err := url.Parse(from)
 	if err != nil || !strings.HasPrefix(parsed.Scheme, "http") {
 		return nil, errors.New("its artifact has no HTTP URL")

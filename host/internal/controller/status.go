@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
 	"strings"
 	"time"
 
@@ -100,7 +101,7 @@ func (r *round) fail(ctx context.Context, err error) {
 		return
 	}
 	delay := r.times.Retry
-	if isTransient(err) {
+	if _, unreachable := errors.AsType[*net.OpError](err); unreachable || isTransient(err) {
 		delay = min(delay, soon)
 	}
 	r.due = time.Now().Add(delay)

@@ -51,9 +51,13 @@ func (r *round) identify(ctx context.Context) (t *tenant, err error) {
 		return nil, fmt.Errorf("the ServiceAccount %s %w\nhint: create it in the namespace %s, with the rights to the objects", account, errGone, r.key.Namespace)
 	}
 	config := rest.CopyConfig(r.config)
-	config.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + r.key.Namespace + ":" + account}
+	config.Impersonate = rest.ImpersonationConfig{UserName: r.userOf(account)}
 	t.client, err = kube.New(config)
 	return t, err
+}
+
+func (r *round) userOf(account string) string {
+	return "system:serviceaccount:" + r.key.Namespace + ":" + account
 }
 
 func (r *round) secret(ctx context.Context, field string, from konfiguration.FromSecret) (map[string][]byte, error) {
@@ -69,6 +73,9 @@ func (r *round) secret(ctx context.Context, field string, from konfiguration.Fro
 }
 
 func (r *round) remoteTenant(ctx context.Context) (*tenant, error) {
+	if r.NoKubeconfigs {
+		return nil, fmt.Errorf("spec.kubeConfig is forbidden here, so its identity %w", errGone)
+	}
 	data, err := r.secret(ctx, "kubeConfig", *r.k.Spec.KubeConfig)
 	if err != nil {
 		return nil, err

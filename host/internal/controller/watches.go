@@ -27,10 +27,16 @@ type stream struct {
 	cluster  string
 	resource schema.GroupVersionResource
 	members  bool
+
+	namespace string // empty for all; a kubeconfig may have rights in only one
 }
 
 func (f followed) stream() stream {
-	return stream{f.cluster.id, schema.GroupVersionResource{Group: f.Group, Version: f.Version, Resource: f.Plural}, f.member}
+	s := stream{cluster: f.cluster.id, resource: schema.GroupVersionResource{Group: f.Group, Version: f.Version, Resource: f.Plural}, members: f.member}
+	if s.cluster != "" {
+		s.namespace = f.Namespace
+	}
+	return s
 }
 
 func (f followed) name() string { return cache.NewObjectName(f.Namespace, f.Name).String() }
@@ -106,7 +112,7 @@ func (w *watches) start(f followed) *watch {
 	ctx, stop := context.WithCancel(w.ctx)
 	client := metadata.NewForConfigOrDie(f.cluster.config) // a client has been made from it before
 	one := &watch{stop: stop, followers: map[string][]key{}}
-	one.informer = metadatainformer.NewFilteredMetadataInformer(client, f.stream().resource, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
+	one.informer = metadatainformer.NewFilteredMetadataInformer(client, f.stream().resource, f.stream().namespace, 0, nil, func(options *metav1.ListOptions) {
 		if f.member {
 			options.LabelSelector = apply.MemberSelector
 		}

@@ -55,10 +55,12 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 
 // PermitAllowed refuses a place that is not under Allowed.
 func (r *Resolver) PermitAllowed(place address.Address) error {
-	if covers(r.Allowed, place) {
-		return nil
+	if !covers(r.Allowed, place) {
+		return &DeniedError{place, "ask the controller's operator to add it to --allow-fetch"}
+	} else if r.Narrower != nil {
+		return r.Narrower(place)
 	}
-	return &DeniedError{place, "ask the controller's operator to add it to --allow-fetch"}
+	return nil
 }
 
 func (r *Resolver) allowFlags() (flags string) {

@@ -42,12 +42,17 @@ type Resolver struct {
 
 	// Confined makes Allowed the only grant, for a project whose owner is not the user.
 	Confined bool
-	MaxSize  size.Bytes // of one input; zero for the fixed limits
+	Narrower func(address.Address) error // if set, must permit a confined fetch too
+	MaxSize  size.Bytes                  // of one input; zero for the fixed limits
 
 	mu   sync.Mutex
 	pins map[lockfile.Key]lockfile.Input
 	used map[lockfile.Key]*Fetched
+	held size.Bytes
 }
+
+// maxInputs is how many times MaxSize all inputs may take.
+const maxInputs = 2
 
 // Fetched is an input, ready to be shown to a plugin.
 type Fetched struct {
@@ -251,6 +256,12 @@ func (r *Resolver) use(pin lockfile.Input, data []byte) (f *Fetched, err error) 
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, node := range f.Files {
+		r.held += size.Bytes(len(node.Data))
+	}
+	if r.MaxSize > 0 && r.held > maxInputs*r.MaxSize {
+		return nil, fmt.Errorf("the remote inputs together pass the limit of %s", maxInputs*r.MaxSize)
 	}
 	r.used[pin.Key] = f
 	return f, nil

@@ -64,7 +64,7 @@ func (c *Client) GetMeta(ctx context.Context, ref Ref) (*metav1.ObjectMeta, erro
 // empty namespace means all of them, and an empty selector matches anything.
 func (c *Client) ListMeta(ctx context.Context, r Resource, namespace, selector string) ([]*metav1.ObjectMeta, error) {
 	var items []*metav1.ObjectMeta
-	err := c.list(ctx, r.collectionPath(namespace), selector, acceptMetaList, metaPageSize, func(body []byte) (string, error) {
+	err := c.list(ctx, r.collectionPath(namespace), selector, acceptMetaList, metaPageSize, func() { items = nil }, func(body []byte) (string, error) {
 		var page metav1.PartialObjectMetadataList
 		err := decode(body, &page)
 		for i := range page.Items {
@@ -78,7 +78,7 @@ func (c *Client) ListMeta(ctx context.Context, r Resource, namespace, selector s
 // List is like ListMeta, for whole objects.
 func (c *Client) List(ctx context.Context, r Resource, namespace, selector string) ([]*unstructured.Unstructured, error) {
 	var items []*unstructured.Unstructured
-	err := c.list(ctx, r.collectionPath(namespace), selector, acceptJSON, objectPageSize, func(body []byte) (string, error) {
+	err := c.list(ctx, r.collectionPath(namespace), selector, acceptJSON, objectPageSize, func() { items = nil }, func(body []byte) (string, error) {
 		var page struct {
 			Metadata metav1.ListMeta  `json:"metadata"`
 			Items    []map[string]any `json:"items"`
@@ -96,14 +96,19 @@ func (c *Client) List(ctx context.Context, r Resource, namespace, selector strin
 	return items, err
 }
 
-func (c *Client) list(ctx context.Context, path, selector, accept, pageSize string, read func([]byte) (next string, err error)) error {
+func (c *Client) list(ctx context.Context, path, selector, accept, pageSize string, reset func(), read func([]byte) (next string, err error)) error {
 	query := url.Values{"limit": {pageSize}}
 	if selector != "" {
 		query.Set("labelSelector", selector)
 	}
 	for {
 		body, err := c.do(ctx, request{method: http.MethodGet, path: path, query: query, accept: accept})
-		if err != nil {
+		if apierrors.IsResourceExpired(err) && query.Has("continue") { // the snapshot is gone, so all must come at once
+			query.Del("continue")
+			query.Del("limit")
+			reset()
+			continue
+		} else if err != nil {
 			return err
 		}
 		next, err := read(body)

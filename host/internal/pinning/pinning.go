@@ -126,7 +126,7 @@ func (t *Target) checkUpdate(update []string) (prefixes []address.Address, err e
 
 // Pull downloads what is pinned and is not in the store, or is damaged there.
 func (t *Target) Pull(ctx context.Context) ([]Change, error) {
-	changes, err := PullPlugins(ctx, t.catalog, t.old)
+	changes, err := pullPlugins(ctx, t.catalog, t.old)
 	more, inputErr := t.pullInputs(ctx)
 	return append(changes, more...), errors.Join(err, inputErr)
 }

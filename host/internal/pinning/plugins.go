@@ -140,8 +140,7 @@ func (j job) covered() error {
 	return nil
 }
 
-// PullPlugins downloads the pinned plugins that the store lacks.
-func PullPlugins(ctx context.Context, c plugin.Catalog, lock lockfile.Lock) ([]Change, error) {
+func pullPlugins(ctx context.Context, c plugin.Catalog, lock lockfile.Lock) ([]Change, error) {
 	return each(c, lock, func(j job) (Change, error) {
 		change := Change{Name: j.name, Action: Unchanged, Digest: j.pin.Digest}
 		if err := j.covered(); err != nil {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 // readFiles carries out a files step. It reads in turn and parses side by side.
@@ -41,9 +43,14 @@ func (j *Job) readFiles(s *step) ([]resource.Object, error) {
 	objects, failures := make([][]resource.Object, len(names)), make([]error, len(names))
 	var parsers errgroup.Group
 	parsers.SetLimit(runtime.GOMAXPROCS(0))
+	left := j.listLimit()
 	for i, name := range names {
 		var data []byte
 		if data, failures[i] = view.ReadFile(name, files.MaxFile); failures[i] == nil {
+			if left -= size.Bytes(len(data)); left < 0 {
+				failures[i] = fmt.Errorf("its files pass the output limit of %s\nhint: raise it with --plugin-output", j.listLimit())
+				break
+			}
 			if len(data) == 0 { // as a failed export leaves one, and its objects would be pruned
 				j.Notify(fmt.Sprintf("%s: the file %s is empty", s.label, files.FromRoot(name)))
 			}
@@ -102,4 +109,8 @@ func findFiles(view *files.View, name string, entered map[string]bool) ([]string
 		found = append(found, more...)
 	}
 	return found, nil
+}
+
+func (j *Job) listLimit() size.Bytes {
+	return j.Limits.Or(sandbox.DefaultLimits).AtMost(j.Ceiling).Output
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
 	"github.com/bulkhead/bulkhead/host/internal/sops"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 // Job is one run of a pipeline.
@@ -39,7 +40,7 @@ type Job struct {
 	SkipValidators bool
 
 	// Tenant, if set, names one of several owners whose jobs share the engine. None finds
-	// another's results in the cache, or waits for long on another's plugin.
+	// another's results in the cache, or waits for long on another's plugin. Its steps run in turn.
 	Tenant string
 
 	// Ran counts the modules that were run, and not answered from the cache.
@@ -131,12 +132,12 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 	j.Masker.Learn(j.Input...)
 	for len(steps) > 0 && err == nil {
 		n := 1
-		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform {
+		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform && j.Tenant == "" {
 			n++
 		}
 		err = j.runTogether(ctx, steps[:n], &outcome)
 		if steps = steps[n:]; err == nil {
-			err = checkUnique(outcome.Items, j.Pipeline.Namespace, len(steps) > 0)
+			err = cmp.Or(j.checkSize(outcome.Items), checkUnique(outcome.Items, j.Pipeline.Namespace, len(steps) > 0))
 		}
 	}
 
@@ -156,6 +157,18 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 		err = cmp.Or(context.Cause(ctx), errors.New(j.Masker.Mask(err.Error())))
 	}
 	return outcome, err
+}
+
+// checkSize holds all of a tenant's steps together to the limit of one.
+func (j *Job) checkSize(items []resource.Item) error {
+	var total size.Bytes
+	for _, item := range items {
+		total += size.Bytes(len(item.JSON))
+	}
+	if j.Tenant != "" && total > j.listLimit() {
+		return fmt.Errorf("the objects pass the output limit of %s\nhint: raise it with --plugin-output", j.listLimit())
+	}
+	return nil
 }
 
 func (j *Job) runTogether(ctx context.Context, steps []*step, outcome *Outcome) error {

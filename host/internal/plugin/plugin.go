@@ -61,6 +61,9 @@ func FromModule(name string, module []byte) (*Plugin, error) {
 
 // CompileSchema reads a descriptor's schema. No reference may leave it.
 func CompileSchema(encoded json.RawMessage) (*jsonschema.Resolved, error) {
+	if err := checkReferences(encoded); err != nil {
+		return nil, err
+	}
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(encoded, &schema); err != nil {
 		return nil, err

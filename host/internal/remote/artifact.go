@@ -11,7 +11,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/lockfile"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -51,4 +53,19 @@ func Artifact(ctx context.Context, url, ref string, bounds Bounds) (archive []by
 		}
 	}
 	return nil, "", errors.New("it has no layer that is a .tar.gz")
+}
+
+// Module downloads a plugin within bounds. The caller checks its digest.
+func Module(ctx context.Context, url string, digest store.Digest, bounds Bounds) ([]byte, error) {
+	reference, inRegistry := strings.CutPrefix(url, "oci://")
+	if !inRegistry {
+		_, module, err := Resolve(ctx, lockfile.Key{Kind: abi.RemoteFile, URL: url}, bounds)
+		return module, err
+	}
+	r, err := parseOCI(reference)
+	if err != nil {
+		return nil, err
+	}
+	module, err := r.read(digest, options(ctx), (&trip{Bounds: bounds}).readInput)
+	return module, r.explain(err)
 }

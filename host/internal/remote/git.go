@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	"github.com/bulkhead/bulkhead/host/internal/tree"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 const maxSubmoduleDepth = 8
@@ -90,13 +91,19 @@ func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, 
 	})
 	git.Dir, git.Env = c.dir, append(inherited, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file", "LC_ALL=C")
 	git.Stdin, git.WaitDelay = bytes.NewReader(stdin), time.Second
-	output, err := git.Output()
-	switch exit, exited := errors.AsType[*exec.ExitError](err); {
+	// A small repository can repeat its folders into a listing of any length.
+	limit := cmp.Or(c.Size, tree.MaxSize)
+	output, stderr := &bounded{left: limit + size.MiB}, new(bytes.Buffer)
+	git.Stdout, git.Stderr = output, stderr
+	err := git.Run()
+	switch _, exited := errors.AsType[*exec.ExitError](err); {
+	case output.left < 0:
+		return nil, tree.TooLarge(limit)
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case exited:
 		var lines []string
-		for line := range strings.Lines(string(exit.Stderr)) {
+		for line := range strings.Lines(stderr.String()) {
 			if line = strings.TrimSpace(strings.TrimPrefix(line, "fatal: ")); line != "" {
 				lines = append(lines, address.Show(line))
 			}
@@ -105,7 +112,21 @@ func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, 
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errors.New("the git program is needed\nhint: install git")
 	}
-	return output, err
+	return output.data, err
+}
+
+// bounded keeps what is written to it, up to a limit.
+type bounded struct {
+	data []byte
+	left size.Bytes
+}
+
+func (b *bounded) Write(data []byte) (int, error) {
+	if b.left -= size.Bytes(len(data)); b.left < 0 {
+		return 0, io.ErrShortWrite
+	}
+	b.data = append(b.data, data...)
+	return len(data), nil
 }
 
 // fetch returns the commit of a ref.

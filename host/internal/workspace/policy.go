@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 
@@ -35,7 +37,9 @@ func (w *Workspace) readPolicy(ctx context.Context) (err error) {
 		}
 		w.required.Replace(disk)
 	} else {
-		if outside == nil {
+		if w.Base != "" && w.sharesCheckout() {
+			return errors.New("it is outside the project root, and yet in the checkout that has the change\nhint: widen the root with --root, so that it is read from the base; or keep it elsewhere")
+		} else if outside == nil {
 			w.Notify("warning: the policy is within the project, so a change can edit it too; keep it elsewhere, or pass --base to read it from there")
 		}
 		w.requiredDir = abi.SourceDir
@@ -55,6 +59,18 @@ func (w *Workspace) readPolicy(ctx context.Context) (err error) {
 		w.Rules = rules
 	}
 	return err
+}
+
+// sharesCheckout reports whether the policy is in a checkout of which the project is a folder
+// or a submodule. A clone of its own within that one is the user's doing, not the change's.
+func (w *Workspace) sharesCheckout() bool {
+	top, err := files.FindRoot(w.Policy)
+	if _, noGit := os.Stat(filepath.Join(top, ".git")); err != nil || noGit != nil {
+		return false
+	}
+	own, err := os.Stat(filepath.Join(w.Files.Root(), ".git"))
+	top, _ = filepath.EvalSymlinks(top) // it has just been found
+	return files.Within(filepath.ToSlash(top), filepath.ToSlash(w.Files.Root())) && (err != nil || !own.IsDir())
 }
 
 // Run runs a job, and then the validators that the policy requires, which no step of
