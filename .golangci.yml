@@ -18,6 +18,7 @@ linters:
   settings:
     misspell:
       mode: restricted
+      ignore-rules: [konfiguration]
     staticcheck:
       checks:
         - all

@@ -24,7 +24,7 @@ import (
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	l.start(l.Kubeconfig, "--watch-label-selector", "!shard", "--allow-fetch", "oci://"+l.site.host()+"/open", "--max-source-size", "1MiB", "--plugin-memory", "256MiB")
+	l.start(l.Kubeconfig, "--watch-label-selector", "!shard", "--no-kubeconfigs", "--allow-fetch", "oci://"+l.site.host()+"/open", "--max-source-size", "1MiB", "--plugin-memory", "256MiB")
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join(testenv.Root(), "testdata", "scripts", "controller"), RequireExplicitExec: true, Setup: l.setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
