@@ -9,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/agent/internal/application"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
@@ -33,7 +34,7 @@ func bundleCommand() *cli.Command {
 			{
 				Name: "inspect", Usage: "show what a bundle says that it holds, without verifying it", ArgsUsage: "FILE",
 				Description: "Example:\n  bulkhead bundle inspect node.bundle",
-				Flags:       []cli.Flag{outputFlag()}, Action: inspectBundle,
+				Flags:       []cli.Flag{program.FormatFlag()}, Action: inspectBundle,
 			},
 			{
 				Name: "push", Usage: "load a bundle's images into a registry", ArgsUsage: "FILE REGISTRY[/PATH]",
@@ -49,7 +50,7 @@ func bundleCommand() *cli.Command {
 
 func withBundle(arguments int, work func(context.Context, *cli.Command, *bundle.Bundle) error) cli.ActionFunc {
 	return func(ctx context.Context, cmd *cli.Command) error {
-		if err := wantArguments(cmd, arguments, arguments); err != nil {
+		if err := program.WantArguments(cmd, arguments, arguments); err != nil {
 			return err
 		}
 		b, err := bundle.OpenTrusted(ctx, cmd, cmd.Args().First())
@@ -62,7 +63,7 @@ func withBundle(arguments int, work func(context.Context, *cli.Command, *bundle.
 }
 
 func inspectBundle(_ context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 1, 1); err != nil {
+	if err := program.WantArguments(cmd, 1, 1); err != nil {
 		return err
 	}
 	b, err := bundle.Open(cmd.Args().First(), nil)
@@ -71,7 +72,7 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 	}
 	defer b.Close()
 	if cmd.String("output") == "json" {
-		return printJSON(cmd, b.Manifest)
+		return program.PrintJSON(cmd.Root().Writer, b.Manifest)
 	}
 	signed := "none"
 	if b.Signed {

@@ -47,7 +47,7 @@ Examples:
 }
 
 func createBundle(ctx context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 0, 1); err != nil {
+	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return err
 	}
 	sign, err := signer(cmd)
@@ -80,7 +80,7 @@ func createBundle(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if !cmd.IsSet("key") {
-		tell(cmd, "warning: the bundle is not signed, so it can be used only with --insecure-skip-signature")
+		program.Tell(cmd, "warning: the bundle is not signed, so it can be used only with --insecure-skip-signature")
 	}
 	return os.Rename(file.Name(), output)
 }
@@ -134,7 +134,7 @@ func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle
 }
 
 func packApplication(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
-	notify := func(message string) { tell(cmd, "%s", message) }
+	notify := func(message string) { program.Tell(cmd, message) }
 	gatherer := &gather.Gatherer{Into: into, Notify: notify}
 	if gatherer.Architecture, err = architecture(cmd); err != nil {
 		return m, err

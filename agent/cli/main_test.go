@@ -32,7 +32,9 @@ func TestMain(m *testing.M) {
 //	expand FILE...        fills in the variables
 //	plugin PACKAGE FILE   builds a module
 //	site COMMAND          see [site.command]
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { testscript.Run(t, scriptParams(t, "node")) }
+
+func scriptParams(t *testing.T, dir string) testscript.Params {
 	cluster, err := testcluster.Start(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -46,8 +48,8 @@ func TestScripts(t *testing.T) {
 	withCertificate.Close()
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: withCertificate.Certificate().Raw})
 
-	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join(testenv.Root(), "testdata", "scripts", "node"),
+	return testscript.Params{
+		Dir:                 filepath.Join(testenv.Root(), "testdata", "scripts", dir),
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) (err error) {
 			s := newSite(t)
@@ -78,5 +80,5 @@ func TestScripts(t *testing.T) {
 				ts.Value(siteKey).(*site).command(ts, args)
 			},
 		},
-	})
+	}
 }

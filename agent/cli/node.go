@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/install"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -47,7 +48,7 @@ func projectFlags() []cli.Flag {
 func nodeCommand() *cli.Command {
 	// Three commands need no config, and accept one, so that one command line serves all.
 	unused := func() []cli.Flag {
-		return []cli.Flag{&cli.StringFlag{Name: "config", Hidden: true}, outputFlag()}
+		return []cli.Flag{&cli.StringFlag{Name: "config", Hidden: true}, program.FormatFlag()}
 	}
 	return &cli.Command{
 		Name: "node", Usage: "make this machine a Kubernetes worker",
@@ -61,13 +62,13 @@ func nodeCommand() *cli.Command {
 				Name: "plan", Usage: "show what apply would change", ArgsUsage: "[TARGET]",
 				Description: "A TARGET is a folder with a plugins.toml. With none, the default steps run.\n\n" +
 					"Examples:\n  bulkhead node plan --config agent.json --bundle node.bundle --key ops.pub\n  bulkhead node plan --config agent.json --facts facts.json",
-				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), outputFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
+				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), program.FormatFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
 				Action: withConfig(planNode),
 			},
 			{
 				Name: "apply", Usage: "install, upgrade or repair the node, or else leave it as it was", ArgsUsage: "[TARGET]",
 				Description: "Example:\n  bulkhead node apply --config agent.json --bundle node.bundle --key ops.pub",
-				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), outputFlag(), skipFlag(), timeoutFlag()}),
+				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), program.FormatFlag(), skipFlag(), timeoutFlag()}),
 				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
 					result, err := job.Apply(ctx, c)
 					return finish(cmd, result, err)
@@ -83,7 +84,7 @@ func nodeCommand() *cli.Command {
 				Description: "It needs no config, no bundle and no token.\n\nExample:\n  bulkhead node rollback",
 				Flags:       append(unused(), skipFlag(), timeoutFlag()),
 				Action: func(ctx context.Context, cmd *cli.Command) error {
-					if err := wantArguments(cmd, 0, 0); err != nil {
+					if err := program.WantArguments(cmd, 0, 0); err != nil {
 						return err
 					}
 					result, err := newJob(cmd).Rollback(ctx)
@@ -114,7 +115,7 @@ func nodeCommand() *cli.Command {
 					if err != nil {
 						return err
 					}
-					return printJSON(cmd, gathered)
+					return program.PrintJSON(cmd.Root().Writer, gathered)
 				},
 			},
 		},
@@ -125,8 +126,8 @@ func newJob(cmd *cli.Command) *install.Job {
 	return &install.Job{
 		ConfigFile: cmd.String("config"), Target: cmd.Args().First(), Pipeline: cmd.String("pipeline"), Root: cmd.String("root"),
 		Skip: cmd.StringSlice("skip"), Timeout: cmd.Duration("timeout"),
-		Notify: func(message string) { tell(cmd, "%s", message) },
-		Report: func(change converge.Change) { tell(cmd, "%-8s %s", change.Action, change.Thing) },
+		Notify: func(message string) { program.Tell(cmd, message) },
+		Report: func(change converge.Change) { program.Tell(cmd, fmt.Sprintf("%-8s %s", change.Action, change.Thing)) },
 	}
 }
 
@@ -162,7 +163,7 @@ func readFacts(cmd *cli.Command) (*node.Facts, error) {
 
 func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Config) error) cli.ActionFunc {
 	return func(ctx context.Context, cmd *cli.Command) (err error) {
-		if err := wantArguments(cmd, 0, 1); err != nil {
+		if err := program.WantArguments(cmd, 0, 1); err != nil {
 			return err
 		}
 		job := newJob(cmd)
@@ -204,7 +205,7 @@ func planNode(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Co
 }
 
 func resetNode(ctx context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 0, 0); err != nil {
+	if err := program.WantArguments(cmd, 0, 0); err != nil {
 		return err
 	}
 	result, err := newJob(cmd).Reset(ctx, cmd.Bool("dry-run"))

@@ -11,6 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/check"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
 	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -60,7 +61,7 @@ func count(changes []converge.Change) string {
 func showPlan(cmd *cli.Command, r install.Result) error {
 	if cmd.String("output") == "json" {
 		r.Changes = append([]converge.Change{}, r.Changes...)
-		return printJSON(cmd, r)
+		return program.PrintJSON(cmd.Root().Writer, r)
 	}
 	showChanges(cmd, r.Changes)
 	say(cmd, "%s: %s to make", cmp.Or(r.MachineName, "this machine"), count(r.Changes))
@@ -74,7 +75,7 @@ func finish(cmd *cli.Command, r install.Result, err error) error {
 		return err
 	case cmd.String("output") == "json":
 		r.Changes = append([]converge.Change{}, r.Changes...)
-		return printJSON(cmd, r)
+		return program.PrintJSON(cmd.Root().Writer, r)
 	case r.Health != "":
 		say(cmd, "%s: generation %d, after %s. %s", name, r.Generation, count(r.Changes), r.Health)
 	case len(r.Changes) == 0:
@@ -89,7 +90,7 @@ func finish(cmd *cli.Command, r install.Result, err error) error {
 }
 
 func showStatus(ctx context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 0, 0); err != nil {
+	if err := program.WantArguments(cmd, 0, 0); err != nil {
 		return err
 	}
 	s, err := install.ReadStatus(ctx)
@@ -98,7 +99,7 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 	}
 	if cmd.String("output") == "json" {
 		s.Drift = append([]converge.Change{}, s.Drift...)
-		err = printJSON(cmd, s)
+		err = program.PrintJSON(cmd.Root().Writer, s)
 	} else {
 		say(cmd, "machine     %s\nnode        %s\nkubelet     %s\nruntime     %s\ngeneration  %d", s.MachineName, s.NodeName, s.Version, strings.TrimSpace(s.Runtime+" "+s.Slot), s.Generation)
 		if s.Previous != 0 {

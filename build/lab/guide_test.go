@@ -4,17 +4,17 @@ package lab
 
 import (
 	"encoding/json"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/build/testenv"
 )
 
 func TestTheAirGapGuide(t *testing.T) {
 	t.Parallel()
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(must("cat", "../../docs/air-gap.md"), -1)
+	blocks := testenv.Shown(t, "docs/air-gap.md")
 	h, outside := newHost(t, "guide"), shared("guide")
 	c := h.config("")
 	saveConfig := func() {
@@ -22,12 +22,12 @@ func TestTheAirGapGuide(t *testing.T) {
 		write(outside+"/agent.json", string(encoded))
 	}
 	saveConfig()
-	must("sh", "-ec", `cd "$0"; PATH=$0/..:$PATH; ln -s ../kubelet ../*.tgz ../runc ../debs ../*.tar .`+"\n"+blocks[0][1]+blocks[1][1], outside)
+	must("sh", "-ec", `cd "$0"; PATH=$0/..:$PATH; ln -s ../kubelet ../*.tgz ../runc ../debs ../*.tar .`+"\n"+blocks[0]+blocks[1], outside)
 	h.copyCompiled()
 
 	c.Kubelet.Auth.BootstrapToken, _ = newToken()
 	saveConfig()
-	h.run("mkdir /root/carried; cd /srv/guide; cp agent.json ops.pub node.bundle /root/carried; cd /root/carried\n"+blocks[2][1], "Node guide is Ready", "^drift +0 changes")
+	h.run("mkdir /root/carried; cd /srv/guide; cp agent.json ops.pub node.bundle /root/carried; cd /root/carried\n"+blocks[2], "Node guide is Ready", "^drift +0 changes")
 	h.servesPod()
 }
 
@@ -54,7 +54,8 @@ func TestOnline(t *testing.T) {
 	h.wantUnchanged(before)
 
 	c.CRI.Runc.Version = ""
-	h.run("bulkhead node apply "+h.save(c), "Node online is Ready")
+	h.save(c)
+	h.run("cd /root; ln -s /srv/*.tar /srv/debs .; cp /srv/online.json agent.json\n"+testenv.Shown(t, "docs/nodes.md")[0], "^ok +credential", "Node online is Ready")
 	h.servesPod()
 	h.run("systemctl stop site")
 	h.run("bulkhead node apply "+h.save(c), "nothing to change")

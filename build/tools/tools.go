@@ -34,6 +34,7 @@ var pins = map[string]pin{
 	"kubelet-previous":        {name: "kubernetes-node", version: "1.33.4"},
 	"kube-apiserver":          {name: "kubernetes-server", version: KubernetesVersion},
 	"sops":                    {name: "go-sops", version: "3.13.1"},
+	"zstd":                    {name: "zstd", version: "1.5.7"},
 	"zig":                     {name: "zig", version: "0.15.2"},
 	"kubectl":                 {name: "kubernetes-client", version: KubernetesVersion},
 	"kustomize":               {name: "kustomize", version: "5.8.1", module: "sigs.k8s.io/kustomize/kustomize/v5"},

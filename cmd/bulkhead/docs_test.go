@@ -94,6 +94,37 @@ func TestEveryCommandInTheDocsIsAccepted(t *testing.T) {
 	}
 }
 
+// The scripts run a block with `shown PAGE N`. These are run otherwise.
+var runElsewhere = map[string]int{ // the first so many
+	"docs/air-gap.md": 3, // in build/lab
+	"docs/nodes.md":   1, // likewise
+	"docs/plugins.md": 3, // in host/cli
+	"docs/ci.md":      1, // by the script cluster/release
+}
+
+func TestEveryBlockOfCommandsIsRun(t *testing.T) {
+	names, _ := filepath.Glob("../../testdata/scripts/manual/*.txtar") // the pattern is well formed
+	var scripts []byte
+	for _, name := range names {
+		script, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		scripts = append(scripts, script...)
+	}
+	for name, page := range pages(t) {
+		name = strings.TrimPrefix(name, "../../")
+		if name != "docs/commands.md" && strings.Contains(page, "```\nbulkhead ") {
+			t.Errorf("%s has a block of commands that does not start with ```sh", name)
+		}
+		for n := runElsewhere[name] + 1; n <= strings.Count(page, "```sh\n"); n++ {
+			if !regexp.MustCompile(fmt.Sprintf(`(?m)^shown %s %d\b`, name, n)).Match(scripts) {
+				t.Errorf("no script runs block %d of %s", n, name)
+			}
+		}
+	}
+}
+
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	all := pages(t)
 	for name, page := range all {

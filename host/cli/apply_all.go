@@ -10,6 +10,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 // maxRuns is how many sets are planned or applied at once.
@@ -161,7 +162,7 @@ func finishAll(c *console, runs []*run, err error) error {
 		if err != nil {
 			document.Error = err.Error()
 		}
-		return cmp.Or(err, printJSON(c.stdout, document))
+		return cmp.Or(err, program.PrintJSON(c.stdout, document))
 	}
 
 	var all []host.Change

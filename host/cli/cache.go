@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host/internal/cache"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func cacheCommand() *cli.Command {
@@ -57,6 +58,9 @@ func showCache(_ context.Context, cmd *cli.Command) error {
 }
 
 func clearCache(_ context.Context, cmd *cli.Command) error {
+	if err := program.WantArguments(cmd, 0, 0); err != nil {
+		return err
+	}
 	base, err := cache.Base()
 	if err != nil {
 		return err
@@ -75,6 +79,6 @@ func clearCache(_ context.Context, cmd *cli.Command) error {
 	if err := cache.Clear(base, compiled, cmd.Bool("downloads")); err != nil {
 		return err
 	}
-	tell(cmd, fmt.Sprintf("freed %s in %s", freed, base))
+	program.Tell(cmd, fmt.Sprintf("freed %s in %s", freed, base))
 	return nil
 }

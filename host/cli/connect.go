@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -21,11 +20,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 // clusterFlags choose a set, and a cluster as kubectl's flags do.
 func clusterFlags(formats ...string) []cli.Flag {
-	formats = append([]string{"text", "json"}, formats...)
 	const connection = "Connection, as for kubectl"
 	text := func(name, usage string, aliases ...string) cli.Flag {
 		return &cli.StringFlag{Category: connection, Name: name, Aliases: aliases, Usage: usage}
@@ -36,12 +35,7 @@ func clusterFlags(formats ...string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "applyset", Usage: "the `NAME` of the set, in place of the pipeline's"},
 		&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "keep the set in `NAMESPACE`, along with the objects that name none"},
-		&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "print `FORMAT`: " + strings.Join(formats, ", "), Validator: func(format string) error {
-			if !slices.Contains(formats, format) {
-				return errors.New("the formats are " + strings.Join(formats, ", "))
-			}
-			return nil
-		}},
+		program.FormatFlag(formats...),
 
 		file("kubeconfig", "read `FILE`, in place of KUBECONFIG or ~/.kube/config"),
 		text("context", "use the kubeconfig context `NAME`"),

@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/only"
 	"github.com/bulkhead/bulkhead/host/internal/review"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 )
 
@@ -91,12 +92,12 @@ func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err erro
 func printReview(cmd *cli.Command, r *review.Review) (err error) {
 	switch stdout := cmd.Root().Writer; cmd.String("output") {
 	case "json":
-		return printJSON(stdout, r)
+		return program.PrintJSON(stdout, r)
 	case "markdown":
 		_, err = io.WriteString(stdout, r.Markdown())
 	default:
 		_, err = fmt.Fprint(stdout, r.Text(func(diff string) string { return terminal.ColorDiff(stdout, diff) }))
-		tell(cmd, r.Summary())
+		program.Tell(cmd, r.Summary())
 	}
 	return err
 }

@@ -70,7 +70,7 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		Limits:   limits,
 		Facts:    pipeline.Facts{ClusterName: cmd.String("cluster-name"), Namespaces: savedNamespaces(cmd)},
 		NoCache:  cmd.Bool("no-cache"),
-		Notify:   func(message string) { tell(cmd, message) },
+		Notify:   func(message string) { program.Tell(cmd, message) },
 		// kpt copies standard error into the Kptfile, which a second render must not change.
 		Quiet: !term.IsTerminal(int(os.Stderr.Fd())),
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/host/internal/workspace"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func lockCommand() *cli.Command {
@@ -84,7 +85,7 @@ func pullCommand() *cli.Command {
 			if err := remote.PullPinned(ctx, downloads, reference); err != nil {
 				return err
 			}
-			tell(cmd, "downloaded "+reference)
+			program.Tell(cmd, "downloaded "+reference)
 			return nil
 		},
 	}
@@ -125,10 +126,10 @@ func withPins(ctx context.Context, cmd *cli.Command, open opener, work func(*pin
 
 	changes, err := work(t)
 	for _, change := range changes {
-		tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, change.Name, cmp.Or(change.Digest, "no such file")))
+		program.Tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, change.Name, cmp.Or(change.Digest, "no such file")))
 	}
 	if err == nil && len(changes) == 0 {
-		tell(cmd, "the target has no remote plugins or inputs")
+		program.Tell(cmd, "the target has no remote plugins or inputs")
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/author"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -46,28 +47,20 @@ func pluginCommand() *cli.Command {
 	}
 }
 
-// wantArguments refuses a command line with too few arguments, or too many.
-func wantArguments(cmd *cli.Command, least, most int) error {
-	if cmd.NArg() < least || cmd.NArg() > most {
-		return cli.Exit(fmt.Sprintf("usage: %s %s\nhint: see `%[1]s --help`", cmd.FullName(), cmd.ArgsUsage), 2)
-	}
-	return nil
-}
-
 func newPlugin(_ context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 1, 1); err != nil {
+	if err := program.WantArguments(cmd, 1, 1); err != nil {
 		return err
 	}
 	dir := cmd.Args().First()
 	name, err := author.New(dir)
 	if err == nil {
-		tell(cmd, fmt.Sprintf("wrote the plugin %s in %s\nnext: edit its main.go, and try it with `bulkhead plugin test`", name, dir))
+		program.Tell(cmd, fmt.Sprintf("wrote the plugin %s in %s\nnext: edit its main.go, and try it with `bulkhead plugin test`", name, dir))
 	}
 	return err
 }
 
 func built(ctx context.Context, cmd *cli.Command) (dir string, p *plugin.Plugin, err error) {
-	if err := wantArguments(cmd, 0, 1); err != nil {
+	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return "", nil, err
 	}
 	dir = cmp.Or(cmd.Args().First(), ".")
@@ -80,7 +73,7 @@ func buildPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	module, err := p.Module.Bytes(ctx, func(text string) { tell(cmd, text) })
+	module, err := p.Module.Bytes(ctx, func(text string) { program.Tell(cmd, text) })
 	if err != nil {
 		return err
 	}
@@ -91,7 +84,7 @@ func buildPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err := os.WriteFile(output, module, 0o644); err != nil {
 		return err
 	}
-	tell(cmd, fmt.Sprintf("built %s  sha256:%s", output, p.Module.Digest))
+	program.Tell(cmd, fmt.Sprintf("built %s  sha256:%s", output, p.Module.Digest))
 	return nil
 }
 
@@ -100,7 +93,7 @@ func testPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	verdicts, err := author.Test(ctx, dir, p, cmd.Bool("update"), func(message string) { tell(cmd, message) })
+	verdicts, err := author.Test(ctx, dir, p, cmd.Bool("update"), func(message string) { program.Tell(cmd, message) })
 	failed := 0
 	for _, v := range verdicts {
 		line := "ok       " + v.Case + "\n"

@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/builtin"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -28,7 +29,7 @@ func inspectCommand() *cli.Command {
 		Name: "inspect", Usage: "show what a plugin is and asks for, without running it", ArgsUsage: "PLUGIN",
 		Description: "PLUGIN is a .wasm file, a pinned oci:// reference, or the name of a built-in or of a plugin\nin ./plugins.toml.\n\n" +
 			"Example:\n  bulkhead plugin inspect team-label.wasm",
-		Flags:  []cli.Flag{rootFlag(), &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "print `FORMAT`: json, for programs"}},
+		Flags:  []cli.Flag{rootFlag(), program.FormatFlag()},
 		Action: inspectPlugin,
 	}
 }
@@ -51,7 +52,7 @@ func catalogAt(name, root string) (_ plugin.Catalog, done func(), err error) {
 }
 
 func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 1, 1); err != nil {
+	if err := program.WantArguments(cmd, 1, 1); err != nil {
 		return err
 	}
 	found, err := inspect(ctx, cmd)
@@ -59,15 +60,10 @@ func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	var printed bytes.Buffer
-	switch format := cmd.String("output"); format {
-	case "":
+	if cmd.String("output") == "json" {
+		err = program.PrintJSON(&printed, found)
+	} else {
 		err = found.describe(&printed)
-	case "json":
-		encoder := json.NewEncoder(&printed)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(found)
-	default:
-		err = fmt.Errorf("-o is json, not %q", format)
 	}
 	if err == nil {
 		_, err = fmt.Fprint(cmd.Root().Writer, text.Printable(printed.String()))
@@ -90,7 +86,7 @@ func inspect(ctx context.Context, cmd *cli.Command) (inspection, error) {
 	if err != nil {
 		return inspection{}, err
 	}
-	module, err := p.Module.Bytes(ctx, func(text string) { tell(cmd, text) })
+	module, err := p.Module.Bytes(ctx, func(text string) { program.Tell(cmd, text) })
 	if err != nil {
 		return inspection{}, err
 	}
@@ -159,7 +155,7 @@ func listCommand() *cli.Command {
 }
 
 func listPlugins(_ context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 0, 1); err != nil {
+	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return err
 	}
 	catalog, done, err := catalogAt(cmp.Or(cmd.Args().First(), "."), cmd.String("root"))
@@ -172,7 +168,7 @@ func listPlugins(_ context.Context, cmd *cli.Command) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(builtin.Names), maps.Keys(catalog.Entries))))) {
 		role, state := "-", "not ready"
 		if p, err := catalog.Find(name); err != nil {
-			tell(cmd, fmt.Sprintf("plugin %s: %v", name, err))
+			program.Tell(cmd, fmt.Sprintf("plugin %s: %v", name, err))
 		} else {
 			role, state = cmp.Or(string(p.Descriptor.Role), role), fmt.Sprintf("sha256:%.12s", p.Module.Digest)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/signature"
 )
 
@@ -27,7 +28,7 @@ func pushCommand() *cli.Command {
 }
 
 func pushPlugin(ctx context.Context, cmd *cli.Command) error {
-	if err := wantArguments(cmd, 2, 2); err != nil {
+	if err := program.WantArguments(cmd, 2, 2); err != nil {
 		return err
 	}
 	name := cmd.Args().First()

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -53,10 +52,7 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := newShop(t)
-	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		script += strings.ReplaceAll(block[1], "registry.example", s.host)
-	}
+	script := strings.ReplaceAll(strings.Join(testenv.Shown(t, "docs/plugins.md"), ""), "registry.example", s.host)
 	shell := exec.Command("sh", "-e", "-c", script)
 	shell.Dir, shell.Env = t.TempDir(), s.environment()
 	output, err := shell.CombinedOutput()

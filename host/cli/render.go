@@ -9,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/only"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func renderCommand() *cli.Command {
@@ -69,7 +70,7 @@ func render(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if cmd.Bool("all") {
-		tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), len(rendering.Objects)))
+		program.Tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), len(rendering.Objects)))
 	}
 	encoded, err := encode(rendering)
 	if err != nil {

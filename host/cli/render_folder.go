@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/outdir"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 // renderToFolder renders every target, side by side, and reports every failure.
@@ -41,7 +42,7 @@ func renderToFolder(ctx context.Context, cmd *cli.Command) error {
 	for i, target := range targets {
 		group.Go(func() error {
 			options := options
-			options.Notify = func(message string) { tell(cmd, target+": "+message) }
+			options.Notify = func(message string) { program.Tell(cmd, target+": "+message) }
 			if projects[i], failures[i] = host.Open(target, options); failures[i] == nil {
 				failures[i] = writeTarget(ctx, cmd, projects[i], folders[i], target+": ")
 			}
@@ -100,6 +101,6 @@ func renderAllToFolder(ctx context.Context, cmd *cli.Command) error {
 			return r.blame(err)
 		}
 	}
-	tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), objects))
+	program.Tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), objects))
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/host/internal/only"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -85,7 +86,7 @@ func showFindings(cmd *cli.Command, label string, rendering *host.Rendering, err
 		annotate(cmd, label, failed.Findings)
 	} else if err == nil {
 		for _, finding := range rendering.Findings {
-			tell(cmd, label+finding.String())
+			program.Tell(cmd, label+finding.String())
 		}
 		annotate(cmd, label, rendering.Findings)
 	}
@@ -106,6 +107,6 @@ func annotate(cmd *cli.Command, label string, findings []host.Finding) {
 			place = "file=" + property.Replace(text.Printable(f.Source)) + ","
 		}
 		message := strings.Join(slices.DeleteFunc([]string{f.Object, f.Field, f.Message}, func(part string) bool { return part == "" }), ": ")
-		tell(cmd, fmt.Sprintf("::%s %stitle=%s::%s", level, place, property.Replace(text.Printable(label+f.Step)), data.Replace(text.Printable(message))))
+		program.Tell(cmd, fmt.Sprintf("::%s %stitle=%s::%s", level, place, property.Replace(text.Printable(label+f.Step)), data.Replace(text.Printable(message))))
 	}
 }

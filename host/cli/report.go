@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -146,7 +146,7 @@ func (p *runPrinter) change(c host.Change) {
 func (p *runPrinter) finish(report *host.Report, err error) error {
 	p.progress.Clear()
 	if p.json {
-		return cmp.Or(err, printJSON(p.stdout, p.document(report, err)))
+		return cmp.Or(err, program.PrintJSON(p.stdout, p.document(report, err)))
 	}
 	if report != nil {
 		p.changes(report, err)
@@ -232,11 +232,4 @@ func (p *runPrinter) document(report *host.Report, err error) runDocument {
 		document.Error = err.Error()
 	}
 	return document
-}
-
-func printJSON(w io.Writer, document any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
 }

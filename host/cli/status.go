@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -38,7 +39,7 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if cmd.String("output") == "json" {
-		return printJSON(cmd.Root().Writer, struct {
+		return program.PrintJSON(cmd.Root().Writer, struct {
 			Set string `json:"set"`
 			*host.Status
 		}{set.String(), status})

@@ -14,7 +14,6 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/host/internal/workspace"
 	"github.com/bulkhead/bulkhead/internal/program"
-	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // targetFlags are the flags of every command that takes a TARGET.
@@ -102,7 +101,7 @@ func targetOptions(cmd *cli.Command) (host.Options, error) {
 		Decrypt:     cmd.Bool("decrypt"),
 		NoDecrypt:   cmd.IsSet("decrypt") && !cmd.Bool("decrypt"),
 
-		Notify: func(message string) { tell(cmd, message) },
+		Notify: func(message string) { program.Tell(cmd, message) },
 	}
 	if saved := savedNamespaces(cmd); saved != nil {
 		options.Namespaces = func(ctx context.Context, _ host.Settings) (map[string]map[string]string, error) { return saved(ctx) }
@@ -197,9 +196,4 @@ func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (projects 
 		}
 		done()
 	}, nil
-}
-
-// tell writes a message for the user, which may hold a plugin's words.
-func tell(cmd *cli.Command, message string) {
-	fmt.Fprintln(cmd.Root().ErrWriter, text.Printable(message))
 }

@@ -51,6 +51,9 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 	if err != nil {
 		return err
 	}
+	if len(manifest) > int(maxManifest) {
+		return fmt.Errorf("the list of its files passes the limit of %s\nhint: bundle fewer pipelines, or pack many small files into an archive", maxManifest)
+	}
 	signed, err := sign(manifest)
 	if err != nil {
 		return err
@@ -65,7 +68,7 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 		}
 	}
 	blobs := m.Blobs()
-	var done int64
+	done, all := int64(0), total(blobs)
 	for _, b := range blobs {
 		if err := errors.Join(context.Cause(ctx), archive.WriteHeader(header(blobName(b), b.Size))); err != nil {
 			return err
@@ -74,7 +77,7 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 			return fmt.Errorf("%s: %w", b.Digest, err)
 		}
 		done += b.Size
-		progress(done, total(blobs))
+		progress(done, all)
 	}
 	return archive.Close()
 }
@@ -195,8 +198,8 @@ func (b *Bundle) Verify(ctx context.Context, progress Progress) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var lock sync.Mutex
-	var done int64
 	blobs := b.Blobs()
+	done, all := int64(0), total(blobs)
 	for _, blob := range blobs {
 		group.Go(func() error {
 			if ctx.Err() != nil {
@@ -206,7 +209,7 @@ func (b *Bundle) Verify(ctx context.Context, progress Progress) error {
 			lock.Lock()
 			defer lock.Unlock()
 			done += blob.Size
-			progress(done, total(blobs))
+			progress(done, all)
 			return err
 		})
 	}

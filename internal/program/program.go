@@ -1,5 +1,5 @@
 // Package program runs a set of commands as the bulkhead program: it handles
-// signals, usage errors and the exit status.
+// signals, usage errors and the exit status, and has what all commands share.
 package program
 
 import (
@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
@@ -116,20 +115,4 @@ func versionCommand() *cli.Command {
 			return err
 		},
 	}
-}
-
-// Variables reads the values of a flag that are NAME=VALUE, or NAME for an environment
-// variable of that name.
-func Variables(cmd *cli.Command, flag string) (map[string]string, error) {
-	values := map[string]string{}
-	for _, setting := range cmd.StringSlice(flag) {
-		name, value, given := strings.Cut(setting, "=")
-		if !given {
-			if value, given = os.LookupEnv(name); !given {
-				return nil, fmt.Errorf("--%s %s: there is no environment variable of that name\nhint: write %[2]s=VALUE", flag, name)
-			}
-		}
-		values[name] = value
-	}
-	return values, nil
 }

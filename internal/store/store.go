@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
@@ -24,7 +23,8 @@ func DigestOf(data []byte) Digest { return Digest(fmt.Sprintf("sha256:%x", sha25
 
 // Valid reports whether the digest is well formed.
 func (d Digest) Valid() bool {
-	return regexp.MustCompile(`^sha256:[0-9a-f]{64}$`).MatchString(string(d))
+	digits, named := strings.CutPrefix(string(d), "sha256:")
+	return named && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
 // Hex returns the digits.

@@ -102,6 +102,17 @@ func (a Address) Covers(other Address) bool {
 	return true
 }
 
+// Under reports whether any of the prefixes covers the address.
+func (a Address) Under(prefixes []Address) bool {
+	return slices.ContainsFunc(prefixes, func(prefix Address) bool { return prefix.Covers(a) })
+}
+
+// IsUnder is like [Address.Under], for a URL. One that does not parse is under none.
+func IsUnder(raw string, prefixes []Address) bool {
+	place, err := Parse(raw)
+	return err == nil && place.Under(prefixes)
+}
+
 // IsFile reports whether the address is a place on this machine's disk.
 func (a Address) IsFile() bool { return a.scheme == "file" }
 

@@ -7,6 +7,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -93,7 +94,7 @@ func (r *run) execute(ctx context.Context, p *plan) error {
 	err := r.converge(ctx, p)
 	p.succeeded = err == nil
 	if !p.inventory().Equal(p.parent.Inventory) && r.lease != nil {
-		err = keepFirst(err, r.record(ctx, p))
+		err = cmp.Or(err, r.record(ctx, p))
 	}
 	return err
 }
@@ -138,11 +139,4 @@ func (r *run) record(ctx context.Context, p *plan) error {
 			return err
 		}
 	}
-}
-
-func keepFirst(first, second error) error {
-	if first != nil {
-		return first
-	}
-	return second
 }

@@ -52,7 +52,7 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 		err = r.awaitDeletes(ctx, p)
 	}
 	if err != nil {
-		return keepFirst(err, r.record(ctx, p))
+		return cmp.Or(err, r.record(ctx, p))
 	}
 
 	graceful, cancel := withGrace(ctx)

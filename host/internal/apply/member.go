@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -93,7 +94,7 @@ func newMember(object resource.Object) (*member, error) {
 	if m.notForTheCluster() != "" {
 		return m, nil
 	}
-	if err := keepFirst(m.checkIdentity(), m.readKeys()); err != nil {
+	if err := cmp.Or(m.checkIdentity(), m.readKeys()); err != nil {
 		return nil, err
 	}
 	if !m.disabled && sops.IsEncrypted(object) {

@@ -199,7 +199,7 @@ func (r *run) observe(ctx context.Context, p *plan) error {
 		}
 	}
 	for _, x := range p.removals {
-		x.live, x.unreadable = seen[x.id].object, keepFirst(x.unreadable, seen[x.id].err)
+		x.live, x.unreadable = seen[x.id].object, cmp.Or(x.unreadable, seen[x.id].err)
 	}
 
 	var strays []string

@@ -168,7 +168,7 @@ func each[T any](ctx context.Context, items []T, do func(T) error) error {
 		})
 	}
 	err := group.Wait()
-	return keepFirst(ctx.Err(), err)
+	return cmp.Or(ctx.Err(), err)
 }
 
 // withGrace returns a context that outlasts ctx a little. Writes under way use

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -101,7 +102,7 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	return status, each(ctx, recorded, func(x *removal) error {
 		object := ObjectStatus{ID: x.id, APIVersion: x.APIVersion}
 		live := seen[x.id].object
-		if err := keepFirst(x.unreadable, seen[x.id].err); err != nil {
+		if err := cmp.Or(x.unreadable, seen[x.id].err); err != nil {
 			object.Health, object.Drift = health.Health{State: health.Unknown, Reason: err.Error()}, Unknowable
 		} else {
 			object.Health, object.Drift = health.Explain(ctx, r.client, live), r.drift(x.id, x.entry, live, autoscaled[x.id])

@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -28,17 +27,13 @@ func (e *DeniedError) Error() string {
 	return fmt.Sprintf("%s is not granted\nhint: %s", e.place, e.hint)
 }
 
-func covers(prefixes []address.Address, place address.Address) bool {
-	return slices.ContainsFunc(prefixes, func(prefix address.Address) bool { return prefix.Covers(place) })
-}
-
 // permit holds a place to a grant. prefix is what to suggest granting, and pinned
 // says that nothing will be downloaded but what the lock file names.
 func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned bool) error {
 	switch {
 	case r.Confined:
 		return r.PermitAllowed(place)
-	case covers(g.Prefixes, place), covers(r.Allowed, place):
+	case place.Under(g.Prefixes), place.Under(r.Allowed):
 		return nil
 	case g.Bare && (pinned || r.Mode != Offline && len(r.Allowed) == 0 && place.IsSecure()):
 		return nil
@@ -55,7 +50,7 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 
 // PermitAllowed refuses a place that is not under Allowed.
 func (r *Resolver) PermitAllowed(place address.Address) error {
-	if !covers(r.Allowed, place) {
+	if !place.Under(r.Allowed) {
 		return &DeniedError{place, "ask the controller's operator to add it to --allow-fetch"}
 	} else if r.Narrower != nil {
 		return r.Narrower(place)

@@ -124,7 +124,7 @@ func (r *Resolver) Get(ctx context.Context, request abi.Remote, g Grant, quiet b
 		}
 	}
 	// What is confined is seldom pinned, so without a download no result would be found in the cache.
-	online := (!quiet || r.Confined) && (r.Mode == Locking || covers(r.Allowed, home))
+	online := (!quiet || r.Confined) && (r.Mode == Locking || home.Under(r.Allowed))
 	pin, pinned := r.pins[key]
 	if fetched := r.used[key]; fetched != nil {
 		pin, pinned = fetched.Pin, true

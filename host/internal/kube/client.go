@@ -34,7 +34,7 @@ const FieldManager = "bulkhead"
 const (
 	maxAttempts   = 8 // about 6 s of backoff in all
 	firstBackoff  = 50 * time.Millisecond
-	maxRetryAfter = 10 * time.Second
+	maxRetryAfter = time.Minute // the server's own flow control asks for up to 32 s
 	// requestTimeout is a little over the server's own limit of one minute.
 	requestTimeout = 70 * time.Second
 )
@@ -160,8 +160,17 @@ func (c *Client) send(ctx context.Context, r request) (body []byte, retryAfter t
 	if response.StatusCode/100 == 2 {
 		return body, 0, nil
 	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	return nil, min(time.Duration(seconds)*time.Second, maxRetryAfter), statusError(response.StatusCode, body)
+	return nil, c.retryAfter(response.Header), statusError(response.StatusCode, body)
+}
+
+// retryAfter reads that header: seconds, as the server sends it, or a date, as a proxy may.
+func (c *Client) retryAfter(header http.Header) time.Duration {
+	asked := header.Get("Retry-After")
+	if date, err := http.ParseTime(asked); err == nil {
+		return min(date.Sub(c.ServerTime()), maxRetryAfter)
+	}
+	seconds, _ := strconv.ParseUint(asked, 10, 32) // without one, the backoff alone holds
+	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 }
 
 // statusError reads the server's Status, or makes one for a proxy's answer.

@@ -7,17 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 )
-
-func under(prefixes []address.Address, key lockfile.Key) bool {
-	place, err := address.Parse(key.URL)
-	return err == nil && slices.ContainsFunc(prefixes, func(prefix address.Address) bool { return prefix.Covers(place) })
-}
 
 // discover runs the pipelines, and returns what they fetched. No result comes from
 // the cache, where an earlier run's questions would pass for this one's.

@@ -88,7 +88,7 @@ func (t *Target) Lock(ctx context.Context, update []string, updateAll bool) (cha
 			return nil, err
 		}
 	}
-	used, err := t.discover(ctx, lock, inputs.Locking, func(key lockfile.Key) bool { return updateAll || under(prefixes, key) })
+	used, err := t.discover(ctx, lock, inputs.Locking, func(key lockfile.Key) bool { return updateAll || address.IsUnder(key.URL, prefixes) })
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (t *Target) checkUpdate(update []string) (prefixes []address.Address, err e
 		if err != nil {
 			return nil, fmt.Errorf("there is no remote plugin %q\nhint: the manifest has: %s; for an input, give the start of its URL", name, strings.Join(remoteNames(t.catalog), ", "))
 		}
-		if !slices.ContainsFunc(t.old.Inputs, func(pin lockfile.Input) bool { return under([]address.Address{prefix}, pin.Key) }) {
+		if !slices.ContainsFunc(t.old.Inputs, func(pin lockfile.Input) bool { return address.IsUnder(pin.URL, []address.Address{prefix}) }) {
 			return nil, fmt.Errorf("nothing under %s is pinned\nhint: %s has the URLs", prefix, path.Base(t.catalog.LockPath()))
 		}
 		prefixes = append(prefixes, prefix)

@@ -127,11 +127,6 @@ func refusal(what, key string) error {
 	return fmt.Errorf("the policy does not allow %s\nhint: do without it, or ask the policy's owner to change %s", what, key)
 }
 
-func covers(prefixes []address.Address, written string) bool {
-	place, err := address.Parse(written)
-	return err == nil && slices.ContainsFunc(prefixes, func(prefix address.Address) bool { return prefix.Covers(place) })
-}
-
 // Readable returns the paths beyond which no step reads, or nil for no bound.
 func (p *Policy) Readable() []string {
 	if p == nil {
@@ -168,7 +163,7 @@ func (p *Policy) CheckPlugin(found *plugin.Plugin) error {
 // CheckSource refuses a module that is listed neither by its digest nor by its
 // source, which is a URL or a path from the project root.
 func (p *Policy) CheckSource(source string, digest store.Digest) error {
-	if p == nil || digest.Valid() && slices.Contains(p.allow.Plugins, string(digest)) || covers(p.sources, source) ||
+	if p == nil || digest.Valid() && slices.Contains(p.allow.Plugins, string(digest)) || address.IsUnder(source, p.sources) ||
 		slices.ContainsFunc(p.allow.Plugins, func(pattern string) bool {
 			matches, _ := path.Match(pattern, source) // a malformed pattern allows nothing
 			return matches && path.Ext(pattern) == ".wasm"
@@ -180,7 +175,7 @@ func (p *Policy) CheckSource(source string, digest store.Digest) error {
 
 // CheckDownload refuses to ask any place that the policy does not name.
 func (p *Policy) CheckDownload(source string) error {
-	if p == nil || covers(p.sources, source) || covers(p.fetch, source) {
+	if p == nil || address.IsUnder(source, p.sources) || address.IsUnder(source, p.fetch) {
 		return nil
 	}
 	return refusal("downloading "+address.Show(source), "allow.plugins")
@@ -189,7 +184,7 @@ func (p *Policy) CheckDownload(source string) error {
 // CheckPin refuses an input that comes from, or through, any other place.
 func (p *Policy) CheckPin(pin lockfile.Input) error {
 	for _, place := range append([]string{pin.URL, pin.Archive}, pin.Via...) {
-		if p != nil && place != "" && !covers(p.fetch, place) {
+		if p != nil && place != "" && !address.IsUnder(place, p.fetch) {
 			return refusal("fetching "+address.Show(place), "allow.fetch")
 		}
 	}
@@ -224,7 +219,7 @@ func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures
 		return slices.ContainsFunc(dirs, func(dir string) bool { return files.Within(path.Clean(dir), path.Clean(name)) })
 	}
 	check("read", s.Read, func(name string) bool { return under(p.readable, path.Join(dir, name)) })
-	check("fetch", s.Fetch, func(prefix string) bool { return covers(p.fetch, prefix) })
+	check("fetch", s.Fetch, func(prefix string) bool { return address.IsUnder(prefix, p.fetch) })
 	check("call", s.Call, func(name string) bool { return slices.Contains(p.allow.Call, name) })
 	check("facts", s.Facts, func(name string) bool { return slices.Contains(p.allow.Facts, name) })
 	check("write", s.Write, func(name string) bool { return under(p.allow.Write, name) })
