@@ -186,7 +186,7 @@ func (s *source) openLone(name, source string, open func() (io.ReadCloser, error
 			return nil, err
 		}
 		defer r.Close()
-		return files.ReadAll(r, 0, files.MaxFile)
+		return size.ReadAll(r, 0, files.MaxFile)
 	})}
 	if s.options.Policy != "" {
 		return fmt.Errorf("a policy applies to a project, and %s is in none\nhint: save it in a folder, and name that with --root", source)

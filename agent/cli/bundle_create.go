@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -90,7 +91,7 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 	if !cmd.IsSet("key") {
 		return func([]byte) (string, error) { return "", nil }, nil
 	}
-	key, err := os.ReadFile(cmd.String("key"))
+	key, err := size.ReadFile(cmd.String("key"), signature.MaxKey)
 	sign := func(manifest []byte) (string, error) {
 		return signature.Sign(key, []byte(os.Getenv("COSIGN_PASSWORD")), manifest)
 	}
@@ -98,7 +99,7 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 		_, err = sign(nil)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--key: %w\nhint: give a private key, and its password in COSIGN_PASSWORD", err)
+		return nil, fmt.Errorf("--key %s: %w\nhint: give a private key, and its password in COSIGN_PASSWORD", cmd.String("key"), err)
 	}
 	return sign, nil
 }

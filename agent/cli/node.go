@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/install"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/program"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -144,7 +144,7 @@ func readFacts(cmd *cli.Command) (*node.Facts, error) {
 	if name == "" {
 		return nil, nil
 	}
-	data, err := os.ReadFile(name)
+	data, err := size.ReadFile(name, config.MaxSize)
 	if err == nil {
 		data, err = text.Decode(data)
 	}

@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 func clusterNameFlag() cli.Flag {
@@ -26,12 +26,7 @@ func savedNamespaces(cmd *cli.Command) func(context.Context) (map[string]map[str
 		return nil
 	}
 	return func(context.Context) (map[string]map[string]string, error) {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		data, err := files.ReadAll(file, 0, files.MaxFile)
+		data, err := size.ReadFile(name, files.MaxFile)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

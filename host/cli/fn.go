@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/krm"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/internal/program"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 func fnCommand() *cli.Command {
@@ -88,7 +89,7 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		feed.CloseWithError(err)
 	}()
 	defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
-	input, err := files.ReadAll(stdin, 0, files.MaxFile)
+	input, err := size.ReadAll(stdin, 0, files.MaxFile)
 	if err != nil {
 		return fmt.Errorf("standard input: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 func pushCommand() *cli.Command {
@@ -57,9 +58,9 @@ func signatureFor(cmd *cli.Command, module []byte) (string, error) {
 	} else if key == "" && file == "" {
 		return "", nil
 	}
-	data, err := os.ReadFile(key + file)
+	data, err := size.ReadFile(key+file, signature.MaxKey)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s: %w", key+file, err)
 	}
 	if file != "" {
 		signed, err := signature.Parse(data)

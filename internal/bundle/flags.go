@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 )
@@ -31,8 +31,8 @@ func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, e
 	var key []byte
 	var err error
 	if cmd.String("key") != "" {
-		if key, err = os.ReadFile(cmd.String("key")); err != nil {
-			return nil, fmt.Errorf("--key: %w", err)
+		if key, err = size.ReadFile(cmd.String("key"), signature.MaxKey); err != nil {
+			return nil, fmt.Errorf("--key %s: %w", cmd.String("key"), err)
 		}
 	} else if !cmd.Bool("insecure-skip-signature") {
 		return nil, errors.New("a bundle is used only with the key that signed it\nhint: pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")

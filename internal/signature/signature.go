@@ -13,8 +13,12 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
+
+// MaxKey is the size of the largest file of a key, or of a signature.
+const MaxKey = 64 * size.KiB
 
 // ErrMismatch means that another key made the signature, or that it is of other contents.
 var ErrMismatch = errors.New("the signature was not made by this key, or not of these contents")

@@ -1,4 +1,4 @@
-// Package size reads and prints amounts of memory, such as "256MiB".
+// Package size reads and prints amounts of memory, such as "256MiB", and holds input to them.
 package size
 
 import (

@@ -9,8 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,29 +48,19 @@ func (m *mistakes) err() error {
 	return fmt.Errorf("%d mistakes\n  %s", len(m.lines), strings.Join(m.lines, "\n  "))
 }
 
-// Read reads a file. See [Parse].
-func Read(name string, needsCredential bool) (node.Config, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return node.Config{}, err
+// Read reads a file, and reports all of its mistakes. One for a bundle needs no credential.
+func Read(name string, needsCredential bool) (c node.Config, err error) {
+	data, err := size.ReadFile(name, MaxSize)
+	if err == nil {
+		c, err = parse(data, needsCredential)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(MaxSize)+1))
-	if err != nil {
-		return node.Config{}, err
-	}
-	c, err := Parse(data, needsCredential)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return c, err
 }
 
-// Parse reads a config, and reports all of its mistakes. One for a bundle needs no credential.
-func Parse(data []byte, needsCredential bool) (c node.Config, err error) {
-	if len(data) > int(MaxSize) {
-		return c, fmt.Errorf("it is larger than the limit of %s", MaxSize)
-	}
+func parse(data []byte, needsCredential bool) (c node.Config, err error) {
 	if data, err = text.Decode(data); err != nil {
 		return c, err
 	}

@@ -1,10 +1,7 @@
 package files
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"path"
 
@@ -18,25 +15,6 @@ const (
 	MaxFile   = 64 * size.MiB
 	MaxModule = 256 * size.MiB
 )
-
-func tooLarge(limit size.Bytes) error {
-	return fmt.Errorf("it is larger than the limit of %s\nhint: split it into smaller files", limit)
-}
-
-// ReadAll reads a stream, up to a limit. expected is its likely size.
-func ReadAll(r io.Reader, expected int64, limit size.Bytes) ([]byte, error) {
-	if expected > int64(limit) {
-		return nil, tooLarge(limit)
-	}
-	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
-		return nil, bareError(err)
-	}
-	if data.Len() > int(limit) {
-		return nil, tooLarge(limit)
-	}
-	return data.Bytes(), nil
-}
 
 // Resolve returns the path without its links, and what it holds.
 func (v *View) Resolve(name string) (string, wire.Kind, error) {
@@ -70,7 +48,7 @@ func (v *View) readFile(name string, limit size.Bytes) ([]byte, error) {
 	}
 	if root, inner := remoteRoot(resolved); root != "" {
 		if e.size > int64(limit) {
-			return nil, v.diskError(name, tooLarge(limit))
+			return nil, v.diskError(name, size.TooLarge(limit))
 		}
 		return v.fetched[root][inner].Data, nil
 	}
@@ -80,7 +58,7 @@ func (v *View) readFile(name string, limit size.Bytes) ([]byte, error) {
 		return nil, v.diskError(name, err)
 	}
 	defer file.Close()
-	data, err := ReadAll(file, e.size, limit)
+	data, err := size.ReadAll(file, e.size, limit)
 	if err != nil {
 		return nil, v.diskError(name, err)
 	}

@@ -2,23 +2,18 @@ package konfiguration
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	strict "sigs.k8s.io/json"
 
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/size"
 )
 
 // ReadFile returns the one Konfiguration among a file's objects.
 func ReadFile(name string) (*Konfiguration, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := files.ReadAll(file, 0, files.MaxFile)
+	data, err := size.ReadFile(name, files.MaxFile)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

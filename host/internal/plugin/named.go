@@ -3,7 +3,6 @@ package plugin
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -54,11 +54,4 @@ func moduleAt(typed string) ([]byte, error) {
 }
 
 // ReadModule reads a file that the user named.
-func ReadModule(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	return files.ReadAll(file, 0, files.MaxModule)
-}
+func ReadModule(name string) ([]byte, error) { return size.ReadFile(name, files.MaxModule) }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/jdx/go-netrc"
 
-	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
@@ -89,7 +88,7 @@ func (t *trip) get(ctx context.Context, raw string) ([]byte, error) {
 }
 
 func (t *trip) readInput(body io.Reader, length int64) ([]byte, error) {
-	data, err := files.ReadAll(body, max(length, 0), cmp.Or(t.Size, maxDownload))
+	data, err := size.ReadAll(body, max(length, 0), cmp.Or(t.Size, maxDownload))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errCutOff

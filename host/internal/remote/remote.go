@@ -38,8 +38,6 @@ var ErrChanged = errors.New("the source has changed")
 // ErrUnsigned means that no signature was published.
 var ErrUnsigned = errors.New("it has no signature")
 
-const maxSignature = 64 * size.KiB
-
 // Parse reads an oci:// reference or an https:// URL. Plain http:// is for this
 // machine only.
 func Parse(source string) (Source, error) {
@@ -56,7 +54,7 @@ func Parse(source string) (Source, error) {
 // readModule reads a download, and explains the usual things that come in place
 // of a module.
 func readModule(body io.Reader, length int64) ([]byte, error) {
-	data, err := files.ReadAll(body, max(length, 0), files.MaxModule)
+	data, err := size.ReadAll(body, max(length, 0), files.MaxModule)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errCutOff

@@ -9,7 +9,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/version"
 )
@@ -91,7 +92,7 @@ func (w web) Signature(ctx context.Context, _ store.Digest) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", &address, err)
 	}
 	defer response.Body.Close()
-	return files.ReadAll(response.Body, 0, maxSignature)
+	return size.ReadAll(response.Body, 0, signature.MaxKey)
 }
 
 func (web) Changed(pinned, now store.Digest) error {

@@ -31,10 +31,11 @@ const (
 // Masker replaces the values that it has learned. The zero value is ready to
 // use, and it is safe for concurrent use.
 type Masker struct {
-	mu sync.RWMutex
+	mu sync.Mutex
 	// byPrefix holds every spelling under its first minValue bytes, so that
 	// masking costs one look-up for each byte of text.
 	byPrefix map[string][]string
+	unsorted map[string]bool // the prefixes that were added to since the last Mask
 }
 
 // Learn remembers the data and stringData values of the Secrets among objects,
@@ -59,11 +60,11 @@ func (m *Masker) LearnValues(values ...string) {
 
 // LearnFrom remembers all that another has learned.
 func (m *Masker) LearnFrom(other *Masker) {
-	if other == nil {
+	if other == nil || other == m {
 		return
 	}
-	other.mu.RLock()
-	defer other.mu.RUnlock()
+	other.mu.Lock()
+	defer other.mu.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, spellings := range other.byPrefix {
@@ -155,11 +156,27 @@ func (m *Masker) add(text string, shortest int) {
 		return
 	}
 	if m.byPrefix == nil {
-		m.byPrefix = map[string][]string{}
+		m.byPrefix, m.unsorted = map[string][]string{}, map[string]bool{}
 	}
 	prefix := text[:minValue]
-	if at, known := slices.BinarySearch(m.byPrefix[prefix], text); !known {
-		m.byPrefix[prefix] = slices.Insert(m.byPrefix[prefix], at, text)
+	m.byPrefix[prefix], m.unsorted[prefix] = append(m.byPrefix[prefix], text), true
+}
+
+// longest returns the length of the longest of the sorted values that text starts with, or 0.
+func longest(values []string, text string) int {
+	for {
+		at, found := slices.BinarySearch(values, text)
+		if found {
+			return len(text)
+		} else if at == 0 {
+			return 0
+		}
+		// Any value that text starts with, the one just before text starts with too.
+		before, shared := values[at-1], 0
+		for shared < len(before) && before[shared] == text[shared] {
+			shared++
+		}
+		text = text[:shared]
 	}
 }
 
@@ -167,24 +184,29 @@ func (m *Masker) add(text string, shortest int) {
 // replaced by Placeholder. Values that overlap become one Placeholder. A value
 // of fewer than four bytes is hidden only in its base64 form.
 func (m *Masker) Mask(text string) string {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if len(m.byPrefix) == 0 {
 		return text
 	}
+	for prefix := range m.unsorted {
+		slices.Sort(m.byPrefix[prefix])
+		m.byPrefix[prefix] = slices.Compact(m.byPrefix[prefix])
+	}
+	clear(m.unsorted)
+
 	var masked strings.Builder
 	done := 0 // text[:done] is copied or hidden
 	for i := 0; i+minValue <= len(text); i++ {
-		for _, value := range m.byPrefix[text[i:i+minValue]] {
-			if i+len(value) <= done || !strings.HasPrefix(text[i:], value) {
-				continue
-			}
-			if i >= done {
-				masked.WriteString(text[done:i])
-				masked.WriteString(Placeholder)
-			}
-			done = i + len(value)
+		end := i + longest(m.byPrefix[text[i:i+minValue]], text[i:])
+		if end <= max(i, done) {
+			continue
 		}
+		if i >= done {
+			masked.WriteString(text[done:i])
+			masked.WriteString(Placeholder)
+		}
+		done = end
 	}
 	if done == 0 {
 		return text

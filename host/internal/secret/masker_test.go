@@ -2,9 +2,13 @@ package secret
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
+	"github.com/bulkhead/bulkhead/build/property"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
@@ -58,4 +62,24 @@ func TestOtherKindsAreNotLearned(t *testing.T) {
 	if got := learned("ConfigMap", `{"data":{"k":"not-a-secret"}}`).Mask("not-a-secret"); got != "not-a-secret" {
 		t.Errorf("got %q", got)
 	}
+}
+
+// Few letters make values that start alike, nest and overlap.
+func TestEveryPlaceOfEveryValueIsMasked(t *testing.T) {
+	property.Check(t, 500, func(t *rapid.T) {
+		var m Masker
+		text, values := rapid.StringMatching(`[ab]{0,40}`).Draw(t, "text"), rapid.SliceOfN(rapid.StringMatching(`[ab]{4,8}`), 1, 30).Draw(t, "values")
+		want := []byte(text)
+		for _, value := range values {
+			m.LearnValues(value)
+			for i := range text {
+				if strings.HasPrefix(text[i:], value) {
+					copy(want[i:], strings.Repeat("*", len(value)))
+				}
+			}
+			if got, stars := m.Mask(text), regexp.MustCompile(`\*+`); stars.ReplaceAllString(got, "*") != stars.ReplaceAllString(string(want), "*") {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	})
 }
