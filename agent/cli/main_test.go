@@ -55,7 +55,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 			s := newSite(t)
 			env.Values[siteKey] = s
 			own, rest, _ := strings.Cut(env.Getenv("PATH"), string(os.PathListSeparator))
-			env.Vars = append(env.Vars, "BULKHEAD_CACHE_DIR="+testenv.CacheDir, "CHECKOUT="+testenv.Root(), "SITE="+s.host, "CA="+base64.StdEncoding.EncodeToString(ca),
+			env.Vars = append(append(env.Vars, testenv.Variables()...), "SITE="+s.host, "CA="+base64.StdEncoding.EncodeToString(ca),
 				"KUBECONFIG="+cluster.Kubeconfig, "KUBECACHEDIR="+env.WorkDir+"/.kubecache",
 				"PATH="+strings.Join([]string{own, filepath.Dir(cluster.Kubectl), rest}, string(os.PathListSeparator)))
 			files := map[string]string{"facts.json": `{"hostname": "Worker-1", "architecture": "arm64", "kernel": "6.1.0", "os": "debian 12", "pci": ["10de:20b0"]}`}

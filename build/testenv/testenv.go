@@ -36,6 +36,12 @@ var CacheDir = func() string {
 	return filepath.Join(dir, "bulkhead-tests")
 }()
 
+// Variables are those that every script needs. The home folder that testscript gives is
+// under /, where root would create it, and then keep other users' tests from reading it.
+func Variables() []string {
+	return []string{"BULKHEAD_CACHE_DIR=" + CacheDir, "CHECKOUT=" + Root(), "HOME=" + filepath.Join(CacheDir, "home")}
+}
+
 var builds sync.Map
 
 // Plugin builds the Go package in a folder of the checkout for wasip1, once,

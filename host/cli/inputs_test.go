@@ -215,7 +215,9 @@ func TestChartsFromRepositoriesAndRegistries(t *testing.T) {
 	}
 	s.write("project/plugins.toml", manifest)
 	s.fails("lock", "401 Unauthorized", "hint: add a login for 127.0.0.1 to ~/.netrc")
-	s.write("netrc", "machine 127.0.0.1 login me password "+registryPassword)
+	s.write("netrc/in-a-folder", "")
+	s.fails("lock", "netrc: is a directory", "hint: mend that file")
+	s.write("netrc", "\ufeffmachine 127.0.0.1\r\nlogin me password "+registryPassword+"\r\nmachine")
 	var versions []string
 	for line := range strings.Lines(s.lockAndRender(".")) {
 		if version, ok := strings.CutPrefix(strings.TrimSpace(line), "version: "); ok {

@@ -31,8 +31,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 		RequireExplicitExec: true,
 		UpdateScripts:       *update,
 		Setup: func(env *testscript.Env) error {
-			env.Setenv("BULKHEAD_CACHE_DIR", testenv.CacheDir)
-			env.Setenv("CHECKOUT", testenv.Root())
+			env.Vars = append(env.Vars, testenv.Variables()...)
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				env.Setenv("GIT_"+role+"_NAME", "test")
 				env.Setenv("GIT_"+role+"_EMAIL", "test@example.com")

@@ -77,18 +77,20 @@ func Root(commands []*cli.Command) *cli.Command {
 		ConfigureShellCompletionCommand: func(completion *cli.Command) { completion.Hidden = false },
 		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main prints and exits
 	}
-	handleUsageErrors(root)
+	tameHelp(root)
 	return root
 }
 
-// handleUsageErrors keeps the library from burying the error under a page of help.
-func handleUsageErrors(cmd *cli.Command) {
+// tameHelp keeps the library from burying an error, or a result, under a page of help.
+func tameHelp(cmd *cli.Command) {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return usageError(cmd, err) }
+	// Or a target named help would not be one, and a shell would offer that word in place of files.
+	cmd.HideHelpCommand = len(cmd.Commands) == 0
 	if cmd.Action == nil {
 		cmd.Action = showCommands
 	}
 	for _, sub := range cmd.Commands {
-		handleUsageErrors(sub)
+		tameHelp(sub)
 	}
 }
 

@@ -83,8 +83,8 @@ func TestScripts(t *testing.T) {
 func (l *lab) setUp(env *testscript.Env) error {
 	namespace, kubeconfig := strings.TrimPrefix(filepath.Base(env.WorkDir), "script-"), filepath.Join(env.WorkDir, ".kubeconfig")
 	own, rest, _ := strings.Cut(env.Getenv("PATH"), string(os.PathListSeparator))
-	env.Vars = append(env.Vars, "NS="+namespace, "SITE="+l.site.URL+"/open/"+namespace, "HOST="+l.site.host(), "CHECKOUT="+testenv.Root(),
-		"KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Join(l.site.dir, "kubectl"), "BULKHEAD_CACHE_DIR="+testenv.CacheDir,
+	env.Vars = append(append(env.Vars, testenv.Variables()...), "NS="+namespace, "SITE="+l.site.URL+"/open/"+namespace, "HOST="+l.site.host(),
+		"KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Join(l.site.dir, "kubectl"),
 		"METRICS="+freeAddress(l.t), "HEALTH="+freeAddress(l.t),
 		"PATH="+strings.Join([]string{own, filepath.Dir(l.Kubectl), rest}, string(os.PathListSeparator)))
 	written, readErr := os.ReadFile(l.Kubeconfig)

@@ -15,6 +15,7 @@ import (
 	"github.com/jdx/go-netrc"
 
 	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 const maxDownload = 256 * size.MiB
@@ -42,12 +43,15 @@ func authorize(request *http.Request) error {
 	if home == "" && os.Getenv("NETRC") == "" {
 		return nil
 	}
-	logins, err := netrc.Parse(name)
+	data, err := os.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("cannot read %s", name) // the cause may quote it
+		return fmt.Errorf("%w\nhint: mend that file, or name another in NETRC", err)
 	}
+	data, _ = text.Decode(data) // what does not decode has no logins
+	// The library returns no error, and panics if the last entry is cut off.
+	logins, _ := netrc.ParseString(string(data) + "\ndefault")
 	for _, machine := range logins.Machines() {
 		if !machine.IsDefault && strings.EqualFold(machine.Name, request.URL.Hostname()) {
 			request.SetBasicAuth(machine.Get("login"), machine.Get("password"))
