@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -111,25 +112,42 @@ type Machine struct {
 // UnitDir is where units are written.
 const UnitDir = "/etc/systemd/system"
 
-func (g *File) Place() string         { return g.Path }
-func (g *Directory) Place() string    { return g.Path }
-func (g *Symlink) Place() string      { return g.Path }
-func (g *Artifact) Place() string     { return g.Path }
-func (g *Package) Place() string      { return "/var/lib/dpkg/" + g.Name }
-func (g *Sysctl) Place() string       { return "/proc/sys/" + strings.ReplaceAll(g.Name, ".", "/") }
-func (g *KernelModule) Place() string { return "/sys/module/" + g.Name }
-func (g *Unit) Place() string         { return UnitDir + "/" + g.Name }
-func (*Image) Place() string          { return "/var/lib/containerd/images" }
-func (*Machine) Place() string        { return "/var/lib/machines" }
+// Place is its path.
+func (g *File) Place() string { return g.Path }
 
-// firstInvalid takes pairs of a field's name and whether it is valid.
-func firstInvalid(pairs ...any) string {
-	for i := 0; i < len(pairs); i += 2 {
-		if !pairs[i+1].(bool) {
-			return pairs[i].(string)
-		}
+// Place is its path.
+func (g *Directory) Place() string { return g.Path }
+
+// Place is its path.
+func (g *Symlink) Place() string { return g.Path }
+
+// Place is its path.
+func (g *Artifact) Place() string { return g.Path }
+
+// Place is its name, under /var/lib/dpkg.
+func (g *Package) Place() string { return "/var/lib/dpkg/" + g.Name }
+
+// Place is its file under /proc/sys.
+func (g *Sysctl) Place() string { return "/proc/sys/" + strings.ReplaceAll(g.Name, ".", "/") }
+
+// Place is its folder under /sys/module.
+func (g *KernelModule) Place() string { return "/sys/module/" + g.Name }
+
+// Place is its file under [UnitDir].
+func (g *Unit) Place() string { return UnitDir + "/" + g.Name }
+
+// Place is the same for all images.
+func (*Image) Place() string { return "/var/lib/containerd/images" }
+
+// Place is the folder that holds both slots.
+func (*Machine) Place() string { return "/var/lib/machines" }
+
+// unless returns the name of a field that is not valid, or "".
+func unless(valid bool, field string) string {
+	if valid {
+		return ""
 	}
-	return ""
+	return field
 }
 
 func matches(pattern, text string) bool {
@@ -142,37 +160,37 @@ func isPath(text string) bool { return text == path.Clean(text) && matches(`(/[\
 func isMode(text string) bool { return matches(`(0?[0-7]{3})?`, text) }
 
 func (g *File) check() string {
-	return firstInvalid("path", isPath(g.Path), "mode", isMode(g.Mode), "credential", !g.Credential || g.Content+g.Mode == "")
+	return cmp.Or(unless(isPath(g.Path), "path"), unless(isMode(g.Mode), "mode"), unless(!g.Credential || g.Content+g.Mode == "", "credential"))
 }
 
 func (g *Directory) check() string {
-	return firstInvalid("path", isPath(g.Path), "mode", isMode(g.Mode), "data", !g.Data || strings.Count(g.Path, "/") > 1 && !strings.Contains(g.Path, ":"))
+	return cmp.Or(unless(isPath(g.Path), "path"), unless(isMode(g.Mode), "mode"), unless(!g.Data || strings.Count(g.Path, "/") > 1 && !strings.Contains(g.Path, ":"), "data"))
 }
 
 func (g *Symlink) check() string {
-	return firstInvalid("path", isPath(g.Path), "target", g.Target != "")
+	return cmp.Or(unless(isPath(g.Path), "path"), unless(g.Target != "", "target"))
 }
 
 func (g *Artifact) check() string {
-	return firstInvalid("path", isPath(g.Path), "source", g.Source != "", "checksum", matches(`|sha256:[0-9a-f]{64}|https?://.*`, g.Checksum))
+	return cmp.Or(unless(isPath(g.Path), "path"), unless(g.Source != "", "source"), unless(matches(`|sha256:[0-9a-f]{64}|https?://.*`, g.Checksum), "checksum"))
 }
 
 func (g *Package) check() string {
-	return firstInvalid("name", matches(`[a-z0-9][a-z0-9.+-]*[a-z0-9+]`, g.Name), "provides", isPath(g.Provides))
+	return cmp.Or(unless(matches(`[a-z0-9][a-z0-9.+-]*[a-z0-9+]`, g.Name), "name"), unless(isPath(g.Provides), "provides"))
 }
 
 func (g *Sysctl) check() string {
-	return firstInvalid("name", matches(`\w[\w-]*(\.[\w-]+)+`, g.Name), "value", matches(`[[:print:]]+`, g.Value))
+	return cmp.Or(unless(matches(`\w[\w-]*(\.[\w-]+)+`, g.Name), "name"), unless(matches(`[[:print:]]+`, g.Value), "value"))
 }
 
-func (g *KernelModule) check() string { return firstInvalid("name", matches(`\w[\w-]*`, g.Name)) }
+func (g *KernelModule) check() string { return unless(matches(`\w[\w-]*`, g.Name), "name") }
 
 func (g *Unit) check() string {
-	return firstInvalid("name", matches(`\w[\w.@-]*\.(service|socket|timer|mount|path)`, g.Name))
+	return unless(matches(`\w[\w.@-]*\.(service|socket|timer|mount|path)`, g.Name), "name")
 }
 
 func (g *Image) check() string {
-	return firstInvalid("reference", matches(`\w[\w./:@-]*`, g.Reference))
+	return unless(matches(`\w[\w./:@-]*`, g.Reference), "reference")
 }
 
 func (*Machine) check() string { return "" }

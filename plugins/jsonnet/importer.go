@@ -67,6 +67,7 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 		switch {
 		case result.err == nil:
 			return result.contents, candidate, nil
+		case slices.Contains(tried, candidate):
 		case refused && refusal.Code == abi.CodeNotFound:
 			tried = append(tried, candidate)
 		case refused: // the file may be there
@@ -82,7 +83,7 @@ func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) 
 		}
 	}
 	return jsonnet.Contents{}, "", fmt.Errorf("couldn't open import %q: tried %s\nhint: if it is a library, add its folder with -J, or to jsonnetPaths",
-		name, strings.Join(slices.Compact(tried), ", "))
+		name, strings.Join(tried, ", "))
 }
 
 func isURL(name string) bool {
