@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -35,11 +36,13 @@ type Cluster struct {
 	dir string
 }
 
+var silence = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // Start starts an empty cluster, which the caller must Stop. It takes the
 // programs from KUBEBUILDER_ASSETS; else from package tools, if micromamba is
 // there; else from envtest's own download.
 func Start(ctx context.Context) (*Cluster, error) {
-	log.SetLogger(logr.Discard())
+	silence()
 	dir, err := os.MkdirTemp("", "bulkhead-cluster-")
 	if err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func (l *lab) start(kubeconfig string, flags ...string) *os.Process {
 	}
 	l.t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait() // a test may have killed it
-		if leak := regexp.MustCompile(`.*(example-password|ZXhhbXBsZS1wYXNz|AGE-SECRET|panic).*`).Find(log.Bytes()); leak != nil {
+		if leak := regexp.MustCompile(`.*(example-password|ZXhhbXBsZS1wYXNz|AGE-SECRET|panic|DATA RACE(?s:.{0,1000})).*`).Find(log.Bytes()); leak != nil {
 			l.t.Errorf("the log has %s", leak)
 		} else if l.t.Failed() {
 			l.t.Logf("the controller's log ends:\n%s", log.Bytes()[max(0, log.Len()-1500):])
