@@ -53,6 +53,17 @@ func (h *Health) started(ctx context.Context) (time.Time, error) {
 	return system.WallTime(time.Duration(micros) * time.Microsecond), err
 }
 
+// patience returns how long a kubelet must have run before a status that is older than it
+// counts as its own. One that finds its status as it would write it leaves it alone, for
+// minutes. A status of another version is its predecessor's, unless Sources has a build
+// that is not the config's, which a longer wait shows.
+func patience(reported, configured string) time.Duration {
+	if reported == "v"+configured {
+		return leasePeriod
+	}
+	return 6 * leasePeriod
+}
+
 // Check returns a few words on a node that works. The times that it compares are
 // all of this machine's clock.
 func (h *Health) Check(ctx context.Context) (string, error) {
@@ -84,8 +95,7 @@ func (h *Health) Check(ctx context.Context) (string, error) {
 		if condition.Type != corev1.NodeReady {
 			continue
 		}
-		// A kubelet that finds its status as it would write it leaves it alone, for minutes.
-		if condition.LastHeartbeatTime.Time.Before(started) && renewed.Sub(started) < leasePeriod {
+		if condition.LastHeartbeatTime.Time.Before(started) && renewed.Sub(started) < patience(live.Status.NodeInfo.KubeletVersion, h.Config.Cluster.Version) {
 			return "", errors.New("the kubelet has not written its status")
 		}
 		summary := fmt.Sprintf("Node %s is Ready, with kubelet %s", live.Name, live.Status.NodeInfo.KubeletVersion)
