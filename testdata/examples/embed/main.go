@@ -1,5 +1,8 @@
-// Embed renders a target with package host, and lists the objects. In a module of its
-// own it needs only `go get github.com/bulkhead/bulkhead/host`.
+// Embed renders a target with package host, and lists the objects. A module of
+// its own builds it with two lines in go.mod, after `make build` in a checkout:
+//
+//	require github.com/bulkhead/bulkhead v0.0.0
+//	replace github.com/bulkhead/bulkhead => PATH/TO/CHECKOUT
 package main
 
 import (
