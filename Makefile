@@ -40,7 +40,7 @@ test: plugins
 # Real nodes, in namespaces that have no route out.
 test-node: image
 	build/lab/can-run
-	go test -tags lab -count 1 -parallel 4 -timeout 20m -v -skip VM ./build/lab
+	go test -tags lab -count 1 -parallel 4 -timeout 20m -skip VM ./build/lab
 
 # A node with a kernel of its own, under QEMU.
 test-node-vm: build

@@ -42,7 +42,8 @@ func TestOnline(t *testing.T) {
 		publish containerd.tgz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz.sha256sum
 		publish runc v1.1.12/runc.ARCH v1.1.12/runc.sha256sum
 		publish cni.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz.sha256
-		systemd-run --unit site busybox httpd -f -p 127.0.0.1:8000 -h /site`, "ARCH", runtime.GOARCH))
+		systemd-run --unit site busybox httpd -f -p 127.0.0.1:8000 -h /site
+		timeout 60 sh -c 'until ss -Hltn sport 8000 | grep .; do sleep 0.1; done'`, "ARCH", runtime.GOARCH))
 	c := h.config(node.RuntimeHost)
 	const site = "http://127.0.0.1:8000"
 	c.Sources.Kubelet, c.Sources.Containerd, c.Sources.Runc, c.Sources.CNI = site, site, site, site

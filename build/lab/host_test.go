@@ -4,8 +4,10 @@ package lab
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -80,9 +82,9 @@ func (h *host) start(boot *exec.Cmd) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if t.Failed() {
-			log, _ := h.try("journalctl --no-pager --lines=15") // it may be down
-			t.Log(log)
+		if h.t.Failed() {
+			journal, _ := h.try("journalctl --no-pager --lines=15") // it may be down
+			log.Print(journal)                                      // ahead of the test's own lines, so that the output ends with the cause
 		}
 		_, _ = boot.Process.Kill(), boot.Wait() // it was killed
 	})
@@ -116,7 +118,7 @@ func (h *host) expect(succeeds bool, script string, patterns []string) string {
 	start := time.Now()
 	output, err := h.try(script)
 	if (err == nil) != succeeds {
-		h.t.Fatalf("%s: %v\n%s", script, err, output)
+		h.t.Fatal(cmp.Or(err, fmt.Errorf("%s succeeds, and should fail\n%s", script, output)))
 	}
 	if strings.HasPrefix(script, "bulkhead") {
 		h.t.Logf("$ %s  # %.1f s\n%s", script, time.Since(start).Seconds(), indent(output[strings.LastIndex(output, "\n")+1:]))
@@ -124,7 +126,7 @@ func (h *host) expect(succeeds bool, script string, patterns []string) string {
 	for _, pattern := range patterns {
 		pattern, unwanted := strings.CutPrefix(pattern, "!")
 		if regexp.MustCompile("(?m)"+pattern).MatchString(output) == unwanted {
-			h.t.Errorf("%s: %q is wanted: %v\n%s", script, pattern, !unwanted, output)
+			h.t.Fatalf("%s\n%s: %q is wanted: %v", output, script, pattern, !unwanted)
 		}
 	}
 	return output

@@ -15,7 +15,7 @@ import (
 func (h *host) want(what, got, want string) {
 	h.t.Helper()
 	if got != want {
-		h.t.Errorf("%s is %q, want %q", what, got, want)
+		h.t.Fatalf("%s is %q, want %q", what, got, want)
 	}
 }
 
@@ -83,7 +83,7 @@ func machineLife(h *host) {
 
 func hostLife(h *host) {
 	c := h.config(node.RuntimeHost)
-	id := issue("system:node:two", "system:nodes")
+	id := issue("system:node:"+h.name, "system:nodes")
 	status, _ := json.Marshal(map[string]string{"clientCertificateData": id.cert, "clientKeyData": id.key}) // they are strings
 	secret := base64.StdEncoding.EncodeToString(status)
 	write(h.root+"/usr/bin/credential", "#!/bin/sh\n[ \"$1\" = 'a b\"$c%d' ] && printf "+
@@ -97,14 +97,14 @@ func hostLife(h *host) {
 	before := h.snapshot()
 
 	// A bundle that has changed, or that is another's, touches nothing.
-	h.run("cp /srv/two.bundle /root/changed; printf x | dd of=/root/changed bs=1 seek=30000000 conv=notrunc 2>&1")
-	h.fails("bulkhead node apply "+strings.Replace(flags, "/srv/two.bundle", "/root/changed", 1), "the bundle is damaged, or has been changed")
+	h.run("cp /srv/" + h.name + ".bundle /root/changed; printf something-else | dd of=/root/changed bs=1 seek=30000000 conv=notrunc 2>&1")
+	h.fails("bulkhead node apply "+strings.Replace(flags, "/srv/"+h.name+".bundle", "/root/changed", 1), "the bundle is damaged, or has been changed")
 	h.fails("bulkhead node apply "+strings.Replace(flags, "ops.pub", "stranger.pub", 1), "not made by this key")
 	h.fails("bulkhead node apply "+strings.Replace(flags, "--key /srv/ops.pub", "", 1), "only with the key that signed it")
 	h.wantUnchanged(before)
 
 	h.run("bulkhead node plan "+flags, "^update +file /etc/containerd/config.toml", "^    -# theirs")
-	h.run("bulkhead node apply "+flags, "Node two is Ready")
+	h.run("bulkhead node apply "+flags, "Node "+h.name+" is Ready")
 	h.servesPod()
 	h.run("ctr -n k8s.io images list", webImage+" .*io.cri-containerd.pinned=pinned")
 	h.run("bulkhead node apply "+flags, "nothing to change")
@@ -120,8 +120,9 @@ func hostLife(h *host) {
 	h.run("bulkhead node status")
 
 	// A reset stops at a mount that it cannot remove, and never deletes through one.
-	const volume = "/var/lib/kubelet/pods/x/volume"
-	h.run("mkdir -p " + volume + "; mount --rbind /data " + volume + "; systemd-run --unit busy --working-directory " + volume + " sleep 999")
+	// It is where a storage driver has one: under pods, the kubelet removes what no pod owns.
+	const volume = "/var/lib/kubelet/plugins/example.com/globalmount"
+	h.run("mkdir -p " + volume + "; mount --rbind /data " + volume + "; systemd-run --unit busy --service-type exec --working-directory " + volume + " sleep 999")
 	h.fails("bulkhead node reset", "cannot unmount "+volume)
 	h.run("ls /var/lib/kubelet/pods; systemctl stop busy")
 	h.run("bulkhead node reset", "restore +file /etc/containerd/config.toml")
