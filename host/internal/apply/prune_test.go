@@ -165,6 +165,12 @@ func TestKindThatIsNotServedDoesNotCountAsDeleted(t *testing.T) {
 	})
 	f.refuse("cannot tell whether it still exists", configMap("a"))
 	f.wantRecorded("ConfigMap/a", "Widget/w")
+
+	// One who may not read the CRD cannot tell this from its removal, and is told so.
+	f.create(tenantRights...)
+	report := f.asTenant().apply(configMap("a"))
+	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w counts as deleted")
+	f.wantRecorded("ConfigMap/a")
 }
 
 // A dead APIService spoils discovery for every Namespace, so this runs alone.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,7 +92,7 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 		x := &removal{node: node{id: id}, entry: entry, Change: Change{ID: id, APIVersion: gvk.GroupVersion().String(), Outcome: Planned}}
 		kind := kinds[gvk]
 		if errors.Is(kind.err, kube.ErrNoKind) {
-			kind.err = r.confirmGone(ctx, id.Group, entry.Plural)
+			kind.err = r.confirmGone(ctx, id, entry.Plural)
 		}
 		if x.unreadable = kind.err; kind.Plural != "" && kind.Namespaced == (id.Namespace != "") {
 			x.ref = kind.Ref(id.Namespace, id.Name)
@@ -103,15 +104,20 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 
 // confirmGone returns an error if a kind that is not served still has its CRD,
 // and so may still have objects.
-func (r *run) confirmGone(ctx context.Context, group, plural string) error {
-	if plural == "" || group == "" {
+func (r *run) confirmGone(ctx context.Context, id resource.ID, plural string) error {
+	if plural == "" || id.Group == "" {
 		return nil
 	}
-	crd, err := r.client.GetMeta(ctx, kube.CRDs.Ref("", plural+"."+group))
-	if crd != nil {
-		return fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", crd.Name)
+	name := plural + "." + id.Group
+	crd, err := r.client.GetMeta(ctx, kube.CRDs.Ref("", name))
+	switch {
+	case crd != nil:
+		return fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", name)
+	case apierrors.IsForbidden(err): // to refuse would stop a tenant's prune for good, once an operator is removed
+		r.warn(fmt.Sprintf("%s counts as deleted: its kind is not served, and you may not read CustomResourceDefinition %s; if that still exists, so may the object", id, name))
+		return nil
 	}
-	return unlessForbidden(err)
+	return err
 }
 
 // protection says why a live object must never be deleted, or returns "".
