@@ -108,6 +108,10 @@ func (c *call) explain(err error) error {
 	}
 	if log := c.log(); log != "" {
 		message += "\n  " + strings.ReplaceAll(log, "\n", "\n  ")
+		// Go refuses such a size itself, so it never meets the limit on memory.
+		if strings.Contains(log, "panic: runtime error: makeslice: len out of range") {
+			hints += "\nhint: it asked for a list or a string of an impossible size; look for one in its input that grows without end"
+		}
 	}
 	for _, refused := range c.refusals {
 		cause, more := splitHints(refused.Error())
