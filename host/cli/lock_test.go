@@ -226,6 +226,8 @@ func TestAManifestCanRequireASignature(t *testing.T) {
 	s.succeeds("render", "name: made")
 	s.write("project/a.wasm", s.read("site/second.wasm"))
 	s.fails("render", "not of these contents")
+	s.declare(source("a", "a.wasm"), "a.key = 'a.wasm'")
+	s.fails("render", "limit of 64KiB")
 
 	s.write("site/first.wasm.sig", signed)
 	s.declare(source("a", "http://"+s.host+"/site/first.wasm"), "a.key = 'other.pub'")

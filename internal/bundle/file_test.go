@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,15 @@ func TestVersion1(t *testing.T) {
 	}
 	if got, err := downloads.Get(store.DigestOf([]byte("pinned"))); string(got) != "pinned" {
 		t.Errorf("the download is %q, %v", got, err)
+	}
+}
+
+func TestNoBundleIsWrittenThatCouldNotBeOpened(t *testing.T) {
+	m := Manifest{Kind: ForApplication, Project: slices.Repeat([]File{{Name: strings.Repeat("a", 1024)}}, int(maxManifest/1024))}
+	var written bytes.Buffer
+	err := Write(t.Context(), &written, m, "", func([]byte) (string, error) { return "", nil }, func(_, _ int64) {})
+	if err == nil || !strings.Contains(err.Error(), "the limit of 16MiB") || written.Len() > 0 {
+		t.Errorf("got %v, after %d bytes", err, written.Len())
 	}
 }
 

@@ -79,7 +79,7 @@ func (c Catalog) local(_ string, entry manifest.Plugin) (module []byte, signed s
 	if module, err = c.read(entry.Source, files.MaxModule); err != nil || entry.Key == "" {
 		return module, "", err
 	}
-	file, err := c.read(entry.Source+".sig", files.MaxFile)
+	file, err := c.read(entry.Source+".sig", signature.MaxKey)
 	if err != nil {
 		return nil, "", fmt.Errorf("the manifest requires a signature: %w", err)
 	}
@@ -125,7 +125,7 @@ func (c Catalog) Verify(entry manifest.Plugin, signed string, module []byte) err
 	if entry.Key == "" {
 		return nil
 	}
-	key, err := c.read(entry.Key, files.MaxFile)
+	key, err := c.read(entry.Key, signature.MaxKey)
 	if err != nil {
 		return fmt.Errorf("key: %w", err)
 	}
