@@ -143,33 +143,38 @@ func TestKindWhoseCRDIsGoneCountsAsDeleted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.named("crd").apply(widgetCRD(), widget("probe"))
-	f.apply(configMap("a"), widget("w"))
+	f.apply(configMap("a"), widget("w"), widget("w2"), widget("w3"))
 	f.kubectl("", "delete", "crd", "widgets.$NS.example.com")
 	f.eventually("the kind is gone", func() bool {
 		_, err := admin.Discover().FindAnyVersion(f.ctx, groupKind(f.objects(widget("w"))[0].ID()).WithVersion("v1"))
 		return err != nil
 	})
-	f.apply(configMap("a"))
+	watched, proxy := f.through(nil)
+	watched.apply(configMap("a"))
 	f.wantRecorded("ConfigMap/a")
+	if reads := filter(proxy.Requests(), func(r testcluster.Request) bool { return strings.Contains(r.Path, "/customresourcedefinitions/") }); len(reads) != 1 {
+		t.Errorf("the CRD is read %d times", len(reads))
+	}
 }
 
 func TestKindThatIsNotServedDoesNotCountAsDeleted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.named("crd").apply(widgetCRD(), widget("probe"))
-	f.apply(configMap("a"), widget("w"))
+	f.apply(configMap("a"), widget("w"), widget("w2"))
 	f.patch(widgetCRDName, `{"spec":{"versions":[{"name":"v1","served":false,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`)
 	f.eventually("the kind is not served", func() bool {
 		_, err := admin.Discover().Find(f.ctx, groupKind(f.objects(widget("w"))[0].ID()).WithVersion("v1"))
 		return err != nil
 	})
 	f.refuse("cannot tell whether it still exists", configMap("a"))
-	f.wantRecorded("ConfigMap/a", "Widget/w")
+	f.wantRecorded("ConfigMap/a", "Widget/w", "Widget/w2")
 
 	// One who may not read the CRD cannot tell this from its removal, and is told so.
 	f.create(tenantRights...)
 	report := f.asTenant().apply(configMap("a"))
 	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w counts as deleted")
+	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w2 counts as deleted")
 	f.wantRecorded("ConfigMap/a")
 }
 

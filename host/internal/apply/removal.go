@@ -86,15 +86,16 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 		return nil, err
 	}
 	var removals []*removal
+	answers := map[string]error{}
 	for _, id := range (inventory.Inventory{Entries: entries}).IDs() {
 		entry := entries[id]
 		gvk := groupKind(id).WithVersion(entry.Version)
 		x := &removal{node: node{id: id}, entry: entry, Change: Change{ID: id, APIVersion: gvk.GroupVersion().String(), Outcome: Planned}}
 		kind := kinds[gvk]
-		if errors.Is(kind.err, kube.ErrNoKind) {
-			kind.err = r.confirmGone(ctx, id, entry.Plural)
+		if x.unreadable = kind.err; errors.Is(kind.err, kube.ErrNoKind) {
+			x.unreadable = r.confirmGone(ctx, id, entry.Plural, answers)
 		}
-		if x.unreadable = kind.err; kind.Plural != "" && kind.Namespaced == (id.Namespace != "") {
+		if kind.Plural != "" && kind.Namespaced == (id.Namespace != "") {
 			x.ref = kind.Ref(id.Namespace, id.Name)
 		}
 		removals = append(removals, x)
@@ -103,21 +104,24 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 }
 
 // confirmGone returns an error if a kind that is not served still has its CRD,
-// and so may still have objects.
-func (r *run) confirmGone(ctx context.Context, id resource.ID, plural string) error {
+// and so may still have objects. answers keeps what came of reading each CRD.
+func (r *run) confirmGone(ctx context.Context, id resource.ID, plural string, answers map[string]error) error {
 	if plural == "" || id.Group == "" {
 		return nil
 	}
 	name := plural + "." + id.Group
-	crd, err := r.client.GetMeta(ctx, kube.CRDs.Ref("", name))
-	switch {
-	case crd != nil:
-		return fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", name)
-	case apierrors.IsForbidden(err): // to refuse would stop a tenant's prune for good, once an operator is removed
+	if _, asked := answers[name]; !asked {
+		crd, err := r.client.GetMeta(ctx, kube.CRDs.Ref("", name))
+		if crd != nil {
+			err = fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", name)
+		}
+		answers[name] = err
+	}
+	if apierrors.IsForbidden(answers[name]) { // to refuse would stop a tenant's prune for good, once an operator is removed
 		r.warn(fmt.Sprintf("%s counts as deleted: its kind is not served, and you may not read CustomResourceDefinition %s; if that still exists, so may the object", id, name))
 		return nil
 	}
-	return err
+	return answers[name]
 }
 
 // protection says why a live object must never be deleted, or returns "".
