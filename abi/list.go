@@ -73,6 +73,16 @@ type Result struct {
 	ResourceRef *ResourceRef `json:"resourceRef,omitempty"`
 	Field       *Field       `json:"field,omitempty"`
 	File        *File        `json:"file,omitempty"`
+	// Destination is read from the result's tags.
+	Destination *Destination `json:"tags,omitempty"`
+}
+
+// Destination says which cluster a plugin's objects are for. The host applies them to no other.
+type Destination struct {
+	// Server is the URL of the API server.
+	Server string `json:"bulkhead.dev/server,omitempty"`
+	// Context is a regular expression that the whole name of the kubeconfig's context must match.
+	Context string `json:"bulkhead.dev/context,omitempty"`
 }
 
 // Severity says how much a [Result] matters.

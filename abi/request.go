@@ -76,4 +76,14 @@ const (
 	FactNode = "node"
 	// FactVars maps the names of the pipeline's variables to their values.
 	FactVars = "vars"
+	// FactRequired is a [Required] for a validator that a policy requires, and null for any
+	// other step. It needs no grant.
+	FactRequired = "required"
 )
+
+// Required tells a validator that its list comes from a change that is not trusted. Nothing
+// in the list may then decide which rules apply, and a rule that cannot be checked has failed.
+type Required struct {
+	// Namespace is where objects that name none will go, if that is known.
+	Namespace string `json:"namespace,omitempty"`
+}

@@ -17,6 +17,7 @@ import (
 // The values of Secrets are masked in all that its methods return.
 type Cluster struct {
 	client *kube.Client
+	server string
 }
 
 // Connect prepares a connection, and sends nothing yet. The config's rate limit
@@ -31,7 +32,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{client}, nil
+	return &Cluster{client, config.Host}, nil
 }
 
 // Namespaces returns the labels of the Namespaces that are not being deleted, by

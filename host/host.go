@@ -25,7 +25,8 @@ type Options struct {
 
 	// Pipeline chooses among the pipelines of a manifest.
 	Pipeline string
-
+	// Pipelines are further patterns, for [OpenAll].
+	Pipelines []string
 	// Konfiguration is the path of a file with a Konfiguration, which is rendered as
 	// the controller would. The target is then the folder that stands for its source.
 	Konfiguration string
@@ -56,6 +57,8 @@ type Options struct {
 	// ClusterName is the cluster that is rendered for, if the pipeline names none.
 	ClusterName string
 
+	// Namespace is that of the set, if it is not the pipeline's. A policy's validators are told.
+	Namespace string
 	// Namespaces, if set, returns the labels of the live Namespaces by their names,
 	// as [Cluster.Namespaces] does, for the project with these settings. It is called
 	// only if a step asks.
@@ -64,6 +67,9 @@ type Options struct {
 	// Limits bound every plugin, and win over those in a manifest.
 	Limits Limits
 
+	// PrintOnly says that renderings will be neither applied nor kept, which spares finding out
+	// what only that needs.
+	PrintOnly bool
 	// NoCache runs every plugin, and keeps no result. Compiled modules are
 	// still kept.
 	NoCache bool

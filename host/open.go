@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
@@ -45,6 +46,7 @@ type source struct {
 // loneFile is a file or a stream that has no project around it.
 type loneFile struct {
 	name, source string
+	dir          string                 // that it is in, or that the command runs in
 	read         func() ([]byte, error) // once, on the first render
 }
 
@@ -59,6 +61,19 @@ type Settings struct {
 
 	// ApplySet, Namespace and Context come from the pipeline, and may be empty.
 	ApplySet, Namespace, Context string
+	// Destinations are the clusters that the source says it is for, such as a Tanka environment's
+	// apiServer. They come from its steps, so only a [Rendering] and [Project.Destinations] have all.
+	Destinations []abi.Destination
+	// Konfiguration is set for one.
+	Konfiguration *KonfigurationSettings
+}
+
+// KonfigurationSettings are what a Konfiguration says of its set.
+type KonfigurationSettings struct {
+	// Prune says that objects are pruned, and Deletes that they go with the Konfiguration.
+	Prune, Deletes bool
+	// KubeConfig names the Secret with the kubeconfig of its cluster, if that is another one.
+	KubeConfig string
 }
 
 // Open finds out what a target is, and checks its manifest if it has one. A
@@ -80,7 +95,7 @@ func Open(name string, options Options) (*Project, error) {
 }
 
 // OpenAll is like [Open], and returns a project for each pipeline, after those that
-// it needs. [Options.Pipeline], if set, is a pattern as for [path.Match].
+// it needs. [Options.Pipeline] and [Options.Pipelines] are patterns as for [path.Match].
 func OpenAll(name string, options Options) ([]*Project, error) {
 	s, err := openSource(cmp.Or(name, "."), options)
 	if err != nil {
@@ -88,22 +103,29 @@ func OpenAll(name string, options Options) ([]*Project, error) {
 	} else if s.work == nil {
 		return []*Project{s.project(manifest.Pipeline{})}, nil
 	}
-	chosen, err := s.work.ChooseAll(options.Pipeline)
+	chosen, err := s.work.ChooseAll(slices.DeleteFunc(append([]string{options.Pipeline}, options.Pipelines...), func(p string) bool { return p == "" })...)
 	if err != nil {
 		s.work.Close()
 		return nil, err
 	}
 	projects := make([]*Project, len(chosen))
 	for i, pipeline := range chosen {
-		if projects[i] = s.project(pipeline); pipeline.Name != "" {
-			projects[i].label = pipeline.Name + ": "
-		}
+		projects[i] = s.project(pipeline)
+		projects[i].label = manifest.Label(pipeline.Name)
 	}
 	return projects, nil
 }
 
 // Settings returns the project's settings, without rendering it.
 func (p *Project) Settings() Settings { return p.settings }
+
+// Destinations returns the clusters that the source says it is for. It renders as little as it can.
+func (p *Project) Destinations(ctx context.Context) ([]abi.Destination, error) {
+	if p.source.work == nil {
+		return nil, nil
+	}
+	return p.source.work.Destinations(ctx, p.pipeline)
+}
 
 // Needs returns the pipelines that are to be applied before the project's, whether
 // it names them or one of those does.
@@ -140,6 +162,13 @@ func (s *source) project(pipeline manifest.Pipeline) *Project {
 		Target: s.work.TargetName(pipeline), Pipeline: pipeline.Name,
 		ApplySet: pipeline.ApplySet, Namespace: pipeline.Namespace, Context: pipeline.Context,
 	}
+	if k := s.work.Konfiguration; k != nil {
+		orphans, _ := k.Orphans() // a policy that is not valid deletes nothing
+		p.settings.Konfiguration = &KonfigurationSettings{Prune: k.Spec.Prune, Deletes: !orphans}
+		if k.Spec.KubeConfig != nil {
+			p.settings.Konfiguration.KubeConfig = k.Spec.KubeConfig.SecretRef.Name
+		}
+	}
 	return p
 }
 
@@ -152,7 +181,7 @@ func openSource(name string, options Options) (*source, error) {
 		return s, s.openKonfiguration(name)
 	} else if name == "-" {
 		stdin := io.NopCloser(cmp.Or[io.Reader](options.Stdin, os.Stdin))
-		return s, s.openLone(name, "standard input", func() (io.ReadCloser, error) { return stdin, nil })
+		return s, s.openLone(name, "standard input", ".", func() (io.ReadCloser, error) { return stdin, nil })
 	}
 	info, err := os.Stat(name)
 	if err != nil {
@@ -164,7 +193,11 @@ func openSource(name string, options Options) (*source, error) {
 			return s, err
 		}
 	}
-	return s, s.openLone(filepath.Base(name), filepath.Base(name), func() (io.ReadCloser, error) { return os.Open(name) })
+	dir := "."
+	if info.Mode().IsRegular() {
+		dir = filepath.Dir(name)
+	}
+	return s, s.openLone(filepath.Base(name), filepath.Base(name), dir, func() (io.ReadCloser, error) { return os.Open(name) })
 }
 
 func (s *source) openKonfiguration(root string) (err error) {
@@ -179,8 +212,8 @@ func (s *source) openKonfiguration(root string) (err error) {
 	return err
 }
 
-func (s *source) openLone(name, source string, open func() (io.ReadCloser, error)) error {
-	s.lone = &loneFile{name: name, source: source, read: sync.OnceValues(func() ([]byte, error) {
+func (s *source) openLone(name, source, dir string, open func() (io.ReadCloser, error)) error {
+	s.lone = &loneFile{name: name, source: source, dir: dir, read: sync.OnceValues(func() ([]byte, error) {
 		r, err := open()
 		if err != nil {
 			return nil, err
@@ -203,7 +236,7 @@ func (s *source) workOptions() workspace.Options {
 		},
 		Root: o.Root, Mounts: o.Mounts, Policy: o.Policy, NoDecrypt: o.NoDecrypt, NoCache: o.NoCache,
 		Limits:     sandbox.Limits{Memory: size.Bytes(o.Limits.Memory), Output: size.Bytes(o.Limits.Output), Timeout: o.Limits.Timeout},
-		AllowFetch: o.AllowFetch, ClusterName: o.ClusterName, Notify: s.notify,
+		AllowFetch: o.AllowFetch, ClusterName: o.ClusterName, Namespace: o.Namespace, Notify: s.notify,
 	}
 }
 

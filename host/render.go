@@ -1,16 +1,18 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
+	"sync"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/revision"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
 	"github.com/bulkhead/bulkhead/host/internal/sops"
 )
@@ -28,8 +30,33 @@ type Rendering struct {
 
 	// Revision is the commit that the project is checked out at, if git knows one.
 	Revision string
+	// Origin names the project: its git remote, or else its place on disk. A prune that replaces all of
+	// another origin's objects needs [ApplyOptions.AllowDeletes].
+	Origin string
+	// Destinations are the clusters that the steps said their objects are for.
+	Destinations []abi.Destination
 
-	secrets *secret.Masker // all that was decrypted, also into objects of other kinds
+	noPrune    bool
+	source     provenance.Source
+	ciphertext *pipeline.CiphertextError
+	secrets    *secret.Masker // all that was decrypted, also into objects of other kinds
+}
+
+// CheckDecrypted returns an error if objects were computed from values that were still encrypted, and
+// so are wrong. An object that only carries its encrypted values along is no such object.
+func (r *Rendering) CheckDecrypted() error {
+	if r.ciphertext == nil || r.ciphertext.NamesOnly {
+		return nil
+	}
+	return r.ciphertext
+}
+
+// Mask hides, in a text, the values of the rendering's Secrets and all that was decrypted for it.
+func (r *Rendering) Mask(text string) string {
+	if r.secrets == nil {
+		return text
+	}
+	return r.secrets.Mask(text)
 }
 
 // RenderError is a render that failed.
@@ -61,6 +88,9 @@ type Object struct {
 	JSON []byte
 }
 
+// IsEncrypted reports whether the object still has a value that SOPS has encrypted.
+func (o Object) IsEncrypted() bool { return sops.IsEncrypted(resource.Object(o)) }
+
 // Finding is something that a step had to say. Only Step, Severity and Message
 // are always set.
 type Finding struct {
@@ -81,23 +111,30 @@ func (f Finding) String() string {
 // and a [RenderError] says which step, why, and what to do. Cancelling the context
 // kills the plugins that are running.
 func (p *Project) Render(ctx context.Context) (*Rendering, error) {
-	revision := make(chan string, 1)
-	go func() { revision <- p.revision(ctx) }()
-	secrets := new(secret.Masker)
-	outcome, err := p.run(ctx, secrets)
+	s := p.settings
+	r := &Rendering{
+		Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context,
+		secrets: new(secret.Masker), noPrune: s.Konfiguration != nil && !s.Konfiguration.Prune,
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	if work := p.source.work; work != nil {
+		asking.Go(func() { r.Revision = revision.Head(ctx, work.Files.Root()) })
+	}
+	if !p.source.options.PrintOnly {
+		asking.Go(func() { r.Origin = p.source.origin(ctx) })
+	}
+	outcome, err := p.run(ctx, r)
 	for _, log := range outcome.Logs {
 		p.notify(log)
 	}
-	var findings []Finding
 	for _, f := range outcome.Findings {
-		findings = append(findings, Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
+		r.Findings = append(r.Findings, Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
 	}
 	if err != nil {
-		return nil, &RenderError{findings, err}
+		return nil, &RenderError{r.Findings, err}
 	}
-
-	s := p.settings
-	r := &Rendering{Findings: findings, Target: s.Target, ApplySet: s.ApplySet, Namespace: s.Namespace, Context: s.Context, Revision: <-revision, secrets: secrets}
+	r.Destinations = outcome.Destinations
 	for _, object := range outcome.Objects() {
 		r.Objects = append(r.Objects, Object(object))
 	}
@@ -106,24 +143,34 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 
 func (p *Project) notify(text string) { p.source.notify(p.label + text) }
 
-func (p *Project) run(ctx context.Context, secrets *secret.Masker) (_ pipeline.Outcome, err error) {
+// run fills in what a rendering keeps to itself.
+func (p *Project) run(ctx context.Context, r *Rendering) (_ pipeline.Outcome, err error) {
 	s := p.source
 	if s.lone != nil {
-		objects, err := s.lone.objects(ctx, s.options.Decrypt && !s.options.NoDecrypt, secrets)
+		r.source.Decrypted = s.options.Decrypt && !s.options.NoDecrypt
+		objects, err := s.lone.objects(ctx, r.source.Decrypted, r.secrets)
 		return pipeline.Outcome{Items: pipeline.AsItems(objects)}, err
 	}
-
 	job := s.work.Job(p.pipeline)
-	job.Notify, job.Masker, job.Facts.Node = p.notify, secrets, p.node.Facts
+	job.Notify, job.Masker, job.Facts.Node = p.notify, r.secrets, p.node.Facts
 	if live := s.options.Namespaces; live != nil {
-		job.Facts.Namespaces = func(ctx context.Context) (map[string]map[string]string, error) { return live(ctx, p.settings) }
+		job.Facts.Namespaces = func(ctx context.Context, destinations []abi.Destination) (map[string]map[string]string, error) {
+			settings := p.settings
+			settings.Destinations = destinations
+			return live(ctx, settings)
+		}
 	}
 	if p.node.Config != nil {
 		if job.Input, err = resource.Read("the config", p.node.Config); err != nil {
 			return pipeline.Outcome{}, err
 		}
 	}
-	return s.work.Run(ctx, job)
+	outcome, err := s.work.Run(ctx, job)
+	if err == nil && !s.options.PrintOnly {
+		r.source, r.ciphertext = s.work.Source(job), job.FindCiphertext(ctx, outcome.Objects())
+		err = context.Cause(ctx)
+	}
+	return outcome, err
 }
 
 // objects gives up on a stream that is still open when the context ends.
@@ -152,15 +199,13 @@ func (l *loneFile) objects(ctx context.Context, decrypt bool, secrets *secret.Ma
 	return objects, pipeline.CheckUnique(pipeline.AsItems(objects), "")
 }
 
-func (p *Project) revision(ctx context.Context) string {
-	if p.source.work == nil {
-		return ""
+func (s *source) origin(ctx context.Context) string {
+	if s.work != nil {
+		return s.work.Origin(ctx)
 	}
-	gitDir := filepath.Join(p.source.work.Files.Root(), ".git")
-	if _, err := os.Stat(gitDir); err != nil {
-		return ""
+	root, err := files.FindRoot(s.lone.dir)
+	if err != nil {
+		root, _ = filepath.Abs(s.lone.dir) // with no current folder, it claims none
 	}
-	// With no git, or no commit yet, there is no revision.
-	commit, _ := exec.CommandContext(ctx, "git", "--git-dir", gitDir, "rev-parse", "--verify", "--quiet", "HEAD").Output()
-	return strings.TrimSpace(string(commit))
+	return cmp.Or(revision.Remote(ctx, root), root)
 }

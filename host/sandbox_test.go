@@ -147,7 +147,7 @@ func TestALimitStopsAPluginAndIsNamed(t *testing.T) {
 
 func TestAPanicShowsTheGuestsTrace(t *testing.T) {
 	rendering, err := newProbed(t, nil).render(probeStep("generate", "", "panic oops"))
-	wantRenderError(t, rendering, err, "the plugin exited with status 2\n  panic: oops\n  \n  goroutine 1 [running]:\n  main.act(", "probe/main.go:")
+	wantRenderError(t, rendering, err, "the plugin exited with status 2\n  | panic: oops\n  | \n  | goroutine 1 [running]:\n  | main.act(", "probe/main.go:")
 }
 
 func TestWhatIsNoPluginIsRefused(t *testing.T) {

@@ -43,7 +43,7 @@ type Health struct {
 	// "unknown".
 	State string `json:"state"`
 
-	// Reason explains any state but "healthy".
+	// Reason explains any state but "healthy", and that one if it is only presumed.
 	Reason string `json:"reason,omitempty"`
 }
 

@@ -16,6 +16,9 @@ const APIVersion = "node.bulkhead.dev/v1"
 // with the defaults filled in, and with no credential.
 const ConfigKind = "AgentConfig"
 
+// MachineNameLabel is the label of a Node that holds its config's MachineName.
+const MachineNameLabel = "bulkhead.dev/machine-name"
+
 // The runtimes.
 const (
 	RuntimeMachine = "machine" // a systemd-nspawn machine, with two slots

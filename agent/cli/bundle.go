@@ -77,10 +77,20 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 	signed := "none"
 	if b.Signed {
 		signed = "present, and not checked"
+	} else if b.KeyFile != "" {
+		signed = "counts as none, since " + b.KeyFile + " holds the key that made it; replace that key"
 	}
-	say(cmd, "kind       %s, for %s\nsignature  %s", b.Kind, b.Architecture, signed)
+	say(cmd, "kind       %s, for %s", b.Kind, b.Architecture)
+	say(cmd, "signature  %s", signed)
 	if b.Target != "" {
 		say(cmd, "project    %s, in %d files and folders, with %d downloads", b.Target, len(b.Project), len(b.Downloads))
+	}
+	for _, file := range b.Project {
+		if file.Link != "" {
+			say(cmd, "%-10s link %s to %s", "", file.Name, file.Link)
+		} else if file.Digest != "" {
+			say(cmd, "%-10s file %s", size.Bytes(file.Size), file.Name)
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Artifacts)) {
 		var total size.Bytes

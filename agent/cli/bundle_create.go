@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 func createCommand() *cli.Command {
@@ -55,35 +56,44 @@ func createBundle(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	// Beside the output, since the folder for temporary files may be memory.
-	output := cmd.String("output")
-	scratch, err := os.MkdirTemp(filepath.Dir(output), ".bulkhead-bundle-")
+	output, err := openOutput(cmd.String("output"), cmd.String("key"))
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	pack := packApplication
+	defer output.close()
+	var by *signature.Signer
+	if cmd.IsSet("key") {
+		by = new(signature.Signer)
+		if by.Signature, err = sign(by.Data); err != nil {
+			return err
+		}
+	}
+	var manifest bundle.Manifest
 	if cmd.IsSet("config") {
-		pack = packNode
+		manifest, err = packNode(ctx, cmd, output.scratch)
+	} else {
+		manifest, err = packApplication(ctx, cmd, output.scratch, by)
 	}
-	manifest, err := pack(ctx, cmd, store.Store(scratch))
-	if err != nil {
-		return err
+	if err == nil && by != nil {
+		err = refuseKey(manifest, *by, output.scratch)
 	}
-
-	file, err := os.Create(filepath.Join(scratch, "bundle"))
 	if err != nil {
 		return err
 	}
 	progress, done := bundle.ShowProgress(cmd.Root().ErrWriter, "write")
-	err = errors.Join(bundle.Write(ctx, file, manifest, store.Store(scratch), sign, progress), file.Sync(), file.Close())
-	if done(); err != nil {
-		return err
-	}
-	if !cmd.IsSet("key") {
+	err = output.write(func(w io.Writer) error { return bundle.Write(ctx, w, manifest, output.scratch, sign, progress) })
+	if done(); err == nil && by == nil {
 		program.Tell(cmd, "warning: the bundle is not signed, so it can be used only with --insecure-skip-signature")
 	}
-	return os.Rename(file.Name(), output)
+	return err
+}
+
+func refuseKey(manifest bundle.Manifest, by signature.Signer, from store.Store) error {
+	names, err := manifest.FilesWithKey(by, from.Copy)
+	if err == nil && names != nil {
+		err = fmt.Errorf("the bundle would hold the key that signs it, since it needs %s\nhint: sign with a key that is kept outside the project", text.OneLine(names[0]))
+	}
+	return err
 }
 
 // signer tries the key at once, so that a wrong password does not wait for the downloads.
@@ -93,7 +103,7 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 	}
 	key, err := size.ReadFile(cmd.String("key"), signature.MaxKey)
 	sign := func(manifest []byte) (string, error) {
-		return signature.Sign(key, []byte(os.Getenv("COSIGN_PASSWORD")), manifest)
+		return signature.Sign(key, []byte(os.Getenv(signature.PasswordVariable)), manifest)
 	}
 	if err == nil {
 		_, err = sign(nil)
@@ -134,7 +144,7 @@ func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle
 	return job.Pack(ctx, c, into)
 }
 
-func packApplication(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
+func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by *signature.Signer) (m bundle.Manifest, err error) {
 	notify := func(message string) { program.Tell(cmd, message) }
 	gatherer := &gather.Gatherer{Into: into, Notify: notify}
 	if gatherer.Architecture, err = architecture(cmd); err != nil {
@@ -149,5 +159,5 @@ func packApplication(ctx context.Context, cmd *cli.Command, into store.Store) (m
 	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
 		return m, err
 	}
-	return application.Pack(ctx, cmd.Args().First(), options, images, gatherer)
+	return application.Pack(ctx, cmd.Args().First(), options, images, gatherer, by)
 }

@@ -12,7 +12,7 @@ import (
 // Commands returns the agent's commands, to be joined under one program.
 func Commands() []*cli.Command { return []*cli.Command{nodeCommand(), bundleCommand()} }
 
-// say writes a line of the command's result, which may hold a plugin's or a log's words.
+// say writes a line of the command's result, which may hold a plugin's or a bundle's words.
 func say(cmd *cli.Command, format string, args ...any) {
-	fmt.Fprintln(cmd.Root().Writer, text.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(cmd.Root().Writer, text.OneLine(fmt.Sprintf(format, args...)))
 }

@@ -40,7 +40,7 @@ func timeoutFlag() cli.Flag {
 
 func projectFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of the target's plugins.toml"},
+		&cli.StringFlag{Name: "pipeline", Aliases: []string{"p"}, OnlyOnce: true, Usage: "run the pipeline `NAME` of the target's plugins.toml"},
 		&cli.StringFlag{Name: "root", TakesFile: true, Usage: "let plugins read `DIR`, in place of the inferred project root"},
 	}
 }
@@ -127,7 +127,9 @@ func newJob(cmd *cli.Command) *install.Job {
 		ConfigFile: cmd.String("config"), Target: cmd.Args().First(), Pipeline: cmd.String("pipeline"), Root: cmd.String("root"),
 		Skip: cmd.StringSlice("skip"), Timeout: cmd.Duration("timeout"),
 		Notify: func(message string) { program.Tell(cmd, message) },
-		Report: func(change converge.Change) { program.Tell(cmd, fmt.Sprintf("%-8s %s", change.Action, change.Thing)) },
+		Report: func(change converge.Change) {
+			program.Tell(cmd, fmt.Sprintf("%-8s %s", change.Action, text.OneLine(change.Thing)))
+		},
 	}
 }
 

@@ -25,7 +25,8 @@ func showChecks(cmd *cli.Command, results []check.Result) error {
 		case r.Problem == "":
 			say(cmd, "ok       %s", r.Name)
 		default:
-			say(cmd, "FAILED   %s: %s\n         fix: %s", r.Name, r.Problem, r.Fix)
+			say(cmd, "FAILED   %s: %s", r.Name, r.Problem)
+			say(cmd, "         fix: %s", r.Fix)
 			failed = append(failed, r.Name)
 		}
 	}
@@ -101,14 +102,19 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 		s.Drift = append([]converge.Change{}, s.Drift...)
 		err = program.PrintJSON(cmd.Root().Writer, s)
 	} else {
-		say(cmd, "machine     %s\nnode        %s\nkubelet     %s\nruntime     %s\ngeneration  %d", s.MachineName, s.NodeName, s.Version, strings.TrimSpace(s.Runtime+" "+s.Slot), s.Generation)
+		say(cmd, "machine     %s", s.MachineName)
+		say(cmd, "node        %s", s.NodeName)
+		say(cmd, "kubelet     %s", s.Version)
+		say(cmd, "runtime     %s", strings.TrimSpace(s.Runtime+" "+s.Slot))
+		say(cmd, "generation  %d", s.Generation)
 		if s.Previous != 0 {
 			say(cmd, "previous    %d", s.Previous)
 		}
 		if s.Unfinished {
 			say(cmd, "unfinished  a run was cut off; `node apply` finishes it, and `node rollback` undoes it")
 		}
-		say(cmd, "health      %s\ndrift       %s", s.Health, count(s.Drift))
+		say(cmd, "health      %s", s.Health)
+		say(cmd, "drift       %s", count(s.Drift))
 		showChanges(cmd, s.Drift)
 	}
 	if err == nil && (!s.Healthy || s.Unfinished || len(s.Drift) > 0) {

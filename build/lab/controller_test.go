@@ -47,6 +47,7 @@ func TestTheControllerRunsAsAPod(t *testing.T) {
 	write(inRun("konfiguration.json"), fmt.Sprintf(`{"apiVersion": "jsonnet.io/v1beta1", "kind": "Konfiguration", "metadata": {"name": "app"},
 		"spec": {"interval": "5s", "prune": true, "source": {"url": "%s/app"}, "path": "main.jsonnet"}}`, site))
 	administer("apply --server-side -f " + inRun("controller.yaml"))
+	administer("create rolebinding app --clusterrole admin --serviceaccount default:default")
 	administer("apply -f " + inRun("konfiguration.json"))
 	if err := await(4*time.Minute, func() error {
 		_, err := kubectl("wait", "konfiguration/app", "--for", "condition=Ready", "--timeout", "10s")

@@ -227,3 +227,15 @@ func (h *host) servesPod() {
 		h.t.Fatalf("%v\n%s", err, administer("describe pod "+name))
 	}
 }
+
+// writeToHostPath has a Pod write a file to a volume, and deletes the Pod, as a drain would.
+func (h *host) writeToHostPath(dir, text string) {
+	h.t.Helper()
+	name := "writer-" + h.name
+	write(inRun(name+".json"), fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":{"nodeName":%q,"restartPolicy":"Never","dnsPolicy":"Default",
+		"containers":[{"name":"main","image":%q,"imagePullPolicy":"Never","command":["sh","-c","echo %s >/volume/file"],"volumeMounts":[{"name":"v","mountPath":"/volume"}]}],
+		"volumes":[{"name":"v","hostPath":{"path":%q,"type":"DirectoryOrCreate"}}]}}`, name, h.name, webImage, text, dir))
+	administer("create -f " + inRun(name+".json"))
+	administer("wait pod/" + name + " --for jsonpath={.status.phase}=Succeeded")
+	administer("delete pod " + name)
+}

@@ -57,16 +57,39 @@ func machineLife(h *host) {
 
 	// An upgrade takes the other slot, and needs no token.
 	revoke()
+	h.writeToHostPath("/srv/data", "rows")
+	holdsData := func() {
+		h.t.Helper()
+		h.want("the volume", h.run("systemd-run --machine $(machinectl list --no-legend | cut -d' ' -f1) --quiet --pipe /bin/cat /srv/data/file"), "rows")
+	}
 	c.Cluster.Version, c.Sources.Kubelet = "1.34.3", "kubelet"
-	h.run("bulkhead node apply "+h.bundle(c), "unpack +machine kube2", "stop +unit systemd-nspawn@kube1", "generation 2, .* v1.34.3")
+	c.Kubelet.Labels, c.Kubelet.RegisterWithTaints = map[string]string{"example.com/row": "b"}, []string{"lab=no:NoSchedule"}
+	flags = h.bundle(c)
+	const taint = "taint node one --overwrite lab=no:NoSchedule"
+	h.fails("bulkhead node apply "+flags, "nothing was changed", "kubectl "+taint+"$", "!unpack")
+	administer(taint)
+	h.run("bulkhead node apply "+flags, "unpack +machine kube2", "stop +unit systemd-nspawn@kube1", "move +/srv/data from machine kube1 to kube2", "!move +/(etc|usr|var)", "generation 2, .* v1.34.3")
+	h.want("the labels", h.node(`.metadata.labels.example\.com/row`)+h.node(`.metadata.labels.example\.com/rack`), "b")
+	holdsData()
 	h.servesPod()
 	h.want("the number of certificates", fmt.Sprint(strings.Count(administer("get csr"), token[:6])), "1")
+	administer("taint node one --overwrite lab=yes:NoSchedule")
 	h.run("bulkhead node rollback", "!unpack", "generation 1, .* v1.33.4")
+	h.want("the label", h.node(`.metadata.labels.example\.com/rack`), "a1")
+	holdsData()
+	administer(taint)
 	h.run("bulkhead node rollback", "generation 2, .* v1.34.3")
 
 	// A broken one undoes itself.
 	c.Sources.Kubelet = "broken-kubelet"
-	h.fails("bulkhead node apply "+h.bundle(c), "the kubelet keeps exiting", "this kubelet is broken", "rolled back to generation 2, which works")
+	flags = h.bundle(c)
+	h.fails("bulkhead node apply "+flags, "the kubelet keeps exiting", "this kubelet is broken", "rolled back to generation 2, which works")
+	holdsData()
+
+	// The node does not leave the data behind.
+	c.Runtime, c.OCIImage = node.RuntimeHost, ""
+	h.fails("bulkhead node plan "+h.bundle(c), "would leave the machine kube2.*/var/lib/machines/kube2/srv/data")
+	c.Runtime, c.OCIImage = "", rootImage
 	h.run("bulkhead node status", "^runtime +machine kube2", "^generation +2", "Node one is Ready, with kubelet v1.34.3", "^drift +0 changes")
 	h.servesPod()
 
@@ -118,6 +141,17 @@ func hostLife(h *host) {
 	c.CRI.Mirrors, c.Images = nil, nil
 	h.run("bulkhead node apply "+h.bundle(c), "remove +file /etc/containerd/certs.d/docker.io/hosts.toml", "unpin +image "+webImage, "!restart", "generation 2,")
 	h.run("bulkhead node status")
+
+	// A link that a step has made does not lead its next goal out of its grant.
+	withGoal := func(kind, spec string) string {
+		write(inRun("steps-"+h.name+"/plugins.toml"), must(shared("bulkhead"), "node", "pipeline")+"\n[[pipelines.node.steps]]\nuse = 'jsonnet'\nwrite = ['/opt/x']\n")
+		write(inRun("steps-"+h.name+"/main.jsonnet"), fmt.Sprintf("{apiVersion: %q, kind: %q, metadata: {name: 'x'}, spec: %s}", node.APIVersion, kind, spec))
+		return h.bundle(c, "--root", inRun("steps-"+h.name), inRun("steps-"+h.name))
+	}
+	h.run("bulkhead node apply "+withGoal("Symlink", "{path: '/opt/x/l', target: '/etc'}"), "create +link /opt/x/l")
+	h.fails("bulkhead node apply "+withGoal("File", "{path: '/opt/x/l/escaped'}"), "would be written through the link /opt/x/l")
+	h.fails("bulkhead node apply "+withGoal("Directory", "{path: '/opt/x/l', data: true}"), "would be written through the link /opt/x/l")
+	h.fails("ls /etc/escaped")
 
 	// A reset stops at a mount that it cannot remove, and never deletes through one.
 	// It is where a storage driver has one: under pods, the kubelet removes what no pod owns.

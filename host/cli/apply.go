@@ -44,10 +44,10 @@ func planFlags() []cli.Flag {
 	return append(bundle.Flags(),
 		&cli.BoolFlag{Name: "prune", Value: true, Usage: "delete the set's objects that have left the target; --prune=false keeps them"},
 		&cli.BoolFlag{Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
-		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set, or from kubectl, Helm, Flux and the like"},
+		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set or tool, and overwrite those that were made by hand"},
 		&cli.BoolFlag{Name: "force", Usage: "recreate an object whose change is immutable"},
 		&cli.BoolFlag{Name: "prune-first", Usage: "prune a Service or a webhook configuration before the apply, if it blocks the apply"},
-		allowDeletesFlag("allow up to `N` deletes, even from an empty render, of over half of the set, or from another target"),
+		allowDeletesFlag("allow up to `N` deletes, even if they destroy data or look like an accident"),
 	)
 }
 
@@ -90,6 +90,9 @@ func newRun(cmd *cli.Command, c *console, r *rendered) (*run, error) {
 	to, err := connect(cmd, r.settings)
 	if err != nil {
 		return nil, r.blame(err)
+	}
+	if k := r.settings.Konfiguration; k != nil && !k.Prune && cmd.IsSet("prune") && cmd.Bool("prune") {
+		return nil, errors.New("the Konfiguration does not prune, so --prune is refused\nhint: drop the flag, or set spec.prune")
 	}
 	out := newRunPrinter(c, to.set, r.label)
 	return &run{rendered: r, destination: to, out: out, options: host.ApplyOptions{

@@ -12,8 +12,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/bundle"
 )
 
-// bundledRevision is the key, in a command's Metadata, of the commit that its bundle was made from.
-const bundledRevision = "revision"
+// bundleSource is the key, in a command's Metadata, of what its bundle was made from.
+const bundleSource = "bundle"
+
+type bundled struct{ revision, origin string }
 
 // unpackBundle returns the target in the command's bundle, which has the path from
 // the root that it had at its source, and so is the same target to a set.
@@ -35,6 +37,6 @@ func unpackBundle(ctx context.Context, cmd *cli.Command, options *host.Options) 
 		}
 	}
 	dir, err := b.Unpack()
-	options.Root, options.Pipeline, cmd.Metadata = dir, b.Pipeline, map[string]any{bundledRevision: b.Revision}
+	options.Root, options.Pipeline, cmd.Metadata = dir, b.Pipeline, map[string]any{bundleSource: bundled{b.Revision, b.OriginName()}}
 	return filepath.Join(dir, b.Target), func() { _ = os.RemoveAll(dir) }, err // it is under the folder for temporary files
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +18,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
@@ -73,13 +74,13 @@ func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 		return destination{}, fmt.Errorf("%s needs the name of a set, which is what objects are recorded and pruned under\n"+
 			"hint: pass --applyset %s, or set applyset in the pipeline of a plugins.toml", cmd.Name, suggestSetName(cmd.Args().First()))
 	}
-	if err := checkPinnedContext(cmd, settings.Context); err != nil {
+	silenceClient()
+	context, err := chooseContext(cmd, settings)
+	if err != nil {
 		return destination{}, err
 	}
-
-	silenceClient()
 	loader := kubeconfig(cmd, &clientcmd.ConfigOverrides{
-		CurrentContext: cmp.Or(cmd.String("context"), settings.Context),
+		CurrentContext: context,
 		Context:        api.Context{Cluster: cmd.String("cluster"), AuthInfo: cmd.String("user")},
 		Timeout:        cmd.String("request-timeout"),
 		ClusterInfo: api.Cluster{
@@ -98,12 +99,15 @@ func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 			ImpersonateUID:    cmd.String("as-uid"),
 		},
 	})
-	if raw, err := loader.RawConfig(); err == nil && settings.Context != "" && raw.Contexts[settings.Context] == nil {
-		return destination{}, fmt.Errorf("the pipeline is only for the context %q, which the kubeconfig does not have\nhint: add that context, or change `context` in plugins.toml", settings.Context)
-	}
 	config, err := restConfig(loader)
 	if err != nil {
 		return destination{}, err
+	}
+	for _, to := range settings.Destinations {
+		if !kube.Fits(to, config.Host, context) {
+			return destination{}, fmt.Errorf("the source is only for %s, and this command would use %s\nhint: add that cluster to the kubeconfig, and drop the flags that choose another; or correct the source",
+				kube.Describe(to), kube.Describe(abi.Destination{Server: config.Host}))
+		}
 	}
 	if set.Namespace == "" {
 		if set.Namespace, _, err = loader.Namespace(); err != nil {
@@ -135,17 +139,6 @@ func restConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {
 	return config, nil
 }
 
-// checkPinnedContext refuses the flags that would lead a pipeline away from the
-// cluster that it names.
-func checkPinnedContext(cmd *cli.Command, pinned string) error {
-	for _, flag := range []string{"context", "cluster", "server"} {
-		if value := cmd.String(flag); pinned != "" && value != "" && (flag != "context" || value != pinned) {
-			return fmt.Errorf("the pipeline is only for the context %q, so --%s %s is refused\nhint: drop the flag, or change `context` in plugins.toml", pinned, flag, value)
-		}
-	}
-	return nil
-}
-
 // suggestSetName makes a name from the end of a target's path. It takes two
 // parts where the last is as common as "prod".
 func suggestSetName(target string) string {
@@ -161,27 +154,4 @@ func suggestSetName(target string) string {
 		name = parent
 	}
 	return cmp.Or(strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-"), "NAME")
-}
-
-// connectToSet is connect for the commands that render nothing. They open the
-// target only for its settings, so that the same arguments mean the same set as
-// they do to apply.
-func connectToSet(ctx context.Context, cmd *cli.Command) (destination, error) {
-	var settings host.Settings
-	projects, release, err := openTarget(ctx, cmd, true)
-	if err == nil {
-		settings = projects[0].Settings()
-		release()
-	}
-	// With no target named, the current folder may be about another set, or none.
-	if cmd.NArg() == 0 && !cmd.IsSet("pipeline") && !cmd.IsSet("konfiguration") {
-		_, noManifest := os.Stat("plugins.toml")
-		if name := cmd.String("applyset"); noManifest != nil || name != "" && (err != nil || settings.ApplySet != "" && name != settings.ApplySet) {
-			return connect(cmd, host.Settings{})
-		}
-	}
-	if err != nil {
-		return destination{}, err
-	}
-	return connect(cmd, settings)
 }

@@ -28,11 +28,12 @@ func controllerCommand() *cli.Command {
 		Commands: []*cli.Command{{
 			Name:  "manifests",
 			Usage: "print a Namespace, the CRD, RBAC and a Deployment",
-			Description: `The flags that "controller run" has too are passed on to it.
+			Description: `The flags that "controller run" has too are passed on to it. Unlike there, a Konfiguration
+acts as its namespace's default ServiceAccount, and cannot name another namespace's source.
 
   bulkhead controller manifests --image registry.example/bulkhead:1 --allow-fetch https://git.example.com
-  bulkhead controller manifests --default-service-account default --no-cross-namespace-refs`,
-			Flags: append(operatorFlags(),
+  bulkhead controller manifests --no-cross-namespace-refs --no-kubeconfigs`,
+			Flags: append(operatorFlags(true),
 				&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Value: "bulkhead-system", Usage: "run the controller in `NAMESPACE`"},
 				&cli.StringFlag{Name: "image", Value: version.Image(), Usage: "run the image `REFERENCE`, which make image builds"},
 				&cli.UintFlag{Name: "replicas", Value: 1, Usage: "run `N` pods, of which one leads"},
@@ -45,7 +46,7 @@ func controllerCommand() *cli.Command {
 			Description: `It uses KUBECONFIG, or in a pod its ServiceAccount, and logs JSON to standard error.
 
   bulkhead controller run --allow-fetch https://git.example.com`,
-			Flags: append(operatorFlags(), policyFlag(),
+			Flags: append(operatorFlags(false), policyFlag(),
 				&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "read `FILE`, in place of KUBECONFIG or ~/.kube/config"},
 				&cli.BoolFlag{Name: "leader-elect", Usage: "work only while leading the instances that have the same selector"},
 				&cli.StringFlag{Name: "leader-election-namespace", Usage: "keep the leader's Lease in `NAMESPACE`", DefaultText: "the pod's, or the context's"},
@@ -57,11 +58,16 @@ func controllerCommand() *cli.Command {
 	}
 }
 
-// operatorFlags say what tenants may do.
-func operatorFlags() []cli.Flag {
+// operatorFlags say what tenants may do. An installed controller lends them none of its own rights.
+func operatorFlags(installed bool) []cli.Flag {
+	account := ""
+	if installed {
+		account = "default"
+	}
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: "allow-fetch", Usage: "let tenants fetch what is under the URL `PREFIX`"},
-		&cli.StringFlag{Name: "default-service-account", Usage: "act as the ServiceAccount `NAME` for a Konfiguration that names none, and not as the controller"},
+		&cli.StringFlag{Name: "default-service-account", Value: account, Usage: "act as the ServiceAccount `NAME` for a Konfiguration that names none; if it is empty, act as the controller"},
+		&cli.BoolFlag{Name: "no-cross-namespace-sources", Value: installed, Usage: "forbid sources in other namespaces"},
 		&cli.BoolFlag{Name: "no-cross-namespace-refs", Usage: "forbid sources and dependencies in other namespaces"},
 		&cli.BoolFlag{Name: "no-kubeconfigs", Usage: "forbid spec.kubeConfig, with which a tenant has the controller talk to any server"},
 		&cli.StringFlag{Name: "watch-label-selector", Usage: "reconcile only the Konfigurations that match `SELECTOR`"},
@@ -82,7 +88,7 @@ func controllerOptions(cmd *cli.Command) (o controller.Options, err error) {
 		AllowFetch: cmd.StringSlice("allow-fetch"), DefaultServiceAccount: cmd.String("default-service-account"),
 		NoCrossNamespace: cmd.Bool("no-cross-namespace-refs"), Policy: cmd.String("policy"), ClusterName: cmd.String("cluster-name"),
 		Concurrent: cmd.Int("concurrent"), Selector: cmd.String("watch-label-selector"), LeaderElect: cmd.Bool("leader-elect"),
-		NoKubeconfigs:  cmd.Bool("no-kubeconfigs"),
+		NoKubeconfigs: cmd.Bool("no-kubeconfigs"), NoForeignSources: cmd.Bool("no-cross-namespace-sources"),
 		MetricsAddress: cmd.String("metrics-addr"), HealthAddress: cmd.String("health-addr"),
 	}
 	if o.MaxSourceSize, err = size.Parse(cmd.String("max-source-size")); err != nil {
@@ -101,10 +107,10 @@ func printManifests(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	i := controller.Installation{Namespace: cmd.String("namespace"), Image: cmd.String("image"), Replicas: int(cmd.Uint("replicas"))}
-	for _, flag := range operatorFlags() {
+	for _, flag := range operatorFlags(false) {
 		name := flag.Names()[0]
 		values, isList := cmd.Value(name).([]string)
-		if !isList && cmd.IsSet(name) {
+		if !isList && cmd.Value(name) != flag.Get() { // which is the default of `controller run`
 			values = []string{fmt.Sprint(cmd.Value(name))}
 		}
 		for _, value := range values {
@@ -133,6 +139,8 @@ func runController(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	own, _, _ := loader.Namespace() // it has loaded
+	raw, _ := loader.RawConfig()
+	options.Context = raw.CurrentContext
 	options.LeaderNamespace = cmp.Or(cmd.String("leader-election-namespace"), own)
 	return controller.Run(ctx, config, options, log)
 }

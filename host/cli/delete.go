@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -14,8 +15,8 @@ func deleteCommand() *cli.Command {
 		Name:      "delete",
 		Usage:     "remove a set and its objects from a cluster",
 		ArgsUsage: "[TARGET]",
-		Description: `The set is the one that --applyset names, or else that of the target's pipeline. Nothing is
-rendered: the set's own record says what to delete, under the same rule as a prune. It never prompts.
+		Description: `The set is the one that --applyset names, or else that of the target's pipeline. The set's own
+record says what to delete, under the same rule as a prune. It never prompts.
 
   bulkhead delete --applyset shop -n shop --dry-run
   bulkhead delete --orphan`,
@@ -31,7 +32,14 @@ rendered: the set's own record says what to delete, under the same rule as a pru
 }
 
 func deleteSet(ctx context.Context, cmd *cli.Command) error {
-	to, err := connectToSet(ctx, cmd)
+	settings, err := settingsOfSet(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	if k := settings.Konfiguration; k != nil && !k.Deletes && !cmd.Bool("orphan") {
+		return errors.New("the Konfiguration says that its objects stay when it goes\nhint: pass --orphan to let them go; to delete them, name the set with --applyset in place of --konfiguration")
+	}
+	to, err := connect(cmd, settings)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ there is, and 2 on an error or if apply would refuse.
   bulkhead diff --all --base origin/main... --policy ci/policy.toml -o markdown`,
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "base", Usage: "compare with the git revision `REV`; REV... is the commit at which HEAD left it"},
+			allowReadFlag(),
 		}, planFlags(), clusterFlags("markdown"), renderFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			compare := diffWithCluster
@@ -45,6 +46,10 @@ there is, and 2 on an error or if apply would refuse.
 			return nil
 		},
 	}
+}
+
+func allowReadFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "allow-read", TakesFile: true, Usage: "with --base, let the change read `PATH` although git ignores it"}
 }
 
 func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
@@ -65,6 +70,9 @@ func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err erro
 		return false, errors.New("--base compares files in a git checkout, not a bundle, a Konfiguration or standard input")
 	}
 	options := review.Options{All: cmd.Bool("all"), Namespaces: savedNamespaces(cmd)}
+	if options.All {
+		options.Patterns = cmd.StringSlice("pipeline")
+	}
 	if options.Options, err = workspaceOptions(cmd); err != nil {
 		return false, err
 	}

@@ -6,7 +6,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
@@ -20,12 +22,12 @@ func namespacesFlag() cli.Flag {
 }
 
 // savedNamespaces returns what reads the file of --namespaces, or nil.
-func savedNamespaces(cmd *cli.Command) func(context.Context) (map[string]map[string]string, error) {
+func savedNamespaces(cmd *cli.Command) pipeline.Namespaces {
 	name := cmd.String("namespaces")
 	if name == "" {
 		return nil
 	}
-	return func(context.Context) (map[string]map[string]string, error) {
+	return func(context.Context, []abi.Destination) (map[string]map[string]string, error) {
 		data, err := size.ReadFile(name, files.MaxFile)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

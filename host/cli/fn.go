@@ -25,8 +25,8 @@ func fnCommand() *cli.Command {
 		Usage:     "run as a KRM function, under kpt or kustomize",
 		ArgsUsage: "[PLUGIN]",
 		Description: `Reads a ResourceList on standard input, and writes one. PLUGIN is a name, a .wasm file or
-a pinned oci:// reference, and runs as a transformer. With none, a pipeline of the
-package's plugins.toml runs.
+a pinned oci:// reference. Without --role it replaces the items only if it passes some of
+them on. With no PLUGIN, a pipeline of the package's plugins.toml runs.
 
 Examples, for a Kptfile:
   exec: bulkhead fn -p prod
@@ -64,8 +64,12 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	chosen, err := onePipeline(cmd)
+	if err != nil {
+		return err
+	}
 	options := krm.Options{
-		Function: krm.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: cmd.String("pipeline"), Manifest: cmd.String("manifest")},
+		Function: krm.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: chosen, Manifest: cmd.String("manifest")},
 		Dir:      cmd.String("dir"),
 		Root:     cmd.String("root"),
 		Limits:   limits,

@@ -20,6 +20,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/host/internal/workspace"
 	"github.com/bulkhead/bulkhead/internal/program"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 func lockCommand() *cli.Command {
@@ -48,7 +49,7 @@ Examples:
 			if check && (all || len(update) > 0) || cmd.Bool("offline") && !check {
 				return errors.New("--check cannot update, and --offline goes only with --check")
 			}
-			return withPins(ctx, cmd, workspace.Open, func(t *pinning.Target) ([]pinning.Change, error) {
+			return withPins(ctx, cmd, func(t *pinning.Target) ([]pinning.Change, error) {
 				if check {
 					return t.Check(ctx, cmd.Bool("offline"))
 				}
@@ -70,6 +71,7 @@ func pullCommand() *cli.Command {
 		Flags: []cli.Flag{
 			rootFlag(), policyFlag(),
 			&cli.StringFlag{Name: "base", Usage: "also download what the git revision `REV` pins"},
+			allowReadFlag(),
 			// A hint may name the target with these.
 			&cli.StringSliceFlag{Name: "jpath", Aliases: []string{"J"}, Hidden: true}, &cli.StringFlag{Name: "load-restrictor", Hidden: true},
 		},
@@ -91,33 +93,44 @@ func pullCommand() *cli.Command {
 	}
 }
 
-type opener func(context.Context, string, workspace.Options) (*workspace.Workspace, error)
-
 // pull downloads for the checkout, and with --base for that revision too. The target
 // need be in only one of them.
 func pull(ctx context.Context, cmd *cli.Command) error {
 	work := func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) }
-	err := withPins(ctx, cmd, workspace.Open, work)
-	gone := errors.Is(err, workspace.ErrNoTarget)
-	if cmd.String("base") == "" || err != nil && !gone {
-		return err
+	if cmd.String("base") == "" {
+		return withPins(ctx, cmd, work)
 	}
-	if err = withPins(ctx, cmd, workspace.OpenBase, work); errors.Is(err, workspace.ErrNoTarget) && !gone {
-		return nil
-	}
-	return err
-}
-
-func withPins(ctx context.Context, cmd *cli.Command, open opener, work func(*pinning.Target) ([]pinning.Change, error)) error {
 	options, err := workspaceOptions(cmd)
 	if err != nil {
 		return err
 	}
-	w, err := open(ctx, cmp.Or(cmd.Args().First(), "."), options)
+	change, err := workspace.OpenChange(ctx, cmp.Or(cmd.Args().First(), "."), options)
+	if err != nil {
+		return err
+	}
+	defer change.Close()
+	for _, side := range slices.Backward(change.Sides()) {
+		if err := changePins(cmd, side, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withPins(ctx context.Context, cmd *cli.Command, work func(*pinning.Target) ([]pinning.Change, error)) error {
+	options, err := workspaceOptions(cmd)
+	if err != nil {
+		return err
+	}
+	w, err := workspace.Open(ctx, cmp.Or(cmd.Args().First(), "."), options)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
+	return changePins(cmd, w, work)
+}
+
+func changePins(cmd *cli.Command, w *workspace.Workspace, work func(*pinning.Target) ([]pinning.Change, error)) error {
 	t, err := pinning.Load(w)
 	if err != nil {
 		return err
@@ -126,7 +139,7 @@ func withPins(ctx context.Context, cmd *cli.Command, open opener, work func(*pin
 
 	changes, err := work(t)
 	for _, change := range changes {
-		program.Tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, change.Name, cmp.Or(change.Digest, "no such file")))
+		program.Tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, text.OneLine(change.Name), cmp.Or(change.Digest, "no such file")))
 	}
 	if err == nil && len(changes) == 0 {
 		program.Tell(cmd, "the target has no remote plugins or inputs")

@@ -69,7 +69,7 @@ func signatureFor(cmd *cli.Command, module []byte) (string, error) {
 		}
 		return signed, nil
 	}
-	signed, err := signature.Sign(data, []byte(os.Getenv("COSIGN_PASSWORD")), module)
+	signed, err := signature.Sign(data, []byte(os.Getenv(signature.PasswordVariable)), module)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w\nhint: if the key has a password, put that in COSIGN_PASSWORD", key, err)
 	}

@@ -71,7 +71,17 @@ func writeTarget(ctx context.Context, cmd *cli.Command, project *host.Project, f
 	if showFindings(cmd, label, rendering, err); err != nil {
 		return err
 	}
+	if err := checkWritable(rendering); err != nil {
+		return err
+	}
 	return writeFolder(cmd, folder, rendering)
+}
+
+func checkWritable(rendering *host.Rendering) error {
+	if err := rendering.CheckDecrypted(); err != nil {
+		return fmt.Errorf("%w\nhint: --output-dir never decrypts; print the objects instead, or keep encrypted values to the Secrets that carry them", err)
+	}
+	return nil
 }
 
 func writeFolder(cmd *cli.Command, folder string, rendering *host.Rendering) error {
@@ -93,6 +103,9 @@ func renderAllToFolder(ctx context.Context, cmd *cli.Command) error {
 		name := strings.ToLower(r.settings.Pipeline)
 		if name != "" && (!filepath.IsLocal(name) || filepath.Clean(name) != filepath.FromSlash(name)) || taken[name] {
 			return fmt.Errorf("the pipeline %q cannot have a folder of its name\nhint: rename it", r.settings.Pipeline)
+		}
+		if err := checkWritable(r.Rendering); err != nil {
+			return r.blame(err)
 		}
 		taken[name], objects = true, objects+len(r.Objects)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/only"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/internal/program"
@@ -59,13 +60,17 @@ func renderTarget(ctx context.Context, cmd *cli.Command, connects bool) ([]*rend
 	}
 
 	for i, r := range all {
-		if cmd.Bool("all") && r.settings.Pipeline != "" {
-			r.label = r.settings.Pipeline + ": "
+		if cmd.Bool("all") {
+			r.label = manifest.Label(r.settings.Pipeline)
 		}
 		showFindings(cmd, r.label, r.Rendering, failures[i])
 		failures[i] = r.blame(failures[i])
-		if revision, ok := cmd.Metadata[bundledRevision].(string); ok && r.Rendering != nil {
-			r.Revision = revision
+		if r.Rendering == nil {
+			continue
+		}
+		r.settings.Destinations = r.Destinations
+		if made, ok := cmd.Metadata[bundleSource].(bundled); ok {
+			r.Revision, r.Origin = made.revision, made.origin
 		}
 	}
 	return all, joinFailures(failures, "did not render, so nothing was written")
@@ -107,6 +112,6 @@ func annotate(cmd *cli.Command, label string, findings []host.Finding) {
 			place = "file=" + property.Replace(text.Printable(f.Source)) + ","
 		}
 		message := strings.Join(slices.DeleteFunc([]string{f.Object, f.Field, f.Message}, func(part string) bool { return part == "" }), ": ")
-		program.Tell(cmd, fmt.Sprintf("::%s %stitle=%s::%s", level, place, property.Replace(text.Printable(label+f.Step)), data.Replace(text.Printable(message))))
+		fmt.Fprintf(cmd.Root().ErrWriter, "::%s %stitle=%s::%s\n", level, place, property.Replace(text.Printable(label+f.Step)), data.Replace(text.Printable(message)))
 	}
 }

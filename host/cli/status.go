@@ -19,8 +19,8 @@ func statusCommand() *cli.Command {
 		Name:      "status",
 		Usage:     "show a set's objects, with their health and drift",
 		ArgsUsage: "[TARGET]",
-		Description: `The set is the one that --applyset names, or else that of the target's pipeline. Nothing is
-rendered: drift is measured against the last apply. To compare with the source, use diff.
+		Description: `The set is the one that --applyset names, or else that of the target's pipeline. Drift is
+measured against the last apply. To compare with the source, use diff.
 
   bulkhead status --applyset shop -n shop`,
 		Flags:  slices.Concat(clusterFlags(), targetFlags()),
@@ -29,7 +29,11 @@ rendered: drift is measured against the last apply. To compare with the source, 
 }
 
 func showStatus(ctx context.Context, cmd *cli.Command) error {
-	to, err := connectToSet(ctx, cmd)
+	settings, err := settingsOfSet(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	to, err := connect(cmd, settings)
 	if err != nil {
 		return err
 	}

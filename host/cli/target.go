@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -39,7 +40,16 @@ func targetFlags() []cli.Flag {
 const projectFlags = "Project"
 
 func pipelineFlag() cli.Flag {
-	return &cli.StringFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
+	return &cli.StringSliceFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
+}
+
+// onePipeline returns the value of -p, for a command that runs one pipeline.
+func onePipeline(cmd *cli.Command) (string, error) {
+	names := slices.Compact(slices.Clone(cmd.StringSlice("pipeline")))
+	if len(names) > 1 {
+		return "", fmt.Errorf("-p is given %d times, and chooses one pipeline\nhint: render, diff and apply take several with --all", len(names))
+	}
+	return strings.Join(names, ""), nil
 }
 
 func varFlag() cli.Flag {
@@ -47,13 +57,13 @@ func varFlag() cli.Flag {
 }
 
 func policyFlag() cli.Flag {
-	return &cli.StringFlag{Category: projectFlags, Name: "policy", TakesFile: true, Usage: "hold the target to the trusted `FILE`, which caps plugins, grants and limits"}
+	return &cli.StringFlag{Category: projectFlags, Name: "policy", TakesFile: true, OnlyOnce: true, Usage: "hold the target to the trusted `FILE`, which caps plugins, grants and limits"}
 }
 
 // renderFlags are those of the commands that render their target.
 func renderFlags() []cli.Flag {
 	return append(targetFlags(),
-		&cli.BoolFlag{Name: "all", Usage: "take every pipeline, or those that the pattern of -p matches"},
+		&cli.BoolFlag{Name: "all", Usage: "take every pipeline, or those that the pattern of any -p matches"},
 		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
 		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
 		&cli.BoolFlag{Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
@@ -87,24 +97,34 @@ func limitsOf(cmd *cli.Command) (sandbox.Limits, error) {
 
 func targetOptions(cmd *cli.Command) (host.Options, error) {
 	options := host.Options{
-		Root:     cmd.String("root"),
-		Mounts:   cmd.StringSlice("mount"),
-		Pipeline: cmd.String("pipeline"),
-		NoCache:  cmd.Bool("no-cache"),
-		Stdin:    cmd.Root().Reader,
+		Root:    cmd.String("root"),
+		Mounts:  cmd.StringSlice("mount"),
+		NoCache: cmd.Bool("no-cache"),
+		Stdin:   cmd.Root().Reader,
 
 		Konfiguration: cmd.String("konfiguration"),
 
 		AllowFetch:  cmd.StringSlice("allow-fetch"),
 		ClusterName: cmd.String("cluster-name"),
+		Namespace:   cmd.String("namespace"),
 		Policy:      cmd.String("policy"),
 		Decrypt:     cmd.Bool("decrypt"),
 		NoDecrypt:   cmd.IsSet("decrypt") && !cmd.Bool("decrypt"),
 
 		Notify: func(message string) { program.Tell(cmd, message) },
 	}
+	var err error
+	if cmd.Bool("all") {
+		if options.Pipelines = cmd.StringSlice("pipeline"); len(options.Pipelines) > 0 {
+			options.Pipeline = options.Pipelines[0]
+		}
+	} else if options.Pipeline, err = onePipeline(cmd); err != nil {
+		return options, err
+	}
 	if saved := savedNamespaces(cmd); saved != nil {
-		options.Namespaces = func(ctx context.Context, _ host.Settings) (map[string]map[string]string, error) { return saved(ctx) }
+		options.Namespaces = func(ctx context.Context, _ host.Settings) (map[string]map[string]string, error) {
+			return saved(ctx, nil)
+		}
 	}
 	switch restrictor := cmd.String("load-restrictor"); restrictor {
 	case "", "LoadRestrictionsRootOnly":
@@ -144,7 +164,7 @@ func workspaceOptions(cmd *cli.Command) (workspace.Options, error) {
 		Options: target.Options{
 			Pipeline: given.Pipeline, Vars: given.Vars, LoadRestrictionsNone: given.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(given.Jsonnet),
 		},
-		Root: given.Root, Mounts: given.Mounts, Policy: given.Policy, Base: cmd.String("base"), NoDecrypt: true, NoCache: given.NoCache,
+		Root: given.Root, Mounts: given.Mounts, Policy: given.Policy, Base: cmd.String("base"), AllowRead: cmd.StringSlice("allow-read"), Namespace: given.Namespace, NoDecrypt: true, NoCache: given.NoCache,
 		Limits: limits, AllowFetch: given.AllowFetch, ClusterName: given.ClusterName, Notify: given.Notify,
 	}, err
 }
@@ -165,6 +185,7 @@ func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (projects 
 		return nil, nil, err
 	}
 	options.NoDecrypt = options.NoDecrypt || cmd.String("output-dir") != ""
+	options.PrintOnly = !connects && cmd.String("output-dir") == ""
 	if connects && options.Namespaces == nil {
 		options.Namespaces = func(ctx context.Context, settings host.Settings) (map[string]map[string]string, error) {
 			to, err := connect(cmd, settings)

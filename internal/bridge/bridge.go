@@ -14,7 +14,7 @@ type Node struct {
 type Usage struct {
 	Root      string          // on disk
 	Target    string          // from the root
-	Paths     map[string]bool // the files, folders and links that were found, from the root
+	Paths     map[string]bool // the files, folders and links that were found, from the root; true if they were read
 	Downloads []store.Digest  // all that its lock file pins
 }
 
@@ -23,8 +23,8 @@ var (
 	// ForNode must be called before the project is rendered.
 	ForNode func(project any, node Node)
 
-	// Watch returns the usage, whose paths grow as the project is rendered.
-	Watch func(project any) (*Usage, error)
+	// Used returns what rendering the project has taken so far.
+	Used func(project any) (*Usage, error)
 )
 
 // Downloads returns the store that renders read.

@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -86,7 +87,9 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 type Bundle struct {
 	Manifest
 	Signed bool
-
+	// KeyFile, if set, names a file in the bundle that holds the key which signed it. It then counts as unsigned.
+	KeyFile string
+	digest  store.Digest // of the manifest
 	file    *os.File
 	offsets map[store.Blob]int64
 }
@@ -146,7 +149,16 @@ func (b *Bundle) read(publicKey []byte) error {
 	if info, err := b.file.Stat(); err != nil || !intact || !b.holds(at, make([]byte, 2*block)) || info.Size() != at+2*block {
 		return errDamaged
 	}
-	return nil
+	if b.digest = store.DigestOf(manifest); !b.Signed {
+		return nil
+	}
+	return b.checkKey(signature.Signer{Signature: signed, Data: manifest}, publicKey != nil)
+}
+
+// OriginName names the bundle's project to a set. With no git remote on record, each bundle is a
+// project of its own.
+func (b *Bundle) OriginName() string {
+	return cmp.Or(b.Origin, fmt.Sprintf("bundle %.12s", b.digest.Hex()))
 }
 
 // expectEntry checks an entry's header and padding, and moves past it.

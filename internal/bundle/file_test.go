@@ -37,10 +37,12 @@ func TestVersion1(t *testing.T) {
 		t.Errorf("the image is %+v, with %q", part, &image)
 	}
 
-	dir, downloads := t.TempDir(), store.Store(t.TempDir())
-	if err := b.unpack(dir, downloads); err != nil {
+	downloads := store.Store(t.TempDir())
+	dir, err := b.unpackWith(downloads)
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer os.RemoveAll(dir)
 	if got, err := os.ReadFile(filepath.Join(dir, "link", "plugins.toml")); string(got) != "version = 1\n" {
 		t.Errorf("the project has %q, %v", got, err)
 	}

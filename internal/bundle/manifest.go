@@ -29,11 +29,11 @@ type Manifest struct {
 
 	// Target is the pipeline's path among the project's files. It is empty for a
 	// node's default pipeline.
-	Target   string `json:"target,omitempty"`
-	Pipeline string `json:"pipeline,omitempty"`
-	Revision string `json:"revision,omitempty"`
-
-	Vars map[string]string `json:"vars,omitempty"` // those that were given, for the manifest's variables
+	Target   string            `json:"target,omitempty"`
+	Pipeline string            `json:"pipeline,omitempty"`
+	Revision string            `json:"revision,omitempty"`
+	Origin   string            `json:"origin,omitempty"` // the project's git remote
+	Vars     map[string]string `json:"vars,omitempty"`   // those that were given, for the manifest's variables
 
 	Project   []File       `json:"project,omitempty"`
 	Downloads []store.Blob `json:"downloads,omitempty"` // the plugins and inputs that its lock file pins

@@ -15,7 +15,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// AddProject adds what a render used, and nothing else that lies in its folders.
+// AddProject adds what a render used, and nothing else that lies in its folders. A file that it only
+// saw to exist goes in empty.
 func (m *Manifest) AddProject(usage *bridge.Usage, to store.Store) error {
 	root, err := os.OpenRoot(usage.Root)
 	if err != nil {
@@ -34,7 +35,10 @@ func (m *Manifest) AddProject(usage *bridge.Usage, to store.Store) error {
 			}
 		case !info.IsDir():
 			var data []byte
-			if data, err = root.ReadFile(name); err == nil {
+			if usage.Paths[name] {
+				data, err = root.ReadFile(name)
+			}
+			if err == nil {
 				file.Blob, err = to.Add(bytes.NewReader(data))
 			}
 		}
@@ -69,22 +73,36 @@ func (b *Bundle) Unpack() (dir string, err error) {
 	if err != nil {
 		return "", err
 	}
+	return b.unpackWith(downloads)
+}
+
+func (b *Bundle) unpackWith(downloads store.Store) (dir string, err error) {
+	for _, blob := range b.Downloads {
+		if err := b.Extract(downloads, blob); err != nil {
+			return "", err
+		}
+	}
+	return b.UnpackProject(b.Copy)
+}
+
+// UnpackProject writes the project into a new folder, which the caller must remove.
+func (m *Manifest) UnpackProject(contents Contents) (dir string, err error) {
 	if dir, err = os.MkdirTemp("", "bulkhead-bundle-"); err != nil {
 		return "", err
 	}
-	if err := b.unpack(dir, downloads); err != nil {
+	if err := m.unpack(dir, contents); err != nil {
 		return "", errors.Join(err, os.RemoveAll(dir))
 	}
 	return dir, nil
 }
 
-func (b *Bundle) unpack(dir string, downloads store.Store) error {
+func (m *Manifest) unpack(dir string, contents Contents) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for _, file := range b.Project {
+	for _, file := range m.Project {
 		var data bytes.Buffer
 		switch {
 		case file.Link != "":
@@ -92,7 +110,7 @@ func (b *Bundle) unpack(dir string, downloads store.Store) error {
 		case file.Digest == "":
 			err = root.MkdirAll(file.Name, 0o700)
 		default:
-			if err = b.Copy(&data, file.Blob); err == nil {
+			if err = contents(&data, file.Blob); err == nil {
 				err = root.WriteFile(file.Name, data.Bytes(), 0o600)
 			}
 		}
@@ -100,10 +118,5 @@ func (b *Bundle) unpack(dir string, downloads store.Store) error {
 			return err
 		}
 	}
-	for _, blob := range b.Downloads {
-		if err == nil {
-			err = b.Extract(downloads, blob)
-		}
-	}
-	return err
+	return nil
 }

@@ -36,15 +36,20 @@ func FormatFlag(more ...string) cli.Flag {
 
 // Tell writes a message for the user, which may hold a plugin's or a log's words.
 func Tell(cmd *cli.Command, message string) {
-	fmt.Fprintln(cmd.Root().ErrWriter, text.Printable(message))
+	fmt.Fprintln(cmd.Root().ErrWriter, text.Indented(message))
 }
 
 // PrintJSON writes a command's result for a program.
 func PrintJSON(w io.Writer, document any) error {
-	encoder := json.NewEncoder(w)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.WithoutInlineCommands(encoded.String(), `\u0023`))
+	return err
 }
 
 // Variables reads the values of a flag that are NAME=VALUE, or NAME for an environment

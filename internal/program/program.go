@@ -39,7 +39,7 @@ func Main(commands []*cli.Command) {
 		os.Exit(0)
 	}
 	if message := err.Error(); message != "" {
-		fmt.Fprintln(os.Stderr, "bulkhead:", text.Printable(message))
+		fmt.Fprintln(os.Stderr, "bulkhead:", text.Indented(message))
 	}
 	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
 		os.Exit(coded.ExitCode())

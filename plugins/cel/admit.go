@@ -26,9 +26,11 @@ type trial struct {
 	binding binding
 	request request
 
-	// doubtful is set if only a cluster can tell whether the policy applies.
-	doubtful bool
+	// doubt is set if only a cluster can tell whether the policy applies.
+	doubt error
 }
+
+func (t trial) denies() bool { return slices.Contains(t.binding.ValidationActions, admissionv1.Deny) }
 
 func (p *policy) admit(c *cluster, r request) {
 	for _, b := range p.bindings {
@@ -42,6 +44,12 @@ func (p *policy) admit(c *cluster, r request) {
 		}
 		t := trial{cluster: c, policy: p, binding: b, request: r}
 		parameters, err := c.parameters(p.spec.ParamKind, b.ParamRef, r)
+		// A required policy is run in any case, since an object that it admits needs no answer.
+		for _, matchErr := range []*error{&policyErr, &bindingErr} {
+			if _, doubtful := errors.AsType[mayNotApply](*matchErr); doubtful && c.Required != nil {
+				t.doubt, *matchErr = *matchErr, nil
+			}
+		}
 		if err = cmp.Or(policyErr, bindingErr, err); err != nil {
 			t.fault("", err)
 			continue
@@ -66,7 +74,7 @@ func (t trial) run(parameter *check.Object) {
 			err = cmp.Or(err, condition.Error)
 		}
 	}
-	if t.doubtful = unknown != nil; t.doubtful {
+	if t.doubt = cmp.Or(t.doubt, unknown); unknown != nil && t.Required == nil {
 		t.fault("", unknown)
 	}
 	if err != nil {
@@ -86,8 +94,8 @@ func (t trial) run(parameter *check.Object) {
 			t.fault(field, err)
 			continue
 		}
-		if reads.under("oldObject") {
-			t.NotChecked(p.object, t.request.Object, "on an update it needs the live object; only creation was checked")
+		if reads.under("oldObject") && t.coversUpdates() {
+			t.NotChecked(p.object, t.request.Object, "on an update it needs the live object; only creation was checked", t.denies())
 		}
 		if result.EvalResult != types.True {
 			t.report(field, t.message(i, parameter, budget))
@@ -101,6 +109,11 @@ func (t trial) run(parameter *check.Object) {
 			t.fault(p.audits.reads[i].field(), audit.Error)
 		}
 	}
+}
+
+func (t trial) coversUpdates() bool {
+	covers, _ := matchRules(t.policy.spec.MatchConstraints.ResourceRules, t.request, false, admissionv1.Update)
+	return covers
 }
 
 func (t trial) evaluate(g group, parameter *check.Object, budget int64) ([]admissioncel.EvaluationResult, int64, error) {
@@ -140,20 +153,25 @@ func (t trial) message(i int, parameter *check.Object, budget int64) string {
 // fault handles what kept the policy from a verdict, by its failurePolicy.
 func (t trial) fault(field string, err error) {
 	if _, unknown := errors.AsType[onlyAClusterKnows](err); unknown {
-		t.NotChecked(t.policy.object, t.request.Object, err.Error())
-	} else if ignore := t.policy.spec.FailurePolicy; ignore != nil && *ignore == admissionv1.Ignore {
-		t.Report(abi.SeverityInfo, t.request.Object, field, "%s", t.credit(err.Error()+", which failurePolicy ignores"))
-	} else {
+		t.NotChecked(t.policy.object, t.request.Object, err.Error(), t.denies())
+	} else if ignore := t.policy.spec.FailurePolicy; ignore == nil || *ignore != admissionv1.Ignore {
 		t.report(field, err.Error())
+	} else if t.Required != nil {
+		t.NotChecked(t.policy.object, t.request.Object, err.Error(), t.denies())
+	} else {
+		t.Report(abi.SeverityInfo, t.request.Object, field, "%s", t.credit(err.Error()+", which failurePolicy ignores"))
 	}
 }
 
 func (t trial) report(field, message string) {
 	severity := abi.SeverityInfo
 	switch actions := t.binding.ValidationActions; {
-	case t.doubtful:
+	case t.doubt != nil && t.Required != nil:
+		t.NotChecked(t.policy.object, t.request.Object, t.credit(message)+", unless it does not apply; to tell, "+t.doubt.Error(), t.denies())
+		return
+	case t.doubt != nil:
 		severity, message = abi.SeverityWarning, "unless a match condition exempts it: "+message
-	case slices.Contains(actions, admissionv1.Deny):
+	case t.denies():
 		severity = abi.SeverityError
 	case slices.Contains(actions, admissionv1.Warn):
 		severity = abi.SeverityWarning

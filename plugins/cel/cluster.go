@@ -16,6 +16,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
+	"github.com/bulkhead/bulkhead/plugins/internal/kinds"
 )
 
 type objectKind struct{ group, kind string }
@@ -27,9 +28,11 @@ type cluster struct {
 	objects          map[objectKind][]*check.Object
 	namespaces       map[string]*corev1.Namespace
 	completed        map[*check.Object]bool
+	// claimed has the kinds that an untrusted list defines. They can only add to what a rule matches.
+	claimed *kinds.Catalog
 }
 
-func newCluster(run *check.Run, defaultNamespace string) *cluster {
+func newCluster(run *check.Run, defaultNamespace string) (*cluster, error) {
 	c := &cluster{
 		Run: run, defaultNamespace: defaultNamespace,
 		objects: map[objectKind][]*check.Object{}, namespaces: map[string]*corev1.Namespace{}, completed: map[*check.Object]bool{},
@@ -40,7 +43,7 @@ func newCluster(run *check.Run, defaultNamespace string) *cluster {
 	}
 	places := map[identity]int{}
 	firstItem := len(run.Known) - run.Items
-	for i, o := range run.Known {
+	for i, o := range run.Trusted() {
 		id := identity{objectKind{o.GroupVersionKind().Group, o.GetKind()}, o.GetNamespace(), o.GetName()}
 		place, seen := places[id]
 		if !seen {
@@ -61,7 +64,25 @@ func newCluster(run *check.Run, defaultNamespace string) *cluster {
 		}
 		c.namespaces[o.GetName()] = &typed
 	}
-	return c
+	if run.Required == nil {
+		return c, nil
+	}
+	return c, c.distrustList()
+}
+
+// distrustList takes from the list of a required validator only what can make more rules apply.
+func (c *cluster) distrustList() (err error) {
+	c.defaultNamespace = cmp.Or(c.Required.Namespace, c.defaultNamespace)
+	for _, o := range c.InList() {
+		known := c.namespaces[o.GetName()]
+		if known != nil && o.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace") && !labels.SelectorFromValidatedSet(o.GetLabels()).Matches(labels.Set(known.Labels)) {
+			delete(c.namespaces, o.GetName()) // the change gives it other labels
+		}
+	}
+	if c.claimed, err = kinds.NewCatalog(); err == nil {
+		c.DefineFromList(c.claimed)
+	}
+	return err
 }
 
 // complete fills in what a server would, once.
@@ -78,12 +99,21 @@ func (c *cluster) complete(o *check.Object) {
 	}
 }
 
-// namespaced takes a kind that has no definition to be as its object is written.
+// namespaced takes a kind that has no definition to be as the list claims, or as its object is written.
 func (c *cluster) namespaced(o *check.Object) bool {
 	if kind := c.Kinds.Lookup(o.GroupVersionKind()); kind != nil {
 		return kind.Namespaced
+	} else if kind := c.claimedKind(o); kind != nil && kind.Namespaced {
+		return true
 	}
 	return o.GetNamespace() != ""
+}
+
+func (c *cluster) claimedKind(o *check.Object) *kinds.Kind {
+	if c.claimed == nil {
+		return nil
+	}
+	return c.claimed.Lookup(o.GroupVersionKind())
 }
 
 func (c *cluster) namespaceOf(o *check.Object) string {
@@ -98,18 +128,24 @@ type request struct {
 	*check.Object
 	resources  []string // the first is the likeliest, where the kind has no definition
 	namespaced bool
+	anyScope   bool              // its scope is only what an untrusted list says
+	where      string            // what the check lacks can be added to
 	namespace  string            // empty if it is not known
 	home       *corev1.Namespace // nil if it is not known
 }
 
 func (c *cluster) creating(o *check.Object) request {
-	r := request{Object: o, namespaced: c.namespaced(o), namespace: c.namespaceOf(o)}
+	r := request{Object: o, namespaced: c.namespaced(o), namespace: c.namespaceOf(o), where: c.Where()}
 	r.home = c.namespaces[r.namespace]
 	if kind := c.Kinds.Lookup(o.GroupVersionKind()); kind != nil {
 		r.resources = []string{kind.Resource}
 	} else {
 		name := strings.ToLower(o.GetKind())
 		r.resources = []string{name + "s", name + "es", strings.TrimSuffix(name, "y") + "ies", name}
+		if claimed := c.claimedKind(o); claimed != nil {
+			r.resources = append([]string{claimed.Resource}, r.resources...)
+		}
+		r.anyScope = c.Required != nil
 	}
 	return r
 }
@@ -126,7 +162,7 @@ func (r request) unknownHome() string {
 	case r.namespace == "":
 		return "the object's namespace; set namespace in the step's config"
 	}
-	return "the Namespace " + r.namespace + "; add it to the list, or its file to the step's read list"
+	return "the Namespace " + r.namespace + "; add it to " + r.where
 }
 
 // onlyAClusterKnows is the error of a question that cannot be answered offline.
@@ -159,7 +195,7 @@ func (c *cluster) parameters(kind *admissionv1.ParamKind, ref *admissionv1.Param
 	}
 	if len(found) == 0 {
 		which := cmp.Or(ref.Name, "that "+selector.String()+" selects")
-		return nil, onlyAClusterKnows(fmt.Sprintf("its parameters, the %s %s; add them to the list, or their file to the step's read list", gvk.Kind, which))
+		return nil, onlyAClusterKnows(fmt.Sprintf("its parameters, the %s %s; add them to %s", gvk.Kind, which, r.where))
 	}
 	return found, nil
 }

@@ -17,7 +17,7 @@ import (
 
 type config struct {
 	Namespace string `json:"namespace"`
-	Strict    bool   `json:"strict"`
+	Strict    *bool  `json:"strict"`
 }
 
 func main() { engine.Main(validate) }
@@ -36,7 +36,10 @@ func validate(in *engine.Input, out *engine.Output) error {
 	if err != nil {
 		return err
 	}
-	cluster := newCluster(run, c.Namespace)
+	cluster, err := newCluster(run, c.Namespace)
+	if err != nil {
+		return err
+	}
 	policies, err := readPolicies(cluster)
 	if err != nil {
 		return err
@@ -79,7 +82,7 @@ func readPolicies(c *cluster) ([]*policy, error) {
 			continue
 		}
 		if p, known := byName[typed.Spec.PolicyName]; !known {
-			c.NotChecked(o, nil, "its policy, "+typed.Spec.PolicyName+", is not in the list or in the step's files")
+			c.NotChecked(o, nil, "its policy, "+typed.Spec.PolicyName+", is not in the list or in the step's files", slices.Contains(typed.Spec.ValidationActions, admissionv1.Deny))
 		} else if p != nil {
 			p.bindings = append(p.bindings, binding{typed.Name, typed.Spec})
 		}
@@ -89,7 +92,7 @@ func readPolicies(c *cluster) ([]*policy, error) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		if p := byName[name]; p != nil {
 			if policies = append(policies, p); len(p.bindings) == 0 {
-				c.NotChecked(p.object, nil, "no "+bindingKind+" names it, so it applies to nothing")
+				c.NotChecked(p.object, nil, "no "+bindingKind+" names it, so it applies to nothing", true)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -9,6 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
+
+// mayNotApply says that a policy can be run, but that only a cluster can tell whether it applies.
+type mayNotApply struct{ error }
+
+func (e mayNotApply) Unwrap() error { return e.error }
 
 // match reports whether a request may fall under a policy's or a binding's
 // resources. If only a cluster can tell, the error says so.
@@ -32,6 +38,9 @@ func match(resources *admissionv1.MatchResources, r request) (bool, error) {
 		return false, nil
 	}
 	selected, namespaceErr := selectsNamespace(resources.NamespaceSelector, r)
+	if unknown, ok := errors.AsType[onlyAClusterKnows](namespaceErr); ok {
+		namespaceErr = mayNotApply{unknown}
+	}
 	return selected, cmp.Or(ruleErr, objectErr, namespaceErr)
 }
 
@@ -43,7 +52,7 @@ func matchRules(rules []admissionv1.NamedRuleWithOperations, r request, exact bo
 			scope = admissionv1.NamespacedScope
 		}
 		covers := names(rule.Operations, operation) && names(rule.APIGroups, gvk.Group) &&
-			(rule.Scope == nil || names([]admissionv1.ScopeType{*rule.Scope}, scope)) &&
+			(rule.Scope == nil || r.anyScope || names([]admissionv1.ScopeType{*rule.Scope}, scope)) &&
 			(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, r.GetName())) &&
 			slices.ContainsFunc(r.resources, func(resource string) bool {
 				return names(rule.Resources, resource) || slices.Contains(rule.Resources, resource+"/*") || slices.Contains(rule.Resources, "*/*")

@@ -121,3 +121,13 @@ func (im *importer) read(path string, optional bool) lookup {
 	im.found[path] = result
 	return result
 }
+
+// mentions reports whether any file that was read has a word in it.
+func (im *importer) mentions(word string) bool {
+	for _, found := range im.found {
+		if found.err == nil && strings.Contains(found.contents.String(), word) {
+			return true
+		}
+	}
+	return false
+}

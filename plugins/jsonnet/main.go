@@ -26,6 +26,8 @@ type config struct {
 	Inject       string    `json:"inject"`
 	Tanka        *bool     `json:"tanka"`
 	Environment  string    `json:"environment"`
+	// DestinationOnly asks for no objects, but only for the cluster that they are for.
+	DestinationOnly bool `json:"destinationOnly"`
 }
 
 type variables struct {
@@ -64,11 +66,23 @@ func render(in *engine.Input, out *engine.Output) (err error) {
 			return err
 		}
 	}
+	if c.DestinationOnly && (tanka == nil || tanka.static != nil) {
+		if tanka != nil {
+			tanka.static.reportDestination(out)
+		}
+		return nil
+	}
 	if tanka != nil {
 		c.JsonnetPaths = append(c.JsonnetPaths, tanka.paths()...)
 		vm.ExtCode(environmentVariable, tanka.code())
 	}
-	vm.Importer(newImporter(c.JsonnetPaths, c.JsonnetURLs))
+	imports := newImporter(c.JsonnetPaths, c.JsonnetURLs)
+	vm.Importer(imports)
+	defer func() { // a program that fails, and that is no inline environment, names no cluster
+		if c.DestinationOnly && err != nil && !imports.mentions("tanka") {
+			err = nil
+		}
+	}()
 	for _, function := range append(renderers{out}.functions(), nativeFunctions...) {
 		vm.NativeFunction(function)
 	}
@@ -103,6 +117,9 @@ func render(in *engine.Input, out *engine.Output) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", entry, err)
 	}
+	if c.DestinationOnly {
+		return nil
+	}
 	source = engine.Source(source)
 	for _, object := range objects {
 		engine.SetSource(object, source)
@@ -132,9 +149,7 @@ func objectsOf(value any, tanka *tankaProject, name string, out *engine.Output) 
 	case e == nil:
 		return objects, nil
 	}
-	if cluster := cmp.Or(engine.WithoutCredentials(e.Spec.Server), strings.Join(e.Spec.Contexts, ", ")); cluster != "" {
-		out.Report(abi.Result{Severity: abi.SeverityInfo, Message: "the environment is for " + cluster + ", but the kubeconfig's context decides where it is applied"})
-	}
+	e.reportDestination(out)
 	return objects, e.finish(objects)
 }
 

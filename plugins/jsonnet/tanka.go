@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 const (
@@ -173,6 +174,18 @@ func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, 
 	encoded, _ := json.Marshal(chosen[0]) // it was JSON
 	e, err := t.parse(encoded)
 	return e, c.objects, err
+}
+
+// reportDestination tells the host which cluster the environment is for. As in Tanka, the server
+// wins, and each name of a context is a regular expression.
+func (e *environment) reportDestination(out *engine.Output) {
+	to := abi.Destination{Server: engine.WithoutCredentials(e.Spec.Server)}
+	if to.Server == "" {
+		to.Context = strings.Join(e.Spec.Contexts, "|")
+	}
+	if to != (abi.Destination{}) {
+		out.Report(abi.Result{Severity: abi.SeverityInfo, Message: "the environment is for " + cmp.Or(to.Server, strings.Join(e.Spec.Contexts, ", ")), Destination: &to})
+	}
 }
 
 // The kinds that Tanka gives no namespace, and those that it prints first.

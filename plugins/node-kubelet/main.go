@@ -46,7 +46,7 @@ func addGoals(s *nodestep.Step) error {
 		return err
 	}
 
-	labels := []string{"bulkhead.dev/machine-name=" + s.MachineName}
+	labels := []string{node.MachineNameLabel + "=" + s.MachineName}
 	for _, key := range slices.Sorted(maps.Keys(s.Kubelet.Labels)) {
 		labels = append(labels, key+"="+s.Kubelet.Labels[key])
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 type config struct {
-	Strict bool `json:"strict"`
+	Strict *bool `json:"strict"`
 }
 
 func main() { engine.Main(validate) }
@@ -27,6 +27,9 @@ func validate(in *engine.Input, out *engine.Output) error {
 	run, err := check.Start(in, out)
 	if err != nil {
 		return err
+	}
+	if run.Required != nil {
+		run.DefineFromList(run.Kinds)
 	}
 	for _, o := range run.Subjects {
 		checkObject(run, o)
@@ -42,7 +45,7 @@ func checkObject(run *check.Run, o *check.Object) {
 		if cause := run.Kinds.Impossible(gvk); cause != "" {
 			run.Report(abi.SeverityError, o, "kind", "%s", cause)
 		} else {
-			run.NotChecked(nil, o, fmt.Sprintf("there is no schema for %s %s; add its CustomResourceDefinition to the list, or its file to the step's read list", o.GetAPIVersion(), gvk.Kind))
+			run.NotChecked(nil, o, fmt.Sprintf("there is no schema for %s %s; add its CustomResourceDefinition to the list, or its file to the step's read list", o.GetAPIVersion(), gvk.Kind), true)
 		}
 		return
 	}

@@ -18,7 +18,7 @@ const optOut = "kustomize.toolkit.fluxcd.io/substitute"
 type config struct {
 	Vars   map[string]string `json:"vars"`
 	From   []reference       `json:"from"`
-	Strict bool              `json:"strict"`
+	Strict bool              `json:"strict"` // true unless it is set
 }
 
 // reference names an item whose data are variables.
@@ -30,7 +30,7 @@ type reference struct {
 
 func main() {
 	guest.Main(func(list *abi.ResourceList) error {
-		var c config
+		c := config{Strict: true}
 		if err := list.Config(&c); err != nil {
 			return err
 		}

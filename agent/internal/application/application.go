@@ -3,17 +3,22 @@
 package application
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/internal/bridge"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
 // Images chooses those of a bundle, beside the ones that its containers name.
@@ -23,25 +28,30 @@ type Images struct {
 }
 
 // Pack renders a target, puts in the gatherer's store what that took and the images
-// that its objects name, and returns the manifest.
-func Pack(ctx context.Context, target string, options host.Options, images Images, g *gather.Gatherer) (m bundle.Manifest, err error) {
-	options.NoCache = true // or else what earlier renders looked at would go in too
+// that its objects name, and returns the manifest. The signer may be nil.
+func Pack(ctx context.Context, target string, options host.Options, images Images, g *gather.Gatherer, signer *signature.Signer) (m bundle.Manifest, err error) {
 	options.NoDecrypt = true
 	project, err := host.Open(target, options)
 	if err != nil {
 		return m, err
 	}
 	defer project.Close()
-	usage, err := bridge.Watch(project)
-	if err != nil {
-		return m, err
-	}
 	rendering, err := project.Render(ctx)
 	if err != nil {
 		return m, err
 	}
+	usage, err := bridge.Used(project)
+	if err != nil {
+		return m, err
+	}
 	m = bundle.Manifest{Kind: bundle.ForApplication, Architecture: g.Architecture, Pipeline: options.Pipeline, Vars: options.Vars, Revision: rendering.Revision, Artifacts: map[string]bundle.Artifact{}}
-	if err := m.AddProject(usage, g.Into); err != nil {
+	if rendering.Origin != usage.Root { // a path of this machine means nothing on another
+		m.Origin = rendering.Origin
+	}
+	if err = m.AddProject(usage, g.Into); err == nil && signer != nil {
+		err = leaveOutKey(ctx, &m, *signer, g.Into, options, rendering)
+	}
+	if err != nil {
 		return m, err
 	}
 
@@ -62,6 +72,31 @@ func Pack(ctx context.Context, target string, options host.Options, images Image
 		}
 	}
 	return m, err
+}
+
+// leaveOutKey takes the signing key out of the project, if the same objects come without it. A
+// chart reads every file in its folder, whether it uses that or not.
+func leaveOutKey(ctx context.Context, m *bundle.Manifest, signer signature.Signer, from store.Store, options host.Options, whole *host.Rendering) error {
+	names, err := m.FilesWithKey(signer, from.Copy)
+	if err != nil || names == nil {
+		return err
+	}
+	without := *m
+	without.Project = slices.DeleteFunc(slices.Clone(m.Project), func(file bundle.File) bool { return slices.Contains(names, file.Name) })
+	if options.Root, err = without.UnpackProject(from.Copy); err != nil {
+		return err
+	}
+	defer os.RemoveAll(options.Root)
+	options.Notify, options.PrintOnly = nil, true
+	project, err := host.Open(filepath.Join(options.Root, m.Target), options)
+	if err != nil {
+		return nil // the key stays, so the bundle is refused
+	}
+	defer project.Close()
+	if rest, err := project.Render(ctx); err == nil && slices.EqualFunc(rest.Objects, whole.Objects, func(a, b host.Object) bool { return bytes.Equal(a.JSON, b.JSON) }) {
+		*m = without
+	}
+	return nil
 }
 
 // imagesIn finds containers at any depth, so also in most custom resources.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -26,7 +27,12 @@ type answer struct {
 }
 
 // get reads JSON from the API server. Any status is an answer.
-func get(ctx context.Context, as *rest.Config, path string, into any) (a answer, err error) {
+func get(ctx context.Context, as *rest.Config, path string, into any) (answer, error) {
+	return send(ctx, as, http.MethodGet, path, nil, into)
+}
+
+// send is like get. A body is a merge patch.
+func send(ctx context.Context, as *rest.Config, method, path string, body io.Reader, into any) (a answer, err error) {
 	as = rest.CopyConfig(as)
 	as.Timeout = 10 * time.Second
 	client, err := rest.HTTPClientFor(as)
@@ -34,9 +40,12 @@ func get(ctx context.Context, as *rest.Config, path string, into any) (a answer,
 		return a, err
 	}
 	defer client.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(as.Host, "/")+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(as.Host, "/")+path, body)
 	if err != nil {
 		return a, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", string(types.MergePatchType))
 	}
 	response, err := client.Do(request)
 	if err != nil {

@@ -57,6 +57,10 @@ type Journal struct {
 	// is empty until it is whole.
 	Slots map[system.Place]string `json:"slots,omitempty"`
 
+	// Roots has the archive of each slot that may hold what Pods wrote, and nothing for one that this has
+	// been moved out of. It may lack a slot.
+	Roots map[system.Place]store.Blob `json:"roots,omitempty"`
+
 	Paths   map[string]Original `json:"paths,omitempty"`
 	Sysctls map[string]string   `json:"sysctls,omitempty"` // the values that they had
 	Units   []UnitRecord        `json:"units,omitempty"`   // in the order in which they were first started
@@ -103,7 +107,7 @@ type UnitRecord struct {
 // NewJournal returns that of a machine that we have not touched.
 func NewJournal() *Journal {
 	return &Journal{
-		Version: journalVersion, Slots: map[system.Place]string{}, Paths: map[string]Original{},
+		Version: journalVersion, Slots: map[system.Place]string{}, Roots: map[system.Place]store.Blob{}, Paths: map[string]Original{},
 		Sysctls: map[string]string{}, Stale: map[string]bool{}, Reload: map[system.Place]bool{},
 	}
 }

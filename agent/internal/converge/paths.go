@@ -18,9 +18,12 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent/internal/gather"
+	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // onDisk returns a path as the host has it. A machine's links are followed within its root.
@@ -102,6 +105,17 @@ func (r *Run) ensureParents(name string) error {
 	return nil
 }
 
+// announceChecksums shows the requests that are no download of a goal's own. A step chooses their
+// URLs, and so could send out what it knows.
+func (r *Run) announceChecksums(context.Context) error {
+	for _, goal := range r.Goals {
+		if a, ok := goal.Spec.(*node.Artifact); ok && gather.IsURL(a.Checksum) && r.Unchecked[gather.KeyOf(a, r.Config.Sources)] {
+			r.changes = append(r.changes, Change{Action: "download", Thing: a.Checksum + ", the checksum of " + a.Path, Step: goal.Step})
+		}
+	}
+	return nil
+}
+
 func (r *Run) writePaths(ctx context.Context) error {
 	for _, p := range r.paths {
 		if err := r.writePath(ctx, p); err != nil {
@@ -113,6 +127,9 @@ func (r *Run) writePaths(ctx context.Context) error {
 
 func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	name, err := r.onDisk(p)
+	if err == nil && !r.Dry { // a link that this run has made may have another name too
+		err = r.checkLinksAbove(p, r.ownLinks())
+	}
 	if err != nil {
 		return err
 	}
@@ -142,8 +159,7 @@ func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	case found.Kind != "":
 		change.Action = "update"
 	}
-	change.Diff = diff(name, found, p, known)
-
+	change.Diff = diff(name, found, p, known, holdsSecret(r.Generation, p.name) || holdsSecret(r.Journal.Current, p.name))
 	if err := errors.Join(r.ensureParents(name), r.remember(name)); err != nil {
 		return err
 	}
@@ -154,18 +170,25 @@ func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	return r.do(ctx, change, func() error { return put(name, Original{Node: p.Node}, p.text) })
 }
 
+// holdsSecret reports whether a generation, which may be nil, puts a decrypted value at a path.
+func holdsSecret(g *Generation, name string) bool {
+	return g != nil && slices.ContainsFunc(g.Goals, func(goal goals.Goal) bool { return goal.Secret && goal.Spec.Place() == name })
+}
+
 // diff shows no file that only root can read and that is not ours, since it may be a secret.
-func diff(name string, found Original, p *wantedPath, ours bool) (shown string) {
+func diff(name string, found Original, p *wantedPath, ours, decrypted bool) (shown string) {
 	if found.Kind == p.Kind && found.Mode != p.Mode {
 		shown = fmt.Sprintf("mode %04o to %04o\n", found.Mode.Perm(), p.Mode)
 	}
 	switch {
 	case p.Kind == kindLink:
-		return "to " + p.Target + "\n"
+		return "to " + text.OneLine(p.Target) + "\n"
 	case p.Kind != kindFile || found.Contents == p.Contents:
 		return shown
 	case p.secret:
 		return shown + "the credential, which is not shown\n"
+	case decrypted:
+		return shown + "contents with a decrypted value, which are not shown\n"
 	case p.text == nil:
 		return shown + fmt.Sprintf("%s, %s\n", size.Bytes(p.Contents.Size), p.Contents.Digest)
 	}

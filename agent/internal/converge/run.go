@@ -43,10 +43,14 @@ func (r *Run) Converge(ctx context.Context, g *Generation) (_ []Change, err erro
 		return nil, err
 	}
 	for _, stage := range []func(context.Context) error{
+		r.checkLinks,
+		r.checkVolumes,
+		r.announceChecksums,
 		r.meetKernel,
 		r.buildSlot,
 		r.writePaths, // into the other slot, so that the old one serves until the new one is ready
 		r.stopUnits,
+		r.moveVolumes,
 		r.restorePaths,
 		r.restoreSysctls,
 		r.startUnits,

@@ -145,6 +145,7 @@ func (r *Run) removeSlots(ctx context.Context) error {
 			return err
 		}
 		delete(r.Journal.Slots, slot)
+		delete(r.Journal.Roots, slot)
 	}
 	return nil
 }

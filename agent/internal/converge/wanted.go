@@ -36,8 +36,8 @@ type wantedPath struct {
 	step  string
 
 	text     *string // the contents, if they can be shown; or else they are in the store
-	secret   bool
-	download string // the source, if it has not been fetched
+	secret   bool    // the credential
+	download string  // the source, if it has not been fetched
 	data     bool
 }
 

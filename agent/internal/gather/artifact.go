@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi/node"
@@ -27,16 +28,18 @@ const (
 	maxFiles = 10_000
 )
 
-func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, local string) (artifact bundle.Artifact, err error) {
-	want, err := checksumOf(ctx, goal)
-	if err != nil {
-		return nil, fmt.Errorf("its checksum: %w", err)
+func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, checksums []string, local string) (artifact bundle.Artifact, err error) {
+	wanted := make([]string, len(checksums))
+	for i, checksum := range checksums {
+		if wanted[i], err = digestIn(ctx, checksum, goal.Source); err != nil {
+			return nil, fmt.Errorf("its checksum: %w", err)
+		}
 	}
 	var source io.ReadCloser
 	if local != "" {
 		source, err = os.Open(local)
 	} else {
-		source, err = get(ctx, goal.Source, strings.HasPrefix(goal.Checksum, "sha256:"))
+		source, err = get(ctx, goal.Source, slices.ContainsFunc(checksums, func(checksum string) bool { return !IsURL(checksum) }))
 	}
 	if err != nil {
 		return nil, err
@@ -54,25 +57,34 @@ func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, local stri
 	if err == nil {
 		_, err = io.Copy(io.Discard, limited)
 	}
-	switch got := fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
+	switch {
 	case limited.N == 0:
 		return nil, errTooLarge
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("it is cut off\nhint: try again")
-	case err == nil && want != "" && got != want:
-		return nil, fmt.Errorf("it has the digest %s, and its checksum is %s\nhint: the site or a proxy is damaged, or has been tampered with", got, want)
+	case err != nil:
+		return nil, err
 	}
-	return artifact, err
+	return artifact, verify(fmt.Sprintf("sha256:%x", hash.Sum(nil)), wanted)
+}
+
+func verify(got string, wanted []string) error {
+	for _, want := range wanted {
+		if got != want {
+			return fmt.Errorf("it has the digest %s, and its checksum is %s\nhint: the site or a proxy is damaged, or has been tampered with", got, want)
+		}
+	}
+	return nil
 }
 
 var errTooLarge = fmt.Errorf("it is past the limit of %s, or of %d files", maxSize, maxFiles)
 
-// checksumOf reads a file as sha256sum writes it, or one with a digest alone.
-func checksumOf(ctx context.Context, goal *node.Artifact) (string, error) {
-	if !strings.Contains(goal.Checksum, "://") {
-		return goal.Checksum, nil
+// digestIn reads a checksum that is a URL: a file as sha256sum writes it, or one with a digest alone.
+func digestIn(ctx context.Context, checksum, source string) (string, error) {
+	if !IsURL(checksum) {
+		return checksum, nil
 	}
-	body, err := get(ctx, goal.Checksum, false)
+	body, err := get(ctx, checksum, false)
 	if err != nil {
 		return "", err
 	}
@@ -83,13 +95,13 @@ func checksumOf(ctx context.Context, goal *node.Artifact) (string, error) {
 	}
 	for line := range strings.Lines(string(listing)) {
 		words := strings.Fields(line)
-		if len(words) == 1 || len(words) == 2 && path.Base(strings.TrimPrefix(words[1], "*")) == path.Base(goal.Source) {
+		if len(words) == 1 || len(words) == 2 && path.Base(strings.TrimPrefix(words[1], "*")) == path.Base(source) {
 			if digest := store.Digest("sha256:" + words[0]); digest.Valid() {
 				return string(digest), nil
 			}
 		}
 	}
-	return "", fmt.Errorf("%s has none for %s", goal.Checksum, path.Base(goal.Source))
+	return "", fmt.Errorf("%s has none for %s", checksum, path.Base(source))
 }
 
 // get uses plain HTTP only on this machine, or for what has a digest already.

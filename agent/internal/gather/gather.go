@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/store"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Contents are what the sources of some goals gave.
@@ -23,6 +24,8 @@ type Contents struct {
 
 	// Stamps tell, by the same keys, whether a source is still what it was.
 	Stamps map[string]string `json:"stamps,omitempty"`
+	// Unchecked has the keys whose checksums have yet to be downloaded.
+	Unchecked map[string]bool `json:"-"`
 }
 
 // PackagesKey is the key of the .deb files.
@@ -69,7 +72,7 @@ type Gatherer struct {
 
 // Gather returns the contents of all goals, or all that went wrong.
 func (g *Gatherer) Gather(ctx context.Context, all []goals.Goal) (c Contents, failures error) {
-	c = Contents{Artifacts: map[string]bundle.Artifact{}, Stamps: map[string]string{}}
+	c = Contents{Artifacts: map[string]bundle.Artifact{}, Stamps: map[string]string{}, Unchecked: map[string]bool{}}
 	done := map[string]bool{"": true}
 	for _, goal := range all {
 		key := KeyOf(goal.Spec, g.Sources)
@@ -79,10 +82,10 @@ func (g *Gatherer) Gather(ctx context.Context, all []goals.Goal) (c Contents, fa
 		done[key] = true
 		var artifact bundle.Artifact
 		var err error
-		if g.Bundle != nil {
-			artifact, err = g.fromBundle(key)
+		if checksums := checksumsOf(all, key); g.Bundle != nil {
+			artifact, err = g.fromBundle(key, goal.Spec, checksums)
 		} else {
-			artifact, c.Stamps[key], err = g.fromSource(ctx, key, goal.Spec)
+			artifact, err = g.fromSource(ctx, key, goal.Spec, checksums, &c)
 		}
 		if ctx.Err() != nil {
 			return c, context.Cause(ctx)
@@ -95,10 +98,27 @@ func (g *Gatherer) Gather(ctx context.Context, all []goals.Goal) (c Contents, fa
 	return c, failures
 }
 
-func (g *Gatherer) fromBundle(key string) (bundle.Artifact, error) {
+// checksumsOf returns those that any goal states for a source, since all of them must hold.
+func checksumsOf(all []goals.Goal, key string) (checksums []string) {
+	for _, goal := range all {
+		if a, ok := goal.Spec.(*node.Artifact); ok && a.Checksum != "" && KeyOf(a, node.Sources{}) == key {
+			checksums = append(checksums, a.Checksum)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(checksums)))
+}
+
+// fromBundle checks a file against the checksums that are digests. The others, and an archive's, were
+// checked when the bundle was made.
+func (g *Gatherer) fromBundle(key string, goal node.Goal, checksums []string) (bundle.Artifact, error) {
 	artifact, found := g.Bundle.Artifacts[key]
 	if !found && key != PackagesKey {
 		return nil, errors.New("the bundle does not have it, and with a bundle nothing is downloaded\nhint: create the bundle again, from a config with these versions and sources")
+	}
+	if a, ok := goal.(*node.Artifact); ok && !a.Archive && len(artifact) == 1 {
+		if err := verify(string(artifact[0].Digest), slices.DeleteFunc(checksums, IsURL)); err != nil {
+			return nil, err
+		}
 	}
 	for _, file := range artifact {
 		if g.Into != "" {
@@ -110,44 +130,49 @@ func (g *Gatherer) fromBundle(key string) (bundle.Artifact, error) {
 	return artifact, nil
 }
 
-func (g *Gatherer) fromSource(ctx context.Context, key string, goal node.Goal) (artifact bundle.Artifact, stamp string, err error) {
+// fromSource notes the source's stamp in c.
+func (g *Gatherer) fromSource(ctx context.Context, key string, goal node.Goal, checksums []string, c *Contents) (artifact bundle.Artifact, err error) {
+	c.Stamps[key] = ""
 	local, err := g.localFile(goal)
 	if err != nil {
-		return nil, "", err
+		return nil, err
+	} else if key == PackagesKey {
+		return g.packages(local)
 	}
-	if key == PackagesKey {
-		artifact, err = g.packages(local)
-		return artifact, "", err
-	}
-	if a, ok := goal.(*node.Artifact); ok {
-		stamp = a.Checksum
-	}
+	stamp := strings.Join(checksums, " ")
 	if local != "" {
 		blob, err := withFile(local, store.Measure)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
 		stamp += " " + string(blob.Digest)
 	}
+	c.Stamps[key] = stamp
 	known := g.Known.Artifacts[key]
 	if known != nil && g.Known.Stamps[key] == stamp && (g.Into == "" || !slices.ContainsFunc(known, func(f bundle.File) bool { return !g.Into.Has(f.Blob) })) {
-		return known, stamp, nil
+		return known, nil
+	}
+	if g.Into == "" {
+		c.Unchecked[key], checksums = true, slices.DeleteFunc(checksums, IsURL)
 	}
 	if local == "" && g.Into == "" {
-		return nil, stamp, nil
+		return nil, nil
 	} else if local == "" {
-		g.Notify("getting " + key)
+		g.Notify("getting " + text.OneLine(key))
 	}
 	switch goal := goal.(type) {
 	case *node.Artifact:
-		artifact, err = g.artifact(ctx, goal, local)
+		artifact, err = g.artifact(ctx, goal, checksums, local)
 	case *node.Image:
 		artifact, err = g.Image(ctx, goal.Reference, local)
 	case *node.Machine:
 		artifact, err = g.root(ctx, goal.Image, local)
 	}
-	return artifact, stamp, err
+	return artifact, err
 }
+
+// IsURL tells a source or a checksum that is downloaded from one that is not.
+func IsURL(written string) bool { return strings.Contains(written, "://") }
 
 // localFile returns where on disk a goal's source is, or "" if it is remote. A
 // plugin names the source, so it must be one that the config names, or lie in the
@@ -162,7 +187,7 @@ func (g *Gatherer) localFile(goal node.Goal) (string, error) {
 	case *node.Package:
 		named = g.Sources.Packages
 	case *node.Artifact:
-		if strings.Contains(goal.Source, "://") {
+		if IsURL(goal.Source) {
 			return "", nil
 		}
 		if named = goal.Source; !slices.Contains([]string{g.Sources.Kubelet, g.Sources.Containerd, g.Sources.Runc, g.Sources.CNI}, named) {
@@ -188,7 +213,11 @@ func (g *Gatherer) inProject(named string) (string, error) {
 	if config, err := os.Stat(g.ConfigFile); err == nil && os.SameFile(config, info) {
 		return "", errors.New("that is the config, which holds the credential")
 	}
-	return filepath.Join(g.ProjectDir, named), nil
+	place, err := filepath.EvalSymlinks(filepath.Join(g.ProjectDir, named))
+	if err == nil && slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(place)), "/"), ".git") {
+		err = errors.New("steps are not given .git, which can hold credentials")
+	}
+	return place, err
 }
 
 func (g *Gatherer) add(contents io.Reader) (store.Blob, error) {

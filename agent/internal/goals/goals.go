@@ -27,6 +27,8 @@ type Goal struct {
 	Step string          `json:"step"`
 	Item json.RawMessage `json:"item"`
 	Spec node.Goal       `json:"-"`
+	// Secret says that it holds a value that was decrypted, so that no plan shows its contents.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // UnmarshalJSON reads a goal that a journal holds.
@@ -66,10 +68,13 @@ func Render(ctx context.Context, c node.Config, facts node.Facts, target string,
 		return nil, nil, err
 	}
 	bridge.ForNode(project, given)
-	if usage, err = bridge.Watch(project); err != nil {
-		return nil, nil, err
-	}
 	rendering, err := project.Render(ctx)
+	if err == nil {
+		usage, err = bridge.Used(project)
+	}
+	if err == nil && !options.PrintOnly {
+		err = checkDecrypted(rendering)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,7 +91,20 @@ func Render(ctx context.Context, c node.Config, facts node.Facts, target string,
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %s %s: %w", object.Source, object.Kind, object.Name, err))
 		}
-		goals = append(goals, Goal{object.Source, object.JSON, spec})
+		goals = append(goals, Goal{object.Source, object.JSON, spec, rendering.Mask(string(object.JSON)) != string(object.JSON)})
 	}
 	return goals, usage, failures
+}
+
+func checkDecrypted(rendering *host.Rendering) error {
+	err := rendering.CheckDecrypted()
+	for _, object := range rendering.Objects {
+		if object.IsEncrypted() {
+			err = fmt.Errorf("%s: %s %s is still encrypted with SOPS", object.Source, object.Kind, object.Name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nhint: set decrypt = true in the pipeline", err)
+	}
+	return nil
 }

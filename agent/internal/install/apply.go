@@ -113,7 +113,17 @@ const defaultTimeout = 3 * time.Minute
 
 // switchTo goes to a generation, and if that does not work, back to the one that did.
 func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *converge.Generation) (Result, error) {
+	registration, err := registrationOf(journal.Current, g)
+	if err == nil {
+		err = registration.Check(ctx)
+	}
+	if err != nil {
+		return Result{}, withOutcome(err, "nothing was changed")
+	}
 	result, failure := j.meet(ctx, journal, g, cmp.Or(j.Timeout, defaultTimeout))
+	if failure == nil {
+		failure = registration.Update(ctx)
+	}
 	switch current := journal.Current; {
 	case failure == nil:
 		return result, journal.Commit(g)
@@ -148,6 +158,16 @@ func healthOf(g *converge.Generation, place system.Place) (*check.Health, error)
 	var kubeconfig bytes.Buffer
 	err := converge.Store.Copy(&kubeconfig, g.Credential)
 	return &check.Health{Config: g.Config, Kubeconfig: kubeconfig.Bytes(), Place: place}, err
+}
+
+// registrationOf is given the generation that works, or nil.
+func registrationOf(current, g *converge.Generation) (check.Registration, error) {
+	health, err := healthOf(g, system.Host)
+	r := check.Registration{To: g.Config, Kubeconfig: health.Kubeconfig, Started: time.Now()}
+	if current != nil && current.Config.CertificateDir() == g.Config.CertificateDir() { // the same Node, of the same cluster
+		r.From = &current.Config
+	}
+	return r, err
 }
 
 // meet converges a generation, and waits to see it work.
@@ -197,6 +217,9 @@ func (j *Job) Rollback(ctx context.Context) (Result, error) {
 		return j.switchTo(ctx, journal, journal.Current)
 	case journal.Previous == nil:
 		return Result{}, fmt.Errorf("generation %d is the first, so there is nothing to return to\nhint: `bulkhead node reset` removes the node", journal.Current.Number)
+	}
+	if _, err := preview(ctx, journal.Previous); err != nil {
+		return Result{}, err
 	}
 	return j.switchTo(ctx, journal, journal.Previous)
 }

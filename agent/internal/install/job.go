@@ -43,7 +43,7 @@ type Job struct {
 	kubeconfig []byte
 	goals      []goals.Goal
 	usage      *bridge.Usage
-	packing    bool // so that only what this render looks at counts as used
+	packing    bool // so that the goals only say what to gather
 }
 
 // Result is what a command did, or found.
@@ -115,7 +115,7 @@ func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
 
 // render runs the bundle's pipeline, or the target's, or the default one.
 func (j *Job) render(ctx context.Context) (err error) {
-	target, options := j.Target, host.Options{Root: j.Root, Pipeline: j.Pipeline, NoCache: j.packing, Notify: j.notify}
+	target, options := j.Target, host.Options{Root: j.Root, Pipeline: j.Pipeline, PrintOnly: j.packing, Notify: j.notify}
 	if b := j.Bundle; b != nil {
 		switch {
 		case b.Kind != bundle.ForNode:

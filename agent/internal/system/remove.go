@@ -12,9 +12,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 )
 
-// mountsUnder returns the mount points beneath a folder, parents first. The mount
+// MountsUnder returns the mount points beneath a folder, parents first. The mount
 // table is the only way to know: a bind mount has its parent's device number.
-func mountsUnder(dir string) (points []string, err error) {
+func MountsUnder(dir string) (points []string, err error) {
 	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
 	for _, mount := range mounts {
 		if mount.Mountpoint != dir {
@@ -34,7 +34,7 @@ func Empty(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	points, err := mountsUnder(dir)
+	points, err := MountsUnder(dir)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func Empty(dir string) error {
 			failure = err
 		}
 	}
-	if points, err = mountsUnder(dir); err != nil {
+	if points, err = MountsUnder(dir); err != nil {
 		return err
 	} else if len(points) > 0 {
 		return fmt.Errorf("cannot unmount %s (%v), so nothing under %s is deleted\nhint: end what uses it (`fuser -vm` shows that), and run this again", points[len(points)-1], failure, dir)

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 	"testing"
@@ -129,4 +131,37 @@ func TestAdoptionLeavesFinalizers(t *testing.T) {
 	f.createAs("kustomize-controller", configMap("a", "finalizers: [example.com/hold]", "labels: {kustomize.toolkit.fluxcd.io/name: apps}"))
 	f.apply(configMap("a"))
 	f.wantField("ConfigMap/a", "[example.com/hold]", "metadata", "finalizers")
+}
+
+func TestWhatNobodyOwnsIsAdoptedUnaskedOnlyAsItIs(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.create(secretOf("db", "password: the-only-copy"), configMapOf("a", "k: v, other: theirs"), deployment("web", "replicas: 3", "args: [a]"))
+	same := f.untouched("Secret/db")
+	for _, g := range []fixture{f, f.with(func(o *Options) { o.NoValidate = true }), f.with(func(o *Options) { o.Diff = true })} {
+		report, err := g.try(secretOf("db", "password: changeme"))
+		f.wantError(err, "would change its data.password\nhint: to overwrite that, pass --adopt")
+		if shown := fmt.Sprint(err, report); strings.Contains(shown, "only-copy") || strings.Contains(shown, "dGhlLW9ubHktY29weQ") {
+			t.Errorf("the value is in %s", shown)
+		}
+	}
+	same()
+	f.refuse("spec.replicas", deployment("web", "replicas: 1", "args: [a]"))
+	f.refuse("spec.template.spec.containers", deployment("web", "", "args: [a, b]"))
+
+	// What it lacks may be added, and what the source leaves out stays.
+	kept := []string{configMapOf("a", "k: v, more: ours", "labels: {team: shop}"), deployment("web", "", "args: [a], workingDir: /app")}
+	f.change(f.apply(kept...), "ConfigMap/a", Adopt)
+	f.wantField("Deployment/web", "3", "spec", "replicas")
+	f.adopting().apply(list(kept, secretOf("db", "password: changeme"))...)
+	f.wantField("Secret/db", "Y2hhbmdlbWU=", "data", "password")
+}
+
+func TestWhatAppearsDuringTheRunIsNotOverwritten(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	racing, _ := f.through(before(http.MethodPatch, "/db", func() { f.create(secretOf("db", "password: the-only-copy")) }))
+	racing.refuse("would change its data.password", secretOf("db", "password: changeme"))
+	f.refuse("would change its data.password", secretOf("db", "password: changeme")) // although it is now on record
+	f.wantField("Secret/db", "dGhlLW9ubHktY29weQ==", "data", "password")
 }

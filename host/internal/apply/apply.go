@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
@@ -25,15 +26,15 @@ const DefaultTimeout = 5 * time.Minute
 // Options adjusts Plan and Apply. The zero value validates, prunes and guards.
 type Options struct {
 	Target, Revision string // where the objects came from
-
-	Adopt        bool // take objects over from other tools and sets
-	Force        bool // recreate objects whose change is immutable
-	NoPrune      bool
-	NoValidate   bool
-	PruneFirst   bool // prune what blocks the apply before the apply
-	Wait         bool // wait for health, before pruning
-	Diff         bool // fill in Change.Diff
-	AllowDeletes *int // lifts the guards, for up to this many deletes
+	Source           provenance.Source
+	Adopt            bool // take objects over from other tools and sets, and change those that nobody owns
+	Force            bool // recreate objects whose change is immutable
+	NoPrune          bool
+	NoValidate       bool
+	PruneFirst       bool // prune what blocks the apply before the apply
+	Wait             bool // wait for health, before pruning
+	Diff             bool // fill in Change.Diff
+	AllowDeletes     *int // lifts the guards, for up to this many deletes
 
 	// Only, if set, chooses the objects to apply, by their identities as written. Such
 	// a run prunes nothing, and leaves the rest of the record as it is.
@@ -113,15 +114,27 @@ func (r *run) converge(ctx context.Context, p *plan) error {
 			return err
 		}
 	}
-	removals := p.outstanding()
-	if len(removals) > 0 && (r.opts.Wait || p.writes() > 0) {
-		// Time has passed. This fails if the parent is no longer the one that
-		// the plan was made from.
-		if err := r.record(ctx, p); err != nil {
+	if r.opts.Wait || p.writes() > 0 {
+		if err := r.lookAgainBeforePrune(ctx, p); err != nil {
 			return err
 		}
 	}
-	return as(ErrPrune, r.prune(ctx, p, removals))
+	return as(ErrPrune, r.prune(ctx, p, p.outstanding()))
+}
+
+// lookAgainBeforePrune is for a run in which time has passed: Pods have come and gone, and claims
+// may have been bound.
+func (r *run) lookAgainBeforePrune(ctx context.Context, p *plan) error {
+	if err := r.holdInUse(ctx, p, r.opts.Wait); err != nil {
+		return as(ErrPrune, err)
+	} else if len(p.outstanding()) == 0 {
+		return nil
+	}
+	if err := r.spareData(ctx, p, p.outstanding()); err != nil {
+		return as(ErrPrune, err)
+	}
+	// This fails if the parent is no longer the one that the plan was made from.
+	return r.record(ctx, p)
 }
 
 // record saves the plan's state, even in a run that has been interrupted.

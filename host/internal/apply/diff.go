@@ -14,15 +14,6 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
-// learn masks the values of a live Secret from here on. They may be older than
-// those of the source, and still be in use elsewhere.
-func (r *run) learn(live *unstructured.Unstructured) {
-	if live != nil && live.GroupVersionKind().GroupKind() == kindSecret {
-		raw, _ := json.Marshal(live.Object) // it was decoded from JSON
-		r.masker.Learn(resource.Object{APIVersion: live.GetAPIVersion(), Kind: live.GetKind(), JSON: raw})
-	}
-}
-
 // makeDiffs reads all that it will show first, so that every Secret is known
 // before any text is masked.
 func (r *run) makeDiffs(ctx context.Context, p *plan) error {
@@ -47,9 +38,11 @@ func (r *run) makeDiffs(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range seen {
-		r.learn(s.object)
+	live := objectsIn(seen)
+	for _, m := range filter(p.members, func(m *member) bool { return m.before != nil && !m.createOnly }) {
+		live[m.id] = m.before
 	}
+	r.learn(p, live)
 
 	for _, x := range p.removals {
 		if x.Action == Remove {

@@ -22,13 +22,16 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 	return each(ctx, p.members, func(m *member) error {
 		defer step()
 		recorded, known := p.parent.Entries[m.id]
-		m.hash, m.needsWrite = m.digest(), true
-		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending}
+		m.hash, m.needsWrite, m.recorded, m.secrets = m.digest(), true, known, r.secretFields(m)
+		if m.createOnly { // the object keeps the values that it was created with
+			m.secrets = m.secrets.Union(recorded.Secret)
+		}
+		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending, Secret: m.secrets.Union(recorded.Secret)}
 		if m.Action = Create; m.live != nil || known && m.objection != nil {
 			m.Action = Update
 		}
 		if m.objection == nil {
-			m.objection = r.examine(ctx, m, recorded)
+			m.objection = r.examine(ctx, p, m, recorded)
 		}
 		if fatal(ctx, m.objection) {
 			return m.objection
@@ -39,7 +42,7 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 
 // examine returns the server's objection, if any. It fails the member itself
 // for what no change in this run could cure.
-func (r *run) examine(ctx context.Context, m *member, recorded inventory.Entry) error {
+func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventory.Entry) error {
 	if m.live == nil {
 		return r.examineNew(ctx, m)
 	}
@@ -57,11 +60,12 @@ func (r *run) examine(ctx context.Context, m *member, recorded inventory.Entry) 
 		return r.examineMarks(ctx, m)
 	case m.Action == Update && recorded.Hash == m.hash && untouched(recorded, m.live):
 		m.Action, m.needsWrite, m.entry = Unchanged, false, recorded
+		m.entry.Secret = m.secrets
 		return nil
-	case m.Unchecked != "" || r.opts.NoValidate && !r.opts.Diff && recorded.Hash != m.hash:
+	case m.Unchecked != "" || r.opts.NoValidate && !r.opts.Diff && recorded.Hash != m.hash && !m.keepsValues:
 		return nil
 	}
-	err := r.compare(ctx, m, recorded)
+	err := r.compare(ctx, p, m, recorded)
 	if r.curedByTakeover(ctx, m, err) {
 		m.Unchecked = "it is valid, but not beside the fields that the takeover removes"
 		return nil
@@ -79,7 +83,7 @@ func (r *run) curedByTakeover(ctx context.Context, m *member, refusal error) boo
 // remember makes the member's entry say that live is as we want it.
 func (m *member) remember(live *metav1.ObjectMeta) {
 	m.live = live
-	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural}
+	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, Secret: m.secrets}
 	if m.createOnly {
 		m.entry.State = inventory.Ignored
 		return
@@ -106,7 +110,7 @@ func (r *run) examineNew(ctx context.Context, m *member) (err error) {
 }
 
 // compare asks the server what an apply would make of the live object.
-func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) error {
+func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventory.Entry) error {
 	before, err := r.client.Get(ctx, m.ref())
 	if err != nil {
 		return err
@@ -114,9 +118,10 @@ func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) 
 		m.live, m.Action, m.Note = nil, Create, ""
 		return r.examineNew(ctx, m)
 	}
-	r.learn(before)
-	if r.opts.Diff {
+	if r.opts.Diff { // which learns from all at once
 		m.before = before
+	} else {
+		r.learn(p, map[resource.ID]*unstructured.Unstructured{m.id: before})
 	}
 	live := kube.MetaOf(before)
 	ownedBefore, ownsReplicas := fields.Fingerprint(live)
@@ -133,6 +138,12 @@ func (r *run) compare(ctx context.Context, m *member, recorded inventory.Entry) 
 	}
 	m.validated = true
 	result := kube.MetaOf(after)
+	if m.keepsValues {
+		if err := m.checkValues(before, after); err != nil {
+			m.fail(err)
+			return nil
+		}
+	}
 	if m.Action == Adopt {
 		after, err = r.previewTakeover(ctx, m, before, after)
 	}

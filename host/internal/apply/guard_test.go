@@ -1,6 +1,11 @@
 package apply
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
+)
 
 func TestEmptyOrMostlyEmptyRenderDeletesNothing(t *testing.T) {
 	t.Parallel()
@@ -72,4 +77,77 @@ func TestMovedTargetNeedsNoPermissionUnlessItPrunes(t *testing.T) {
 	moved.apply(configMap("a"), configMap("b"))
 	moved.apply(configMap("a"))
 	f.wantGone("ConfigMap/b")
+}
+
+func (f fixture) from(source provenance.Source) fixture { f.opts.Source = source; return f }
+
+// asFormat1 rewrites the parent as the first format had it.
+func (f fixture) asFormat1() {
+	f.t.Helper()
+	parent, err := inventory.Load(f.ctx, admin, f.set)
+	f.must(err)
+	inv := parent.Inventory
+	inv.Sources = inventory.Sources{}
+	for id, entry := range inv.Entries {
+		entry.Secret = ""
+		inv.Entries[id] = entry
+	}
+	f.must(parent.Save(f.ctx, admin, inv))
+	f.patch(parentName, `{"stringData":{"format":"1"}}`)
+}
+
+func TestAnotherProjectCannotReplaceASet(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	shop, moved, blog := f.from(provenance.Source{Origin: "shop"}), f.from(provenance.Source{Origin: "moved"}), f.from(provenance.Source{Origin: "blog"})
+	shop.apply(namespace("$NS"), configMap("a"))
+	shop.apply(namespace("$NS"), configMap("b"), configMap("c")) // its own origin may rename all
+	moved.apply(namespace("$NS"), configMap("b"))
+	blog.wantGuarded("came from the origin moved, and blog", namespace("$NS"), configMap("post"))
+
+	// Nor in two steps.
+	blog.with(func(o *Options) { o.NoPrune = true }).apply(configMap("post"))
+	blog.wantGuarded("came from the origin moved", configMap("post"))
+	blog.allowing(1).apply(configMap("post"))
+	blog.apply(configMap("renamed"))
+
+	f.asFormat1()
+	shop.wantGuarded("(not recorded)", configMap("a"))
+	blog.apply(configMap("renamed"), configMap("more"))
+	f.asFormat1()
+	blog.apply(configMap("more"))
+	f.wantField(parentName, "Mg==", "data", "format")
+}
+
+func TestAClusterNameThatNothingKnowsCannotPrune(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	as := func(name string, known ...string) fixture {
+		return f.from(provenance.Source{Cluster: provenance.Cluster{Name: name, Known: known}})
+	}
+	as("prod").apply(configMaps(5)...)
+	as("prod").apply(configMaps(4)...)
+	as("pord").wantGuarded("applied for the cluster prod, no Cluster is named pord", configMaps(3)...)
+	as("pord").with(func(o *Options) { o.NoPrune = true }).apply(configMaps(3)...)
+	as("pord").wantGuarded("no Cluster is named pord", configMaps(3)...)
+	as("prod-eu", "prod-eu").apply(configMaps(3)...)
+
+	f.asFormat1()
+	as("prod-ue", "prod-eu").wantGuarded("no Cluster is named prod-ue", configMaps(2)...)
+	as("any").apply(configMaps(2)...)
+}
+
+func TestAGapInTheSourceCannotPrune(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	empty := func(path string) fixture {
+		return f.from(provenance.Source{Gaps: []provenance.Gap{{Path: path, Reason: "is empty"}}})
+	}
+	f.from(provenance.Source{Files: []string{"values.yaml"}}).apply(configMaps(3)...)
+	empty("app.yaml").wantGuarded("app.yaml is empty, and without it this would delete 1 object", configMaps(2)...)
+	empty("values.yaml").wantGuarded("values.yaml is empty", configMaps(2)...)
+	empty("values.yaml").with(func(o *Options) { o.NoPrune = true }).apply(configMaps(2)...)
+	empty("values.yaml").wantGuarded("values.yaml is empty", configMaps(2)...)
+	empty("unrelated.yaml").apply(configMaps(2)...)
+	empty("values.yaml").apply(configMaps(1)...) // the last apply did without it too
 }

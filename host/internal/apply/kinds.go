@@ -12,14 +12,18 @@ const (
 )
 
 var (
-	kindAPIService  = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	kindAutoscaler  = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-	kindClusterRole = schema.GroupKind{Group: groupRBAC, Kind: "ClusterRole"}
-	kindCRD         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	kindLease       = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
-	kindNamespace   = schema.GroupKind{Kind: "Namespace"}
-	kindSecret      = schema.GroupKind{Kind: "Secret"}
-	kindService     = schema.GroupKind{Kind: "Service"}
+	kindAPIService    = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	kindAutoscaler    = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	kindClusterRole   = schema.GroupKind{Group: groupRBAC, Kind: "ClusterRole"}
+	kindCRD           = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	kindClaim         = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	kindConfigMap     = schema.GroupKind{Kind: "ConfigMap"}
+	kindKonfiguration = schema.GroupKind{Group: "jsonnet.io", Kind: "Konfiguration"}
+	kindStatefulSet   = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	kindLease         = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
+	kindNamespace     = schema.GroupKind{Kind: "Namespace"}
+	kindSecret        = schema.GroupKind{Kind: "Secret"}
+	kindService       = schema.GroupKind{Kind: "Service"}
 )
 
 func namespaceID(name string) resource.ID { return resource.ID{Kind: kindNamespace.Kind, Name: name} }

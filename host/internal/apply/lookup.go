@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -131,4 +132,27 @@ func groupRefs[K comparable](refs []kube.Ref, key func(kube.Ref) K) [][]kube.Ref
 		groups[key(ref)] = append(groups[key(ref)], ref)
 	}
 	return slices.Collect(maps.Values(groups))
+}
+
+// listIn lists a kind in some namespaces, and perhaps in others. The namespace "" asks for all.
+// It also returns the namespaces in which we may not list it.
+func listIn[T any](ctx context.Context, kind kube.Resource, namespaces map[string]bool, list func(context.Context, kube.Resource, string, string) ([]T, error)) (all []T, hidden map[string]bool, err error) {
+	if len(namespaces) > 1 {
+		if all, err = list(ctx, kind, "", ""); err == nil {
+			return all, nil, nil
+		}
+	}
+	var mu sync.Mutex
+	all, hidden = nil, map[string]bool{}
+	err = each(ctx, filter(slices.Collect(maps.Keys(namespaces)), func(namespace string) bool { return namespace != "" }), func(namespace string) error {
+		found, err := list(ctx, kind, namespace, "")
+		mu.Lock()
+		defer mu.Unlock()
+		all, hidden[namespace] = append(all, found...), apierrors.IsForbidden(err)
+		if unlessForbidden(err) != nil {
+			return fmt.Errorf("list the %s in namespace %s: %w", kind.Plural, namespace, err)
+		}
+		return nil
+	})
+	return all, hidden, err
 }

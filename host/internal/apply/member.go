@@ -41,6 +41,10 @@ type member struct {
 	crd      *member       // the member that defines the kind
 
 	// From the plan.
+	recorded      bool // the inventory had it before this run
+	secrets       secret.Fields
+	keepsValues   bool   // it is adopted unasked, so none of its values may change
+	valuesChecked string // the resourceVersion at which none would
 	autoscaled    bool
 	hash          string
 	live          *metav1.ObjectMeta
@@ -66,6 +70,9 @@ func (m *member) schemaChanges() bool { return m.crd != nil && m.crd.Action != U
 func groupKind(id resource.ID) schema.GroupKind {
 	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
 }
+
+// DecryptHint is the fix for what is still encrypted.
+const DecryptHint = "set decrypt = true in the pipeline, or pass --decrypt with a target that has no manifest"
 
 // newMember checks and tidies an object. It asks the cluster nothing.
 func newMember(object resource.Object) (*member, error) {
@@ -98,7 +105,7 @@ func newMember(object resource.Object) (*member, error) {
 		return nil, err
 	}
 	if !m.disabled && sops.IsEncrypted(object) {
-		return nil, errors.New("it is still encrypted with SOPS\nhint: set decrypt = true in the pipeline, or pass --decrypt with a target that has no manifest")
+		return nil, errors.New("it is still encrypted with SOPS\nhint: " + DecryptHint)
 	}
 	switch groupKind(m.id) {
 	case kindSecret:
@@ -221,7 +228,7 @@ func (r *run) place(m *member) {
 		m.id.Namespace = r.set.Namespace
 		metadata["namespace"] = r.set.Namespace
 	}
-	m.ID = m.id
+	m.ID, m.Plural = m.id, m.resource.Plural
 	m.labels[labelPartOf] = r.setID
 	m.annotations[annotationInventory] = r.inventoryID()
 	m.annotations[annotationResourceID] = resourceID(m.id)

@@ -40,7 +40,7 @@ func (r *run) weighObjections(ctx context.Context, p *plan) error {
 		}
 		switch {
 		case immutableFields(m.objection) != nil && m.live != nil:
-			if err := r.examineReplacement(ctx, m); err != nil {
+			if err := r.examineReplacement(ctx, p, m); err != nil {
 				return err
 			}
 		case r.opts.NoValidate:

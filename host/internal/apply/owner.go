@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/bulkhead/bulkhead/host/internal/fields"
@@ -21,20 +22,23 @@ type tool struct {
 	nameKey, namespaceKey string
 	marks                 []string // the other keys that it writes
 	managers              []string
+	kind                  schema.GroupKind // of the owner, if that is an object in the cluster
 }
 
 const labelManagedBy = "app.kubernetes.io/managed-by"
 
 var tools = []tool{
-	{"Flux HelmRelease", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace", nil, []string{"helm-controller"}},
-	{"Helm release", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace", []string{labelManagedBy}, []string{"helm"}},
+	{"Flux HelmRelease", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace", nil, []string{"helm-controller"},
+		schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}},
+	{"Helm release", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace", []string{labelManagedBy}, []string{"helm"}, schema.GroupKind{}},
 	{"Flux Kustomization", "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
-		[]string{"kustomize.toolkit.fluxcd.io/checksum"}, []string{"kustomize-controller"}},
-	{"Config Sync manager", "configsync.gke.io/manager", "", append([]string{keyManaged, labelManagedBy}, configSyncMarks...), []string{"configsync.gke.io"}},
-	{"Config Sync, as", "configsync.gke.io/resource-id", "", append([]string{keyManaged, labelManagedBy}, configSyncMarks...), []string{"configsync.gke.io"}},
+		[]string{"kustomize.toolkit.fluxcd.io/checksum"}, []string{"kustomize-controller"}, schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}},
+	{"Config Sync manager", "configsync.gke.io/manager", "", append([]string{keyManaged, labelManagedBy}, configSyncMarks...), []string{"configsync.gke.io"}, schema.GroupKind{}},
+	{"Config Sync, as", "configsync.gke.io/resource-id", "", append([]string{keyManaged, labelManagedBy}, configSyncMarks...), []string{"configsync.gke.io"}, schema.GroupKind{}},
 	{"jsonnet-controller Konfiguration", "jsonnet.io/konfiguration-name", "jsonnet.io/konfiguration-namespace",
-		[]string{"jsonnet.io/konfiguration-checksum", "jsonnet.io/last-applied-checksum"}, []string{"jsonnet-controller"}},
-	{"Argo CD, as", "argocd.argoproj.io/tracking-id", "", nil, []string{"argocd-controller", "argocd-application-controller"}},
+		[]string{"jsonnet.io/konfiguration-checksum", "jsonnet.io/last-applied-checksum"}, []string{"jsonnet-controller"}, kindKonfiguration},
+	{"Argo CD, as", "argocd.argoproj.io/tracking-id", "", nil, []string{"argocd-controller", "argocd-application-controller"},
+		schema.GroupKind{Group: "argoproj.io", Kind: "Application"}},
 }
 
 // kubectlManagers set whole manifests. Those of `kubectl edit`, `scale` and
@@ -106,10 +110,11 @@ func (r *run) owns(id resource.ID, live *metav1.ObjectMeta) bool {
 
 // claim decides whether the run may take a live object that it does not own.
 func (r *run) claim(m *member) error {
-	m.Action = Adopt
+	m.Action, m.keepsValues = Adopt, false
 	switch rival := r.rival(m.id, m.live); {
 	case rival == "":
-		m.Note = "it exists, and nobody owns it"
+		// One that is on record and still has fields of ours has only lost its marks.
+		m.Note, m.keepsValues = "it exists, and nobody owns it", !r.opts.Adopt && (!m.recorded || fields.Ours(m.live).Empty())
 	case r.opts.Adopt, r.opts.Inherits != nil && r.opts.Inherits(m.live):
 		m.Note = "from " + rival
 	default:

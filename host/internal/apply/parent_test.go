@@ -22,7 +22,8 @@ func TestDamagedOrNewerParentIsRefused(t *testing.T) {
 	elsewhere := newFixture(t)
 	elsewhere.apply(configMap("a"))
 	for patch, want := range map[string]string{
-		data("format", "2"):                 "upgrade bulkhead",
+		data("seed", "x"):                   "upgrade bulkhead",
+		data("format", "3"):                 "upgrade bulkhead",
 		data("format", "one"):               "is damaged",
 		data("inventory", "not compressed"): "is damaged",
 		`{"data":{"inventory":null}}`:       "is damaged",

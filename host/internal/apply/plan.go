@@ -16,14 +16,17 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // plan is what a run intends and, as it goes, what it has done.
 type plan struct {
 	target, revision string
+	home             resource.ID // the parent's Namespace
 	parent           *inventory.Parent
-	oldTargets       []string
+	source           provenance.Source
+	old              inventory.Inventory // as the run found it
 	discovery        *kube.Discovery
 
 	declared map[resource.ID]*member // also those that are not managed
@@ -37,9 +40,11 @@ type plan struct {
 	partial     bool // the source has more than is declared here
 
 	doomed *doomed
-
-	vouched   bool // the user allowed this run's deletes by number
-	succeeded bool
+	waits  bool // for health, before the prune
+	// sourceLines are the lines of all values that the members have, masked.
+	sourceLines func() map[string]bool
+	vouched     bool // the user allowed this run's deletes by number
+	succeeded   bool
 }
 
 // member returns the managed member with an identity, or nil.
@@ -67,13 +72,14 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	}
 	p := &plan{
 		target: r.opts.Target, revision: r.opts.Revision, vouched: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
-		parent: parent, oldTargets: parent.Targets, discovery: r.client.Discover(), doomed: newDoomed(),
+		home: namespaceID(r.set.Namespace), source: r.opts.Source, waits: r.opts.Wait, parent: parent, old: parent.Inventory, discovery: r.client.Discover(), doomed: newDoomed(),
 		declared: map[resource.ID]*member{}, external: map[resource.ID]kube.Ref{},
 	}
 	if p.partial = r.opts.Only != nil; p.partial {
 		objects, p.revision = filter(objects, r.opts.Only), parent.Revision
 	}
 	p.expect(r.opts.After)
+	p.prepareMasks(&r.masker)
 	if err := r.declare(ctx, p, objects); err != nil {
 		return nil, as(ErrInvalid, err)
 	}
@@ -97,8 +103,8 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	if slices.ContainsFunc(p.members, func(m *member) bool { return m.Outcome == Failed }) {
 		return p, as(ErrInvalid, p.failure("nothing was applied or pruned"))
 	}
-	if err := r.guard(p, empty); err != nil || p.idle() {
-		return p, as(ErrGuard, err)
+	if err := r.guard(ctx, p, empty); err != nil || p.idle() {
+		return p, err
 	}
 	return p, as(ErrRecord, inventory.CheckSize(r.set, p.largestInventory()))
 }
@@ -221,7 +227,9 @@ func (p *plan) writes() int {
 }
 
 // idle reports whether no object is to be written or deleted.
-func (p *plan) idle() bool { return p.writes() == 0 && len(p.outstanding()) == 0 }
+func (p *plan) idle() bool {
+	return p.writes() == 0 && len(p.outstanding()) == 0 && !slices.ContainsFunc(p.removals, p.mayDelete)
+}
 
 // needless reports whether not even the parent is to be written.
 func (p *plan) needless() bool {
@@ -248,20 +256,28 @@ func (p *plan) inventory() inventory.Inventory {
 		if !x.forgotten {
 			entry := x.entry
 			if x.Action == Remove || x.Action == Release {
-				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving}
+				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving, Secret: entry.Secret}
 			}
 			inv.Entries[x.id] = entry
 			inherited = inherited || x.entry.State != inventory.Home && !x.terminating()
 		}
 	}
-	// While another target's objects remain, the guard must remember whose.
+	// While an earlier source's objects remain, the guards must remember whose they are.
 	if inherited && (!p.succeeded || !p.vouched) {
-		inv.Targets = slices.Clone(p.oldTargets)
+		inv.Targets, inv.Sources = p.old.Targets, inventory.Sources{Origins: p.otherOrigins(), Clusters: p.old.Clusters, Files: p.old.Files}
 	}
-	if p.target != "" && !slices.Contains(inv.Targets, p.target) {
-		inv.Targets = append(inv.Targets, p.target)
-	}
+	inv.Targets, inv.Origins = with(inv.Targets, p.target), with(inv.Origins, p.source.Origin)
+	inv.Clusters, inv.Files = with(inv.Clusters, p.source.Cluster.Name), inv.Files.With(p.source.Files...)
+	slices.Sort(inv.Origins)
 	return inv
+}
+
+// with returns a copy of a list that has a value, unless that is empty.
+func with(list []string, value string) []string {
+	if list = slices.Clone(list); value == "" || slices.Contains(list, value) {
+		return list
+	}
+	return append(list, value)
 }
 
 // largestInventory stands in for the record after all writes and before any

@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,7 +21,10 @@ func (r *run) prune(ctx context.Context, p *plan, removals []*removal) error {
 	if len(removals) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(p.removals, func(x *removal) bool { return x.Outcome == Failed && x.unreadable != nil }) {
+	// An API that is down may hide what the others are needed by. A right that is gone will not come back by itself.
+	if slices.ContainsFunc(p.removals, func(x *removal) bool {
+		return x.Outcome == Failed && x.unreadable != nil && !x.Denied && !errors.Is(x.unreadable, errUnconfirmed)
+	}) {
 		return p.failure("nothing was pruned")
 	}
 	graceful, cancel := withGrace(ctx)
@@ -120,9 +125,12 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 			}
 		case Release:
 			_, err = r.client.PatchMeta(ctx, x.ref, r.releasePatch(x.live), kube.WriteOptions{})
-			if x.forgotten = err == nil || apierrors.IsNotFound(err); x.forgotten {
+			if x.forgotten = err == nil || kube.IsAbsent(err); x.forgotten {
 				err = nil
 			}
+		}
+		if r.wentWithItsKind(ctx, x, err) {
+			x.forgotten, err = true, nil
 		}
 		if x.Action != Remove || err != nil {
 			p.doomed.spare(x.live.UID)
@@ -147,6 +155,11 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 		x.live, err = live, nil
 		if x.Action == Remove { // a release never turns into a delete
 			r.judge(x, applied)
+		}
+		if x.Action == Remove && stores[groupKind(x.id)] != nil && r.opts.AllowDeletes == nil && !r.deleting { // it may just have been bound
+			if losses, err := r.findLosses(ctx, &plan{discovery: p.discovery}, []*removal{x}); err != nil || len(losses) > 0 {
+				return cmp.Or(err, errGainedData(losses))
+			}
 		}
 	}
 }

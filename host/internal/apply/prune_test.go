@@ -170,12 +170,41 @@ func TestKindThatIsNotServedDoesNotCountAsDeleted(t *testing.T) {
 	f.refuse("cannot tell whether it still exists", configMap("a"))
 	f.wantRecorded("ConfigMap/a", "Widget/w", "Widget/w2")
 
-	// One who may not read the CRD cannot tell this from its removal, and is told so.
+	// One who may not read the CRD cannot tell this from its removal. The entries stay, and hold up no other prune.
 	f.create(tenantRights...)
-	report := f.asTenant().apply(configMap("a"))
-	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w counts as deleted")
-	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w2 counts as deleted")
-	f.wantRecorded("ConfigMap/a")
+	tenant := f.asTenant()
+	f.wantText(f.change(tenant.apply(configMap("b")), "Widget/w", Keep).Note, "its kind is not served")
+	f.wantRecorded("ConfigMap/b", "Widget/w", "Widget/w2")
+	_, err := Delete(f.ctx, tenant.client, f.set, DeleteOptions{})
+	f.wantError(err, "--orphan")
+	f.wantRecorded("Widget/w", "Widget/w2")
+	tenant.delete(DeleteOptions{Orphan: true})
+	f.wantGone(parentName)
+}
+
+func TestAProxysNotFoundDropsNoEntry(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []func(testcluster.Request) bool{
+		func(r testcluster.Request) bool {
+			return r.Method == http.MethodDelete && strings.HasSuffix(r.Path, "/web")
+		},
+		func(r testcluster.Request) bool { return strings.Contains(r.Path, "/deployments") },
+		func(r testcluster.Request) bool { return strings.HasPrefix(r.Path, "/apis/apps") },
+	} {
+		f := newFixture(t)
+		f.apply(configMap("a"), deployment("web", "", ""))
+		misled, _ := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+			if lost(r) {
+				http.Error(w, "no route", http.StatusNotFound)
+			} else {
+				forward(w)
+			}
+		})
+		misled.refuse("404", configMap("a"))
+		f.wantRecorded("ConfigMap/a", "Deployment/web")
+		f.apply(configMap("a"))
+		f.wantGone("Deployment/web")
+	}
 }
 
 // A dead APIService spoils discovery for every Namespace, so this runs alone.

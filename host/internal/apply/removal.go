@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +42,7 @@ func (x *removal) undeclaredHome() bool { return x.entry.State == inventory.Home
 // outstanding returns the removals that are still to be carried out.
 func (p *plan) outstanding() []*removal {
 	return filter(p.removals, func(x *removal) bool {
-		return x.Outcome == Failed && x.unreadable != nil || x.Outcome == Planned && (x.Action == Remove || x.Action == Release)
+		return x.Outcome == Failed || x.Outcome == Planned && (x.Action == Remove || x.Action == Release)
 	})
 }
 
@@ -86,14 +87,17 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 		return nil, err
 	}
 	var removals []*removal
-	answers := map[string]error{}
+	answers := map[schema.GroupVersionKind]error{}
 	for _, id := range (inventory.Inventory{Entries: entries}).IDs() {
 		entry := entries[id]
 		gvk := groupKind(id).WithVersion(entry.Version)
-		x := &removal{node: node{id: id}, entry: entry, Change: Change{ID: id, APIVersion: gvk.GroupVersion().String(), Outcome: Planned}}
+		x := &removal{node: node{id: id}, entry: entry, Change: Change{ID: id, APIVersion: gvk.GroupVersion().String(), Plural: entry.Plural, Outcome: Planned}}
 		kind := kinds[gvk]
 		if x.unreadable = kind.err; errors.Is(kind.err, kube.ErrNoKind) {
-			x.unreadable = r.confirmGone(ctx, id, entry.Plural, answers)
+			if _, asked := answers[gvk]; !asked {
+				answers[gvk] = r.confirmGone(ctx, p.discovery, gvk, entry.Plural)
+			}
+			x.unreadable = answers[gvk]
 		}
 		if kind.Plural != "" && kind.Namespaced == (id.Namespace != "") {
 			x.ref = kind.Ref(id.Namespace, id.Name)
@@ -103,25 +107,42 @@ func (r *run) locate(ctx context.Context, p *plan, entries map[resource.ID]inven
 	return removals, nil
 }
 
-// confirmGone returns an error if a kind that is not served still has its CRD,
-// and so may still have objects. answers keeps what came of reading each CRD.
-func (r *run) confirmGone(ctx context.Context, id resource.ID, plural string, answers map[string]error) error {
-	if plural == "" || id.Group == "" {
-		return nil
-	}
-	name := plural + "." + id.Group
-	if _, asked := answers[name]; !asked {
-		crd, err := r.client.GetMeta(ctx, kube.CRDs.Ref("", name))
-		if crd != nil {
-			err = fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", name)
+// errUnconfirmed means that a kind is not served, and that only its CRD could tell whether objects remain.
+var errUnconfirmed = errors.New("its kind is not served, and may come back")
+
+// confirmGone returns nil if a kind that is not served can have no objects: it has no CRD.
+func (r *run) confirmGone(ctx context.Context, discovery *kube.Discovery, gvk schema.GroupVersionKind, plural string) error {
+	var crds []*metav1.ObjectMeta
+	var err error
+	switch {
+	case !strings.Contains(gvk.Group, "."):
+	case plural == "": // it was recorded before its kind was served
+		crds, err = r.client.ListMeta(ctx, kube.CRDs, "", "")
+		if slices.ContainsFunc(crds, func(crd *metav1.ObjectMeta) bool { return strings.HasSuffix(crd.Name, "."+gvk.Group) }) {
+			return errUnconfirmed
 		}
-		answers[name] = err
+	default:
+		var crd *metav1.ObjectMeta
+		if crd, err = r.client.GetMeta(ctx, kube.CRDs.Ref("", plural+"."+gvk.Group)); crd != nil {
+			return fmt.Errorf("CustomResourceDefinition %s exists, but serves no version", crd.Name)
+		}
 	}
-	if apierrors.IsForbidden(answers[name]) { // to refuse would stop a tenant's prune for good, once an operator is removed
-		r.warn(fmt.Sprintf("%s counts as deleted: its kind is not served, and you may not read CustomResourceDefinition %s; if that still exists, so may the object", id, name))
-		return nil
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w: %w", errUnconfirmed, err)
+	} else if err != nil {
+		return err
 	}
-	return answers[name]
+	return discovery.CheckUnserved(ctx, gvk.GroupVersion())
+}
+
+// wentWithItsKind reports whether a request failed with a 404 because the object's CRD has been deleted.
+func (r *run) wentWithItsKind(ctx context.Context, x *removal, err error) bool {
+	if !apierrors.IsNotFound(err) {
+		return false
+	}
+	discovery, gvk := r.client.Discover(), groupKind(x.id).WithVersion(x.ref.Version)
+	_, err = discovery.FindAnyVersion(ctx, gvk)
+	return errors.Is(err, kube.ErrNoKind) && r.confirmGone(ctx, discovery, gvk, x.ref.Plural) == nil
 }
 
 // protection says why a live object must never be deleted, or returns "".
@@ -203,9 +224,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 			x.unreadable = nil // it is only declared as not to be managed
 		}
 		if x.unreadable != nil {
-			if x.Action, x.Note = Keep, "it could not be read"; !r.opts.NoPrune {
-				x.fail(fmt.Errorf("cannot tell whether it still exists: %w\nhint: bring that API back, or remove it for good", x.unreadable))
-			}
+			r.judgeUnreadable(x)
 			continue
 		}
 		r.judge(x, applied)
@@ -221,7 +240,26 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 		}
 	}
 	p.orderRemovals()
+	if err := r.holdInUse(ctx, p, false); err != nil {
+		return err
+	}
 	return r.holdNeeded(ctx, p)
+}
+
+// judgeUnreadable keeps an entry in the inventory, unless the whole set is let go on purpose.
+func (r *run) judgeUnreadable(x *removal) {
+	x.Action, x.Note = Keep, "it could not be read"
+	switch unconfirmed := errors.Is(x.unreadable, errUnconfirmed); {
+	case unconfirmed && (r.orphaning || !r.deleting): // to fail would stop a tenant's prunes for good, once an operator is removed
+		x.Note, x.forgotten = errUnconfirmed.Error(), r.orphaning
+	case r.opts.NoPrune:
+	case unconfirmed:
+		x.fail(fmt.Errorf("cannot tell whether it still exists: %w\nhint: delete the set as someone who may read CRDs, or let the rest go with --orphan", x.unreadable))
+	case kube.IsDenied(x.unreadable):
+		x.fail(x.unreadable)
+	default:
+		x.fail(fmt.Errorf("cannot tell whether it still exists: %w\nhint: bring that API back, or remove it for good", x.unreadable))
+	}
 }
 
 // orderRemovals reverses the order of apply, but for webhook configurations:
@@ -249,7 +287,7 @@ func containersOf(id resource.ID, plural string) []resource.ID {
 
 // holdNeeded spares what the objects that stay depend on, or live in.
 func (r *run) holdNeeded(ctx context.Context, p *plan) error {
-	if !slices.ContainsFunc(p.removals, func(x *removal) bool { return x.Action == Remove }) {
+	if !slices.ContainsFunc(p.removals, p.mayDelete) {
 		return nil
 	}
 	needed := map[resource.ID]string{}
@@ -266,12 +304,13 @@ func (r *run) holdNeeded(ctx context.Context, p *plan) error {
 	}
 	// Dependents come first in this order, so a hold passes down a chain.
 	for _, wave := range inWaves(p.removals, func(x *removal) int { return x.wave }) {
-		err := each(ctx, filter(wave, func(x *removal) bool { return x.Action == Remove }), func(x *removal) error {
+		err := each(ctx, filter(wave, p.mayDelete), func(x *removal) error {
 			reason := needed[x.id]
 			if reason == "" && isContainer(x.id) {
 				reason = r.contents(ctx, p, x.id)
 			}
 			if reason != "" {
+				x.InUse = false // it stays even once no Pod uses it
 				r.hold(p, x, reason)
 			}
 			return nil

@@ -45,7 +45,7 @@ func (r *run) dryRunCreate(ctx context.Context, m *member) error {
 
 // mayReplace returns nil if m may be deleted and created again, to get past the
 // server's refusal to change it. m.live must be fresh.
-func (r *run) mayReplace(ctx context.Context, m *member, refusal error) error {
+func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error) error {
 	// The server's own text can quote the whole object.
 	refuse := func(hint string, args ...any) error {
 		return fmt.Errorf("%s: field is immutable\nhint: %s", strings.Join(immutableFields(refusal), ", "), fmt.Sprintf(hint, args...))
@@ -59,7 +59,7 @@ func (r *run) mayReplace(ctx context.Context, m *member, refusal error) error {
 	} else {
 		protected = protection(m.id, m.live)
 	}
-	losesData, err := r.losesData(ctx, m)
+	losesData, err := r.losesData(ctx, p, m)
 	switch {
 	case err != nil:
 		return err
@@ -87,21 +87,24 @@ func (r *run) mayReplace(ctx context.Context, m *member, refusal error) error {
 }
 
 // losesData reports whether deleting m's live object could delete stored data.
-func (r *run) losesData(ctx context.Context, m *member) (bool, error) {
-	switch groupKind(m.id).String() {
-	case "PersistentVolumeClaim", "PersistentVolume":
+func (r *run) losesData(ctx context.Context, p *plan, m *member) (bool, error) {
+	if stores[groupKind(m.id)] != nil || isContainer(m.id) {
 		return true, nil
-	case "StatefulSet.apps":
+	} else if groupKind(m.id) == kindStatefulSet {
 		live, err := r.client.Get(ctx, m.ref())
-		return live != nil && resource.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete", err
+		if live == nil || resource.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" {
+			return live != nil, err
+		}
 	}
-	return isContainer(m.id), nil
+	// The plan's other members are being written, so only what the server says of them counts.
+	losses, err := r.findLosses(ctx, &plan{discovery: p.discovery}, []*removal{{node: m.node, ref: m.ref(), live: m.live}})
+	return len(losses) > 0, err
 }
 
 // examineReplacement plans for a change that the server calls immutable. It
 // returns only a fatal error.
-func (r *run) examineReplacement(ctx context.Context, m *member) error {
-	switch err := r.mayReplace(ctx, m, m.objection); {
+func (r *run) examineReplacement(ctx context.Context, p *plan, m *member) error {
+	switch err := r.mayReplace(ctx, p, m, m.objection); {
 	case err == nil:
 		m.noteReplacement(m.objection)
 	case fatal(ctx, err):
@@ -121,7 +124,7 @@ func (m *member) noteReplacement(refusal error) {
 
 // replace deletes m's live object, so that the next attempt creates it.
 func (r *run) replace(ctx context.Context, p *plan, m *member, refusal error) error {
-	if err := r.mayReplace(ctx, m, refusal); err != nil {
+	if err := r.mayReplace(ctx, p, m, refusal); err != nil {
 		return err
 	}
 	m.noteReplacement(refusal)

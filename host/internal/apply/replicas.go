@@ -2,13 +2,6 @@ package apply
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"sync"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bulkhead/bulkhead/host/internal/fields"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -41,7 +34,7 @@ func (r *run) findAutoscaled(ctx context.Context, p *plan) error {
 	for _, m := range candidates {
 		namespaces[m.id.Namespace] = true
 	}
-	autoscalers, hidden, err := r.listAutoscalers(ctx, namespaces)
+	autoscalers, hidden, err := listIn(ctx, kube.Autoscalers, namespaces, r.client.List)
 	if err != nil {
 		return err
 	}
@@ -63,26 +56,4 @@ func (r *run) findAutoscaled(ctx context.Context, p *plan) error {
 		m.autoscaled = targets[m.id] || hidden[m.id.Namespace] && m.live != nil && fields.Autoscaled(m.live)
 	}
 	return nil
-}
-
-// listAutoscalers also returns the namespaces in which we may not list them.
-func (r *run) listAutoscalers(ctx context.Context, namespaces map[string]bool) (all []*unstructured.Unstructured, hidden map[string]bool, err error) {
-	if len(namespaces) > 1 {
-		if all, err = r.client.List(ctx, kube.Autoscalers, "", ""); err == nil {
-			return all, nil, nil
-		}
-	}
-	var mu sync.Mutex
-	all, hidden = nil, map[string]bool{}
-	err = each(ctx, slices.Collect(maps.Keys(namespaces)), func(namespace string) error {
-		found, err := r.client.List(ctx, kube.Autoscalers, namespace, "")
-		mu.Lock()
-		defer mu.Unlock()
-		all, hidden[namespace] = append(all, found...), apierrors.IsForbidden(err)
-		if unlessForbidden(err) != nil {
-			return fmt.Errorf("list the autoscalers in namespace %s: %w", namespace, err)
-		}
-		return nil
-	})
-	return all, hidden, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Action is what a run does about one object.
@@ -42,6 +43,7 @@ const (
 type Change struct {
 	ID         resource.ID
 	APIVersion string
+	Plural     string
 	Source     string
 	Action     Action
 	Outcome    Outcome
@@ -50,6 +52,8 @@ type Change struct {
 	Diff       string
 	Health     health.Health // only after a wait
 	Error      string
+	Denied     bool // it failed for lack of a right
+	InUse      bool // it is kept only until the set's Pods no longer use it
 }
 
 // Report lists the objects in the order in which they are applied, and then
@@ -124,14 +128,14 @@ func (r *run) outcome(p *plan) *Report {
 }
 
 func (r *run) masked(c Change) Change {
-	for _, text := range []*string{&c.Note, &c.Unchecked, &c.Health.Reason, &c.Error} {
-		*text = r.masker.Mask(*text)
+	for _, message := range []*string{&c.Note, &c.Unchecked, &c.Health.Reason, &c.Error} {
+		*message = r.masker.Mask(*message)
 	}
 	return c
 }
 
 func (c *Change) fail(err error) {
-	c.Outcome, c.Error = Failed, err.Error()
+	c.Outcome, c.Error, c.Denied = Failed, err.Error(), kube.IsDenied(err)
 }
 
 // failure returns an error that gives the first failed change in full and
@@ -152,21 +156,21 @@ func (p *plan) failure(consequence string) error {
 		return nil
 	}
 	cause, hints, _ := strings.Cut(failed[0].Error, "\nhint: ")
-	text := describe(failed[0].ID, failed[0].Source) + ": " + cause
+	message := describe(failed[0].ID, failed[0].Source) + ": " + cause
 	if len(failed) > 1 {
-		text += fmt.Sprintf(" (and %d more failed)", len(failed)-1)
+		message += fmt.Sprintf(" (and %d more failed)", len(failed)-1)
 	}
 	if hints != "" {
-		text += "\nhint: " + hints
+		message += "\nhint: " + hints
 	}
-	return fmt.Errorf("%s\nhint: %s", text, consequence)
+	return fmt.Errorf("%s\nhint: %s", message, consequence)
 }
 
 func describe(id resource.ID, source string) string {
 	if source == "" {
 		return id.String()
 	}
-	return fmt.Sprintf("%s (%s)", id, source)
+	return fmt.Sprintf("%s (%s)", id, text.OneLine(source))
 }
 
 // count returns "1 object" or "2 objects".

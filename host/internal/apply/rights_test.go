@@ -71,3 +71,19 @@ func TestIdentityIsDeletedLastAndItsLossLosesNoRecord(t *testing.T) {
 	f.delete(DeleteOptions{})
 	f.wantOrder(proxy, http.MethodDelete, "/web", "/a", "/rolebindings/tenant", "/roles/tenant")
 }
+
+func TestALostRightHoldsUpOnlyItsOwnKind(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.create(tenantRights...)
+	f.apply(configMap("a"), configMap("b"), object("v1", "ServiceAccount", "account", ""))
+	tenant := f.asTenant()
+	if c := f.change(tenant.refuse("forbidden", configMap("a")), "ServiceAccount/account", Keep); !c.Denied {
+		t.Errorf("got %+v", c)
+	}
+	f.wantGone("ConfigMap/b")
+	_, err := Delete(f.ctx, tenant.client, f.set, DeleteOptions{})
+	f.wantError(err, "forbidden")
+	f.wantGone("ConfigMap/a")
+	f.wantRecorded("ServiceAccount/account")
+}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/bulkhead/bulkhead/host/internal/health"
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/lease"
@@ -28,12 +29,12 @@ const (
 
 // run is one call of Plan, Apply, Delete or Status.
 type run struct {
-	client *kube.Client // refuses to write unless the Lease is held
-	set    inventory.Set
-	setID  string
-	opts   Options
-	masker secret.Masker
-
+	client              *kube.Client // refuses to write unless the Lease is held
+	set                 inventory.Set
+	setID               string
+	opts                Options
+	masker              secret.Masker
+	health              *health.Checker
 	deleting, orphaning bool // what Delete was asked for
 
 	keeper      *kube.Client // like client, for the parent
@@ -61,6 +62,7 @@ func newRun(client *kube.Client, set inventory.Set, objects []resource.Object, o
 	}
 	r.unlocked = cmp.Or(opts.Keeper, client).WithWarnings(r.warn)
 	r.client, r.keeper = client.WithWarnings(r.warn).WithGate(gate), r.unlocked.WithGate(gate)
+	r.health = health.NewChecker(r.client)
 	return r
 }
 

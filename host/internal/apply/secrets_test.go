@@ -3,8 +3,12 @@ package apply
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/build/testcluster"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 // everythingSaid plans, applies and asks for status, and returns all the text.
@@ -83,4 +87,49 @@ func TestValueOfASecretThatWeOnlySeededIsMasked(t *testing.T) {
 	said := f.everythingSaid(seeded, configMap("c"))
 	f.wantText(said, "-  k: '***'")
 	f.wantHidden(said, "canary-rotated")
+}
+
+// decrypting returns the fixture as if its render had decrypted some values.
+func (f fixture) decrypting(values ...string) fixture {
+	f.opts.Secrets, f.opts.Source.Decrypted = new(secret.Masker), true
+	f.opts.Secrets.LearnValues(values...)
+	return f
+}
+
+func (f fixture) wantMasked(report *Report, shown ...string) {
+	f.t.Helper()
+	printed := fmt.Sprint(report)
+	if f.wantText(printed, shown...); strings.Contains(printed, "canary") {
+		f.t.Errorf("a secret is in:\n%s", printed)
+	}
+}
+
+func TestAValueStaysMaskedOnceTheSourceHasLostIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	source := func(password, level string) []string {
+		return []string{
+			configMapOf("a", `url: "db://`+password+`@host", level: `+level+`, file: "size: large\npassword: `+password+`\n"`),
+			deployment("web", "", "args: [--quiet, --token="+password+"], env: [{name: LEVEL, value: "+level+"}, {name: TOKEN, value: "+password+"}]"),
+		}
+	}
+	f.decrypting("canary-1").apply(source("canary-1", "debug")...)
+	f.wantMasked(f.decrypting("canary-2").diff(source("canary-2", "error")...), "-  level: debug", "value: debug", "size: large", "--quiet")
+	f.wantMasked(f.diff(source("public", "debug")...), "+  url: db://public@host")
+	f.wantMasked(f.diff(configMap("b"), source("public", "debug")[1]), "-  level: debug")
+
+	// A run that fails, or does not prune, forgets none.
+	failing, _ := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		if r.IsMemberWrite() {
+			http.Error(w, "no", http.StatusBadRequest)
+		} else {
+			forward(w)
+		}
+	})
+	failing.refuse("400", source("public", "debug")[0])
+	f.wantMasked(f.diff(source("public", "debug")[0]))
+
+	// The first format does not say where they are.
+	f.asFormat1()
+	f.wantMasked(f.decrypting().diff(source("public", "debug")[0]), "size: large", "imagePullPolicy: Always")
 }

@@ -63,7 +63,9 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	} else if !parent.Exists() {
 		return nil, r.noSuchSet()
 	}
-	recorded, err := r.locate(ctx, &plan{discovery: r.client.Discover()}, parent.Entries)
+	p := &plan{parent: parent, discovery: r.client.Discover()}
+	p.prepareMasks(&r.masker)
+	recorded, err := r.locate(ctx, p, parent.Entries)
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +83,8 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range seen {
-		r.learn(s.object)
-	}
-	autoscalers, _, err := r.listAutoscalers(ctx, scalable)
+	r.learn(p, objectsIn(seen))
+	autoscalers, _, err := listIn(ctx, kube.Autoscalers, scalable, r.client.List)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 		if err := cmp.Or(x.unreadable, seen[x.id].err); err != nil {
 			object.Health, object.Drift = health.Health{State: health.Unknown, Reason: err.Error()}, Unknowable
 		} else {
-			object.Health, object.Drift = health.Explain(ctx, r.client, live), r.drift(x.id, x.entry, live, autoscaled[x.id])
+			object.Health, object.Drift = r.health.Check(ctx, x.ref.Resource, live, true), r.drift(x.id, x.entry, live, autoscaled[x.id])
 		}
 		if live != nil {
 			object.Source = live.GetAnnotations()[annotationSource]

@@ -22,11 +22,9 @@ func (r *run) readHealth(ctx context.Context, refs map[resource.ID]kube.Ref, hea
 	}
 	var mu sync.Mutex
 	return each(ctx, slices.Collect(maps.Keys(refs)), func(id resource.ID) error {
-		h := health.Of(seen[id].object)
+		h := r.health.Check(ctx, refs[id].Resource, seen[id].object, explain)
 		if err := seen[id].err; err != nil {
 			h = health.Health{State: health.Unknown, Reason: err.Error()}
-		} else if explain || h.State == health.Failed {
-			h = health.Explain(ctx, r.client, seen[id].object)
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -47,19 +45,28 @@ func (r *run) awaitHealth(ctx context.Context, p *plan) error {
 	}
 	var pause backoff
 	healths := map[resource.ID]health.Health{}
+	var lastReady time.Time // when a workload that we had waited for became healthy
 	for start := time.Now(); ; {
 		late := time.Since(start) > r.opts.Timeout
 		if err := r.readHealth(ctx, left, healths, late); err != nil {
 			return err
 		}
 		for id := range left {
-			if p.member(id).Health = healths[id]; healths[id].State == health.Healthy {
-				delete(left, id)
+			m := p.member(id)
+			if healths[id].State == health.Healthy && !healths[id].Presumed() {
+				if delete(left, id); m.Health.State != "" && stageOf(id) == stageWorkload {
+					lastReady = time.Now()
+				}
 			}
+			m.Health = healths[id]
 		}
 		r.emit(Event{Phase: "waiting", Done: len(p.members) - len(left), Total: len(p.members)})
 		unhealthy := filter(p.members, func(m *member) bool { return m.Health.State != health.Healthy })
-		if len(unhealthy) == 0 {
+		// An operator that has only just started gets its time to answer too.
+		if len(unhealthy) == 0 && (len(left) == 0 || late || time.Since(lastReady) > health.StatusGrace) {
+			for _, m := range filter(p.members, func(m *member) bool { return m.Health.Presumed() }) {
+				r.warn(fmt.Sprintf("%s: %s", m.id, m.Health.Reason))
+			}
 			return nil
 		}
 		for _, m := range unhealthy {
@@ -96,7 +103,7 @@ func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Dur
 			if fatal(ctx, err) {
 				return err
 			}
-			x.forgotten = err == nil && (live == nil || live.UID != x.live.UID)
+			x.forgotten = err == nil && (live == nil || live.UID != x.live.UID) || r.wentWithItsKind(ctx, x, err)
 			return nil
 		})
 		removals = filter(removals, func(x *removal) bool { return !x.forgotten })

@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
 
 func (f fixture) waiting() fixture { f.opts.Wait = true; return f }
@@ -88,4 +91,47 @@ func TestStatusShowsHealthAndDriftAndOnlyReads(t *testing.T) {
 		}
 	}
 	f.wantNoWrites(proxy)
+}
+
+func widgetCRDWithConditions() string {
+	return strings.Replace(widgetCRD(), "status: {type: object, x-kubernetes-preserve-unknown-fields: true}",
+		"status: {type: object, properties: {conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}", 1)
+}
+
+func TestACustomResourceWaitsForItsFirstStatus(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.named("crd").apply(widgetCRDWithConditions(), widget("probe"))
+	f.create(list(tenantRights, object(groupRBAC+"/v1", "Role", "widgets", `rules: [{apiGroups: [$NS.example.com], resources: [widgets], verbs: ["*"]}]`),
+		object(groupRBAC+"/v1", "RoleBinding", "widgets", "roleRef: {apiGroup: "+groupRBAC+", kind: Role, name: widgets}, subjects: [{kind: User, name: $NS}]"))...)
+	f = f.asTenant() // who may not read the CRD
+	f.eventually("the schema is published", func() bool {
+		schema, _ := f.client.Discover().SchemaOf(f.ctx, kube.Resource{Group: f.expand("$NS.example.com"), Version: "v1", Kind: "Widget", Plural: "widgets"})
+		_, err := f.try(configMap("old"), widget("early"))
+		return schema != nil && err == nil
+	})
+	f.patch("Widget/early", `{"status":{"conditions":[]}}`, "status")
+
+	waiting, untilItWaits := f.waiting().waits()
+	done := waiting.start(widget("early"), widget("w"))
+	untilItWaits("Widget $NS/w: it has no status yet")
+	f.patch("Widget/w", `{"status":{"conditions":[{"type":"Stalled","status":"True"}]}}`, "status")
+	_, err := done()
+	f.wantError(err, "Widget $NS/w (app.yaml) has failed")
+	f.wantPresent("ConfigMap/old")
+}
+
+func TestACustomResourceThatGetsNoStatusCountsAfterAWhile(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.named("crd").apply(widgetCRDWithConditions())
+	source := []string{widgetCRDWithConditions(), widget("w"), configMap("later", dependingOn("$NS.example.com/namespaces/$NS/Widget/w"))}
+	report := f.named("crd").waiting().apply(source...)
+	f.wantText(fmt.Sprint(report.Warnings), "Widget $NS/w: it has no status after 15s, so it counts as healthy")
+	if created, after := f.get("Widget/w").GetCreationTimestamp(), f.get("ConfigMap/later").GetCreationTimestamp(); after.Sub(created.Time) < health.StatusGrace-time.Second {
+		t.Errorf("what depends on it was created at %s, and it at %s", after, created)
+	}
+	if got := f.named("crd").status("Widget/w").Health; !got.Presumed() {
+		t.Errorf("got %+v", got)
+	}
 }

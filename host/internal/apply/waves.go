@@ -149,6 +149,9 @@ func (r *run) ready(p *plan, m *member, healths map[resource.ID]health.Health) b
 	for _, id := range m.awaited() {
 		switch h := healths[id]; {
 		case h.State == health.Healthy:
+			if h.Presumed() {
+				r.warn(fmt.Sprintf("%s: %s", id, h.Reason))
+			}
 			continue
 		case h.State == health.Failed:
 			m.fail(fmt.Errorf("it depends on %s, which has failed: %s", id, h.Reason))

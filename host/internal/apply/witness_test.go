@@ -53,7 +53,7 @@ func (f fixture) locate(object string) (dynamic.ResourceInterface, string) {
 	if versionOf[kind] != "" {
 		version = f.expand(versionOf[kind])
 	}
-	if kind == "Namespace" || kind == "ClusterRole" || kind == "CustomResourceDefinition" || kind == "APIService" || strings.HasPrefix(kind, "Validating") {
+	if kind == "Namespace" || kind == "PersistentVolume" || kind == "ClusterRole" || kind == "CustomResourceDefinition" || kind == "APIService" || strings.HasPrefix(kind, "Validating") {
 		namespace = ""
 	}
 	plural := strings.Replace(strings.ToLower(kind)+"s", "policys", "policies", 1)

@@ -110,6 +110,9 @@ func (r *run) transferFields(ctx context.Context, m *member) error {
 		err      error
 	)
 	if !r.owns(m.id, m.live) {
+		if err := r.checkValuesAgain(ctx, m); err != nil {
+			return err
+		}
 		result, err = r.client.Apply(ctx, m.ref(), m.request("", m.leavesReplicas()), r.dryRun())
 		if err == nil {
 			declared = fields.Ours(result)

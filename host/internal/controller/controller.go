@@ -43,7 +43,9 @@ const name = "bulkhead-controller"
 type Options struct {
 	AllowFetch            []string
 	DefaultServiceAccount string
-	NoCrossNamespace      bool
+	NoCrossNamespace      bool // for sources and for dependencies
+	NoForeignSources      bool
+	Context               string // of the kubeconfig that the controller runs with, if it has one
 	NoKubeconfigs         bool
 	Policy                string
 	ClusterName           string

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bulkhead/bulkhead/host/internal/apply"
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -54,8 +55,9 @@ func (r *round) repair(ctx context.Context) {
 	}
 	repaired, now := map[resource.ID]bool{}, time.Now()
 	for _, c := range written {
-		repaired[c.ID] = true
-		repairsMetric.Inc()
+		if repaired[c.ID] = c.Action != apply.Remove; repaired[c.ID] {
+			repairsMetric.Inc()
+		}
 	}
 	for ref, f := range a.fights {
 		if now.After(f.until.Add(fightEnds)) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,14 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 )
 
-const (
-	finalizer = "finalizers.jsonnet.io"
-
-	// deletionPolicy is Config Sync's annotation, which wins over spec.prune.
-	deletionPolicy = "configsync.gke.io/deletion-propagation-policy"
-)
+const finalizer = "finalizers.jsonnet.io"
 
 // setFinalizer patches, since an update would write back what the types default.
 func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
@@ -38,9 +35,9 @@ func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
 // finalize deletes the set's objects or lets them go, and then lets the Konfiguration go.
 func (r *round) finalize(ctx context.Context) {
 	r.asked, r.awaited, r.applied = r.request(), nil, nil
-	err := r.dismantle(ctx)
-	if r.isLockedOut(err) {
-		note := fmt.Sprintf("its objects are left, since it can no longer act: %v\nhint: `bulkhead delete --applyset %s -n %s` removes them", err, r.key.Name, r.key.Namespace)
+	report, err := r.dismantle(ctx)
+	if r.isLockedOut(report, err) {
+		note := fmt.Sprintf("the objects that remain are left, since it can no longer act: %v\nhint: `bulkhead delete --applyset %s -n %s` removes them", err, r.key.Name, r.key.Namespace)
 		log.FromContext(ctx).Info("abandoned", "message", note)
 		r.event(true, "Abandoned", note)
 	} else if err != nil && !errors.Is(err, apply.ErrNoSet) {
@@ -56,9 +53,12 @@ func (r *round) finalize(ctx context.Context) {
 
 // isLockedOut reports whether the identity, its rights or its namespace are gone. The
 // engine's errors are masked text by now. A refusal by a webhook, or of the controller
-// itself, is none of these.
-func (r *round) isLockedOut(err error) bool {
+// itself, is none of these. While any delete may yet succeed, the Konfiguration stays.
+func (r *round) isLockedOut(report *apply.Report, err error) bool {
 	if err == nil {
+		return false
+	}
+	if failures := failuresOf(report); slices.ContainsFunc(failures, isDenied) && slices.ContainsFunc(failures, func(c apply.Change) bool { return !c.Denied }) {
 		return false
 	}
 	said := func(words string) bool { return strings.Contains(err.Error(), words) }
@@ -70,29 +70,22 @@ func (r *round) isLockedOut(err error) bool {
 	return errors.Is(err, errGone) || said(denied+strconv.Quote(r.userOf(account))) || said("because it is being terminated")
 }
 
-func (r *round) dismantle(ctx context.Context) error {
-	options := apply.DeleteOptions{Timeout: max(r.times.Timeout, leaseLapse)}
-	switch policy := r.k.Annotations[deletionPolicy]; policy {
-	case "":
-		options.Orphan = !r.k.Spec.Prune || r.k.Spec.Suspend
-	case "Orphan":
-		options.Orphan = true
-	case "Foreground":
-		options.Wait = true
-	default:
-		return fmt.Errorf("%s is %q, and can only be Foreground or Orphan\nhint: correct or remove the annotation", deletionPolicy, policy)
+func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
+	options := apply.DeleteOptions{Timeout: max(r.times.Timeout, leaseLapse), Wait: r.k.Annotations[konfiguration.DeletionPolicy] == "Foreground"}
+	if options.Orphan, err = r.k.Orphans(); err != nil {
+		return nil, err
 	}
 	t, err := r.identify(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !options.Orphan {
 		if err := r.takeOver(ctx, t, nil, r.options(t)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	options.Keeper = t.keeper
 	report, err := apply.Delete(ctx, t.client, r.set(), options)
 	r.announce(ctx, report)
-	return err
+	return report, err
 }

@@ -22,17 +22,20 @@ func (a *applied) mustPoll(now time.Time) bool { return !a.pollAt.IsZero() && !n
 func (r *round) checkHealth(ctx context.Context) {
 	a, discovery := r.applied, r.applied.tenant.client.Discover()
 	var unhealthy error
+	passed := "every check passes"
 	hasFailed := time.Now().After(a.healthBy) && !a.healthBy.IsZero()
 	for _, ref := range r.k.Spec.HealthChecks {
 		if h := r.healthOf(ctx, discovery, ref); h.State != health.Healthy {
 			unhealthy = errors.Join(unhealthy, fmt.Errorf("%s %s: %s", ref.Kind, ref.Name, a.secrets.Mask(h.Reason)))
 			hasFailed = hasFailed || h.State == health.Failed
+		} else if h.Presumed() {
+			passed += fmt.Sprintf("; %s %s: %s", ref.Kind, ref.Name, h.Reason)
 		}
 	}
 	switch {
 	case unhealthy == nil:
 		a.pollAt, a.healthBy = time.Time{}, time.Time{}
-		if r.setCondition(healthy, metav1.ConditionTrue, succeeded, "every check passes"); len(r.k.Spec.HealthChecks) == 0 {
+		if r.setCondition(healthy, metav1.ConditionTrue, succeeded, passed); len(r.k.Spec.HealthChecks) == 0 {
 			meta.RemoveStatusCondition(&r.status.Conditions, healthy)
 		}
 		r.status.LastAppliedRevision = a.revision
@@ -62,5 +65,5 @@ func (r *round) healthOf(ctx context.Context, discovery *kube.Discovery, ref kon
 	if err != nil {
 		return health.Health{State: health.Unknown, Reason: err.Error()}
 	}
-	return health.Explain(ctx, client, live)
+	return health.NewChecker(client).Check(ctx, kind, live, true)
 }

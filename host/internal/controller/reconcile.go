@@ -146,7 +146,7 @@ func (c *reconciler) forget(k key) {
 }
 
 func (r *round) request() string {
-	return fmt.Sprint(r.k.Generation, " ", r.k.Annotations[requestedAt], " ", r.k.Annotations[deletionPolicy])
+	return fmt.Sprint(r.k.Generation, " ", r.k.Annotations[requestedAt], " ", r.k.Annotations[konfiguration.DeletionPolicy])
 }
 
 // next returns the work that is due, or nil.
@@ -159,7 +159,7 @@ func (r *round) next() func(context.Context) {
 		return r.run
 	case r.applied == nil:
 		return nil
-	case r.mustRepair(now):
+	case r.mustRepair(now), !r.applied.pruneAt.IsZero() && !now.Before(r.applied.pruneAt):
 		return r.repair
 	case r.applied.mustPoll(now):
 		return r.checkHealth
@@ -170,7 +170,7 @@ func (r *round) next() func(context.Context) {
 func (r *round) wakeAt() time.Time {
 	at := r.due
 	if a := r.applied; a != nil {
-		for _, other := range []time.Time{a.pollAt, a.repairAt} {
+		for _, other := range []time.Time{a.pollAt, a.repairAt, a.pruneAt} {
 			if !other.IsZero() && other.Before(at) {
 				at = other
 			}

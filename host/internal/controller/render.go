@@ -13,12 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/apply"
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/remote"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
@@ -36,6 +39,7 @@ type rendering struct {
 	secrets                    *secret.Masker
 	target, revision, checksum string
 	fromURL                    bool
+	source                     provenance.Source
 }
 
 // version is what allowDeletes must name. The revision of a URL never changes.
@@ -69,7 +73,10 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	}
 
 	job := w.Job(p)
-	job.Tenant, job.Ceiling, job.Facts.Namespaces = r.key.Namespace, r.Limits.AtMost(job.Ceiling), t.client.NamespaceLabels
+	job.Tenant, job.Ceiling, job.Facts.Namespaces = r.key.Namespace, r.Limits.AtMost(job.Ceiling),
+		func(ctx context.Context, _ []abi.Destination) (map[string]map[string]string, error) {
+			return t.client.NamespaceLabels(ctx)
+		}
 	if r.k.Spec.Timeout != "" {
 		job.Ceiling = job.Ceiling.AtMost(sandbox.Limits{Timeout: r.times.Timeout})
 	}
@@ -89,6 +96,11 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	if modulesMetric.Add(float64(job.Ran.Load())); err != nil {
 		return nil, err
 	}
+	if err := t.checkDestination(p.Context, outcome.Destinations); err != nil {
+		return nil, err
+	} else if found := job.FindCiphertext(ctx, outcome.Objects()); found != nil {
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("%w\nhint: %s", found, apply.DecryptHint))
+	}
 	if job.Ran.Load() > 0 { // or else it has been said
 		for _, text := range outcome.Logs {
 			notify(text)
@@ -104,7 +116,9 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	for _, item := range outcome.Items {
 		sum.Write(item.JSON)
 	}
-	return &rendering{outcome.Objects(), job.Masker, w.TargetName(p), from.revision, fmt.Sprintf("%x", sum.Sum(nil)), r.k.Spec.IsURL()}, nil
+	made := &rendering{outcome.Objects(), job.Masker, w.TargetName(p), from.revision, fmt.Sprintf("%x", sum.Sum(nil)), r.k.Spec.IsURL(), w.Source(job)}
+	made.source.Origin = w.Origin(ctx)
+	return made, nil
 }
 
 // keys are the tenant's alone, and never those of the controller's environment.

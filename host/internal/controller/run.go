@@ -27,6 +27,10 @@ type applied struct {
 
 	fights   map[kube.Ref]*fight
 	repairAt time.Time // of drift that is being left alone for now
+
+	// What Pods still use is tried again at pruneAt, unless that is zero.
+	pruneAt    time.Time
+	pruneDelay time.Duration
 }
 
 // run fetches, renders, applies and prunes.
@@ -85,7 +89,7 @@ func (r *round) options(t *tenant) apply.Options {
 // apply returns the objects that it wrote or deleted.
 func (r *round) apply(ctx context.Context, a *applied) (written []apply.Change, err error) {
 	options := r.options(a.tenant)
-	options.Target, options.Revision, options.Secrets = a.target, a.revision, a.secrets
+	options.Target, options.Revision, options.Secrets, options.Source = a.target, a.revision, a.secrets, a.source
 	if err := r.takeOver(ctx, a.tenant, a.objects, options); err != nil {
 		return nil, err
 	}
@@ -99,7 +103,13 @@ func (r *round) apply(ctx context.Context, a *applied) (written []apply.Change, 
 	written = r.announce(ctx, report)
 	switch {
 	case err == nil:
-		a.members = report.Members
+		a.members, a.pruneAt = report.Members, time.Time{}
+		if slices.ContainsFunc(report.Changes, func(c apply.Change) bool { return c.InUse }) {
+			a.pruneDelay = min(max(2*a.pruneDelay, time.Second), time.Minute)
+			a.pruneAt = time.Now().Add(a.pruneDelay)
+		}
+	case r.grantHints(report) != "":
+		err = fmt.Errorf("%w%s", err, r.grantHints(report))
 	case errors.Is(err, apply.ErrGuard):
 		deletes := len(slices.DeleteFunc(report.Changes, func(c apply.Change) bool { return c.Action != apply.Remove }))
 		cause, _, _ := strings.Cut(err.Error(), "\nhint: ")

@@ -105,6 +105,9 @@ type fluxSource struct {
 
 func (r *round) fromFlux(ctx context.Context, ref konfiguration.Reference) (source, error) {
 	namespace, err := r.namespaceOf(ref)
+	if err == nil && r.NoForeignSources && namespace != r.key.Namespace {
+		err = fmt.Errorf("it is in the namespace %s, and sources in other namespaces are forbidden here\nhint: create the source in %s; the controller's operator can allow it with --no-cross-namespace-sources=false", namespace, r.key.Namespace)
+	}
 	if err != nil {
 		return source{}, err
 	}

@@ -90,7 +90,8 @@ var inFields = strings.NewReplacer(
 	"pass --adopt", "set spec.adopt", "--force", "spec.force", "--timeout", "spec.timeout", "--allow-deletes", "spec.allowDeletes",
 	"pass --var ", "set in spec.vars: ", "choose one with -p", "choose one with spec.pipeline",
 	"\nhint: --all takes all, or those that a pattern matches", "",
-	"set decrypt = true in the pipeline, or pass --decrypt with a target that has no manifest", "set spec.decryption",
+	"; `bulkhead diff --adopt` shows how it changes", "",
+	apply.DecryptHint, "set spec.decryption",
 	"move the file into the project, or widen the root with --root", "move the file into the source",
 	"raise it with --plugin", "the controller's operator can raise it with --plugin",
 )

@@ -53,7 +53,9 @@ func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Obj
 	for _, entry := range snapshot.Entries {
 		for written := range entry.Kinds {
 			found, err := r.inherited(ctx, t, discovery, entry.Namespace, written)
-			if err != nil {
+			if kube.IsDenied(err) && r.k.DeletionTimestamp != nil { // the other kinds can still be deleted
+				continue
+			} else if err != nil {
 				return fmt.Errorf("looking for jsonnet-controller's objects: %w", err)
 			}
 			for _, object := range found {

@@ -6,11 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
@@ -20,6 +22,8 @@ type tenant struct {
 	client  *kube.Client
 	keeper  *kube.Client // of the parent and the Lease; nil in another cluster, where the tenant is
 	cluster cluster
+	// contexts are the names that the cluster goes by, in place of a kubeconfig's contexts.
+	contexts []string
 }
 
 // cluster is a place whose watches Konfigurations can share.
@@ -39,7 +43,7 @@ func (r *round) identify(ctx context.Context) (t *tenant, err error) {
 	if r.k.Spec.KubeConfig != nil {
 		return r.remoteTenant(ctx)
 	}
-	t = &tenant{client: r.own, keeper: r.own, cluster: r.home()}
+	t = &tenant{client: r.own, keeper: r.own, cluster: r.home(), contexts: []string{r.ClusterName, r.Context}}
 	account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount)
 	if account == "" {
 		return t, nil
@@ -90,7 +94,22 @@ func (r *round) remoteTenant(ctx context.Context) (*tenant, error) {
 	}
 	config.UserAgent, config.QPS = r.config.UserAgent, -1
 	client, err := kube.New(config)
-	return &tenant{client: client, cluster: cluster{fmt.Sprintf("%x", sha256.Sum256(file)), config}}, err
+	written, _ := clientcmd.Load(file) // it has just been loaded
+	return &tenant{client: client, cluster: cluster{fmt.Sprintf("%x", sha256.Sum256(file)), config}, contexts: []string{written.CurrentContext}}, err
+}
+
+// checkDestination refuses a source that says it is for another cluster than the tenant's.
+func (t *tenant) checkDestination(context string, destinations []abi.Destination) error {
+	if context != "" && !slices.Contains(t.contexts, context) {
+		return fmt.Errorf("the pipeline is only for the context %q, and this cluster is not known by that name\n"+
+			"hint: the controller's operator gives it with --cluster-name, and spec.kubeConfig with its current-context; or remove context from the pipeline", context)
+	}
+	for _, to := range destinations {
+		if !slices.ContainsFunc(t.contexts, func(name string) bool { return kube.Fits(to, t.cluster.config.Host, name) }) {
+			return fmt.Errorf("the source is only for %s, and this cluster is not known to be that\nhint: reach that cluster through spec.kubeConfig, or take its name out of the source", kube.Describe(to))
+		}
+	}
+	return nil
 }
 
 // selfContained reads a kubeconfig, unless it would have the controller run a program or

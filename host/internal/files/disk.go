@@ -30,8 +30,13 @@ func (f folder) ReadDir(name string) ([]fs.DirEntry, error) {
 	return fs.ReadDir(f.FS(), Relative(".", name))
 }
 
-// Replace has the project read its root from another disk, which it then owns.
-func (p *Project) Replace(root Disk) {
-	_ = p.mounts[0].root.Close() // nothing was written
-	p.mounts[0].root = root
+// Replace has the project read its root and its mounts from other disks, which it then owns.
+// diskOf is given each one's place, and returns nil to leave it as it is.
+func (p *Project) Replace(diskOf func(dir string) Disk) {
+	for i, m := range p.mounts {
+		if disk := diskOf(m.dir); disk != nil {
+			_ = m.root.Close() // nothing was written
+			p.mounts[i].root = disk
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Error says why a path cannot be read, and what to do about it.
@@ -15,7 +16,9 @@ type Error struct {
 	cause   error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("cannot read %s: %v", e.Name, e.cause) }
+func (e *Error) Error() string {
+	return fmt.Sprintf("cannot read %s: %v", text.OneLine(e.Name), e.cause)
+}
 
 func (e *Error) Unwrap() error { return e.cause }
 
@@ -44,10 +47,10 @@ func (v *View) leaving(link string, e entry) error {
 }
 
 func (v *View) notGranted(name string) error {
-	if v.beyondBound(name) {
+	if inGit(name) {
+		return errors.New("plugins are not given .git, which can hold credentials\nhint: pass what the step needs as a variable, such as --var commit=$(git rev-parse HEAD)")
+	} else if v.beyondBound(name) {
 		return errors.New("the policy does not allow reading it\nhint: do without it, or ask the policy's owner to change allow.read")
-	} else if v.whole {
-		return errors.New("plugins are not given .git\nhint: grant the file by name, in the step's read list in plugins.toml")
 	}
 	return errors.New("not granted to this step\nhint: add the path to the step's read list in plugins.toml")
 }
@@ -58,3 +61,10 @@ func diskFailure(err error) wire.Failure {
 	}
 	return wire.Unreadable
 }
+
+// Withheld is the error of a [Disk] that cannot or will not show a path as it is. No plugin
+// may pass over one, since its result would then be silently wrong.
+type Withheld struct{ Err error }
+
+func (w Withheld) Error() string { return w.Err.Error() }
+func (w Withheld) Unwrap() error { return w.Err }

@@ -13,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
@@ -21,8 +22,8 @@ import (
 type Project struct {
 	mounts []mount // the root, then the folders that its links may lead into
 
-	// OnUse, if set, is told each path under the root that is found, from any goroutine.
-	OnUse func(fromRoot string)
+	mu   sync.Mutex
+	used map[string]Use
 }
 
 type mount struct {
@@ -42,7 +43,7 @@ func Open(root string, extra []string) (*Project, error) {
 			m.at = fmt.Sprint(mountDir, "/", i)
 		}
 		var err error
-		if m.dir, err = realPath(name); err == nil {
+		if m.dir, err = RealPath(name); err == nil {
 			m.root, err = OpenFolder(m.dir)
 		}
 		if err != nil {

@@ -58,6 +58,7 @@ func (v *View) readFile(name string, limit size.Bytes) ([]byte, error) {
 		return nil, v.diskError(name, err)
 	}
 	defer file.Close()
+	v.read = append(v.read, resolved)
 	data, err := size.ReadAll(file, e.size, limit)
 	if err != nil {
 		return nil, v.diskError(name, err)
@@ -98,6 +99,7 @@ func (v *View) List(name string) ([]Entry, error) {
 	if err != nil {
 		return nil, v.diskError(name, err)
 	}
+	v.read = append(v.read, resolved)
 	var entries []Entry
 	for _, f := range found {
 		e := Entry{Name: f.Name(), Kind: wire.KindFile}
@@ -162,5 +164,6 @@ func (p *Project) ReadNamed(dir, name string, limit size.Bytes) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	defer view.Keep()
 	return view.ReadFile(full, limit)
 }

@@ -50,7 +50,7 @@ func FindRoot(target string) (string, error) {
 func ascent(name string) []string {
 	var forbidden []string
 	if home, err := os.UserHomeDir(); err == nil {
-		if home, err = realPath(home); err == nil {
+		if home, err = RealPath(home); err == nil {
 			forbidden = descent(home)
 		}
 	}
@@ -88,7 +88,8 @@ func absolute(name string) (string, error) {
 	return filepath.Join(current, name), err
 }
 
-func realPath(name string) (string, error) {
+// RealPath returns the place on disk that a name leads to, free of links.
+func RealPath(name string) (string, error) {
 	name, err := absolute(name)
 	if err != nil {
 		return "", err

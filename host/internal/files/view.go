@@ -14,15 +14,16 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/tree"
 )
 
-// Grant is the part of a project that a step may read.
+// Grant is the part of a project that a step may read. It never covers anything named .git,
+// where CI systems keep their tokens.
 type Grant struct {
-	// Project grants the whole root, less anything named .git.
+	// Project grants the whole root.
 	Project bool
 
 	// Paths grants these files and folders.
 	Paths []string
 
-	// Bound, unless it is nil, cuts the grant down to these paths, less anything named .git.
+	// Bound, unless it is nil, cuts the grant down to these paths.
 	Bound []string
 }
 
@@ -39,6 +40,7 @@ type View struct {
 	passage []string // links that lead to what is granted
 	bound   []string
 	seen    map[string]entry
+	read    []string             // the files that were opened, and the folders that were listed
 	fetched map[string]tree.Tree // by its folder
 }
 
@@ -55,7 +57,7 @@ type entry struct {
 // View returns the view of a step that works in dir.
 func (p *Project) View(dir string, grant Grant) (*View, error) {
 	v := &View{project: p, dir: dir, whole: grant.Project, bound: grant.Bound, seen: map[string]entry{}, fetched: map[string]tree.Tree{}}
-	scout := &View{project: p, dir: dir, whole: true, granted: []string{abi.SourceDir}, seen: v.seen}
+	scout := &View{project: p, dir: dir, whole: true, seen: v.seen}
 	// Whatever is granted, a plugin can tell that its working folder exists.
 	if _, err := scout.resolve(dir, true); err != nil {
 		return nil, err
@@ -79,16 +81,24 @@ func (v *View) readable(name string) bool {
 	switch {
 	case holds(abi.RemoteDir):
 		return true
-	case v.beyondBound(name):
+	case inGit(name), v.beyondBound(name):
 		return false
 	}
-	return slices.ContainsFunc(v.granted, holds) || v.whole && !inGit(name)
+	return v.whole || slices.ContainsFunc(v.granted, holds)
 }
 
-func inGit(name string) bool { return strings.Contains(strings.ToLower(name)+"/", "/.git/") }
+// inGit allows for the file systems that ignore case, or a dot or a space at the end of a name.
+func inGit(name string) bool {
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
+			return true
+		}
+	}
+	return false
+}
 
 func (v *View) beyondBound(name string) bool {
-	return v.bound != nil && (inGit(name) || !slices.ContainsFunc(v.bound, func(dir string) bool { return Within(dir, name) }))
+	return v.bound != nil && !slices.ContainsFunc(v.bound, func(dir string) bool { return Within(dir, name) })
 }
 
 // visible reports whether a path is granted, or lies on the way to a grant.
@@ -173,9 +183,6 @@ func (v *View) lstat(name string) entry {
 		case !info.IsDir():
 			e = entry{kind: wire.KindFile, size: info.Size(), special: !info.Mode().IsRegular()}
 		}
-	}
-	if v.project.OnUse != nil && e.err == nil && Within(abi.SourceDir, name) {
-		v.project.OnUse(FromRoot(name))
 	}
 	v.seen[name] = e
 	return e

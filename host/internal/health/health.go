@@ -24,7 +24,7 @@ const (
 	Unknown     State = "unknown" // the object could not be read
 )
 
-// Health is a state, with the reason for any but Healthy.
+// Health is a state, with the reason for any but Healthy, and for that one if it is only presumed.
 type Health struct {
 	State  State
 	Reason string

@@ -14,13 +14,9 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
 
-// Explain is like Of, and for an unhealthy workload adds what is wrong with one
-// of its Pods. It does without if the Pods cannot be listed.
-func Explain(ctx context.Context, client *kube.Client, object *unstructured.Unstructured) Health {
-	health := Of(object)
-	if health.State != Progressing && health.State != Failed {
-		return health
-	}
+// withPods adds to the health of a workload what is wrong with one of its Pods. It does
+// without if the Pods cannot be listed.
+func withPods(ctx context.Context, client *kube.Client, object *unstructured.Unstructured, health Health) Health {
 	for _, item := range podsOf(ctx, client, object) {
 		var pod corev1.Pod
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &pod) != nil {

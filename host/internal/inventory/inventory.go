@@ -9,15 +9,18 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
+	strict "sigs.k8s.io/json"
 
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/secret"
 )
 
 const (
-	// Format is the version of the encoding that this package reads and writes.
-	// It goes up whenever an older program could misread the result.
-	Format = 1
+	// Format is the version of the encoding that this package writes. It reads the earlier ones too.
+	// A reader of format 2 refuses a key or a state that it does not know, so that format can gain
+	// optional ones without any release misreading it.
+	Format = 2
 
 	// MaxSize bounds an encoded inventory: a Secret's 1 MiB, less a margin.
 	MaxSize = 1<<20 - 32<<10
@@ -32,7 +35,16 @@ type Inventory struct {
 	Targets []string
 	// Revision is that of the last apply that succeeded.
 	Revision string
-	Entries  map[resource.ID]Entry
+	Sources
+	Entries map[resource.ID]Entry
+}
+
+// Sources is what the guards remember of where the entries came from. Like the targets, each
+// field keeps the earlier values while objects of an earlier source remain.
+type Sources struct {
+	Origins  []string `json:"origins,omitempty"`
+	Clusters []string `json:"clusters,omitempty"` // the names that objects were selected by
+	Files    FileSet  `json:"files,omitempty"`    // that plugins read, and that were not empty
 }
 
 // State says what an Entry's other fields mean.
@@ -60,11 +72,14 @@ type Entry struct {
 	// spec.replicas. Whoever changes one of our fields takes it from us.
 	Fields   string `json:"f,omitempty"`
 	Replicas bool   `json:"p,omitempty"` // we own spec.replicas
+	// Secret has the fields that held a secret when they were applied.
+	Secret secret.Fields `json:"m,omitempty"`
 }
 
 // Equal reports whether two inventories say the same.
 func (inv Inventory) Equal(other Inventory) bool {
-	return inv.Revision == other.Revision && slices.Equal(inv.Targets, other.Targets) && maps.Equal(inv.Entries, other.Entries)
+	return inv.Revision == other.Revision && slices.Equal(inv.Targets, other.Targets) && slices.Equal(inv.Origins, other.Origins) &&
+		slices.Equal(inv.Clusters, other.Clusters) && slices.Equal(inv.Files, other.Files) && maps.Equal(inv.Entries, other.Entries)
 }
 
 // IDs returns the entries' identities in a stable order.
@@ -77,12 +92,13 @@ func CompareIDs(a, b resource.ID) int {
 	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// document is format 1, before compression with zstd.
+// document is an inventory before compression with zstd. Format 2 only adds keys to format 1.
 type document struct {
 	Set      string   `json:"set"` // so that a copy under another name is refused
 	Targets  []string `json:"targets,omitempty"`
 	Revision string   `json:"revision,omitempty"`
-	Runs     []run    `json:"runs"`
+	Sources
+	Runs []run `json:"runs"`
 }
 
 // run holds neighbouring entries that differ only in name and content.
@@ -105,7 +121,7 @@ type namedEntry struct {
 }
 
 func encode(set Set, inv Inventory) ([]byte, error) {
-	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision}
+	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision, Sources: inv.Sources}
 	for _, id := range inv.IDs() {
 		entry := inv.Entries[id]
 		key := runKey{id.Group, entry.Version, id.Kind, entry.Plural, id.Namespace}
@@ -126,6 +142,8 @@ func encode(set Set, inv Inventory) ([]byte, error) {
 	return encoder.EncodeAll(plain, nil), nil
 }
 
+var errNewer = errors.New("a later release has written to it")
+
 func decode(set Set, data []byte) (Inventory, error) {
 	if len(data) == 0 {
 		return Inventory{}, errors.New("it holds no inventory")
@@ -140,17 +158,22 @@ func decode(set Set, data []byte) (Inventory, error) {
 		return Inventory{}, fmt.Errorf("its inventory does not decompress: %w", err)
 	}
 	var doc document
-	if err := json.Unmarshal(plain, &doc); err != nil {
+	if unknown, err := strict.UnmarshalStrict(plain, &doc, strict.DisallowUnknownFields); err != nil {
 		return Inventory{}, fmt.Errorf("its inventory does not parse: %w", err)
+	} else if len(unknown) > 0 {
+		return Inventory{}, fmt.Errorf("%w: %w", errNewer, unknown[0])
 	}
 	if doc.Set != set.String() {
 		return Inventory{}, fmt.Errorf("its inventory is that of set %q", doc.Set)
 	}
-	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Entries: map[resource.ID]Entry{}}
+	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Sources: doc.Sources, Entries: map[resource.ID]Entry{}}
 	for _, run := range doc.Runs {
 		for _, object := range run.Objects {
 			if run.Kind == "" || run.Version == "" || kube.CheckName(object.Name) != nil {
 				return Inventory{}, errors.New("its inventory has an entry that names no object")
+			}
+			if !slices.Contains([]State{Applied, Pending, Leaving, Ignored, Home}, object.State) {
+				return Inventory{}, fmt.Errorf("%w: unknown state %q", errNewer, object.State)
 			}
 			object.Version, object.Plural = run.Version, run.Plural
 			inv.Entries[resource.ID{Group: run.Group, Kind: run.Kind, Namespace: run.Namespace, Name: object.Name}] = object.Entry

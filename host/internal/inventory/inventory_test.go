@@ -1,9 +1,13 @@
 package inventory
 
 import (
+	"errors"
+	"maps"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
@@ -70,5 +74,41 @@ func TestSetNamesAreChecked(t *testing.T) {
 	}
 	if err := (Set{"prod", "shop.v2-" + strings.Repeat("a", 232)}).Check(); err != nil {
 		t.Error(err)
+	}
+}
+
+func withSources() Inventory {
+	inv := example
+	inv.Sources = Sources{Origins: []string{"git.example.com/acme/shop"}, Clusters: []string{"prod-eu"}, Files: FileSet{}.With("values.yaml", "chart/Chart.yaml")}
+	inv.Entries = maps.Clone(inv.Entries)
+	inv.Entries[resource.ID{Kind: "ConfigMap", Namespace: "prod", Name: "db"}] = Entry{Version: "v1", Plural: "configmaps", Hash: "AAAAAAAAAAAA", Secret: "/data/url\n/data/user"}
+	return inv
+}
+
+// Clusters hold this format too.
+func TestFormat2FixtureIsStillRead(t *testing.T) {
+	data, err := os.ReadFile("testdata/format-2.json.zst")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := decode(shop, data)
+	if err != nil || !got.Equal(withSources()) || !got.Files.Has("values.yaml") || got.Files.Has("other.yaml") {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestWhatALaterReleaseAddsIsRefused(t *testing.T) {
+	encoder, err := zstd.NewWriter(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, document := range []string{
+		`{"set":"prod/shop","runs":[],"more":1}`,
+		`{"set":"prod/shop","runs":[{"version":"v1","kind":"A","objects":[{"n":"a","z":1}]}]}`,
+		`{"set":"prod/shop","runs":[{"version":"v1","kind":"A","objects":[{"n":"a","s":"new"}]}]}`,
+	} {
+		if _, err := decode(shop, encoder.EncodeAll([]byte(document), nil)); !errors.Is(err, errNewer) {
+			t.Errorf("%s: got %v", document, err)
+		}
 	}
 }

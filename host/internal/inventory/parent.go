@@ -40,6 +40,8 @@ const (
 // Parent is a set's Secret, as last read or written.
 type Parent struct {
 	Inventory
+	// Format is that of the inventory as it was read, or 0.
+	Format int
 
 	set    Set
 	secret corev1.Secret // without a UID while there is none
@@ -63,18 +65,25 @@ func Load(ctx context.Context, client *kube.Client, set Set) (*Parent, error) {
 	if tool := p.secret.Annotations[annotationTooling]; tool != "" && tool[:max(0, strings.LastIndex(tool, "/"))] != toolName {
 		return nil, fmt.Errorf("%s is the parent of a set that %q manages\nhint: give the set another name", name, tool)
 	}
-	format, _ := strconv.Atoi(string(p.secret.Data[formatKey]))
-	switch {
+	p.Format, _ = strconv.Atoi(string(p.secret.Data[formatKey]))
+	switch format := p.Format; {
 	case format > Format:
 		return nil, fmt.Errorf("set %s has inventory format %d, which is newer than the format %d that this program reads\nhint: upgrade bulkhead", set, format, Format)
-	case format != Format:
+	case format < 1:
 		err = errors.New("it names no inventory format")
 	case p.secret.Labels[labelID] != set.ID():
 		err = fmt.Errorf("its label %s is not %s", labelID, set.ID())
 	default:
 		p.Inventory, err = decode(set, p.secret.Data[inventoryKey])
 	}
-	if err != nil {
+	for key := range p.secret.Data {
+		if err == nil && p.Format > 1 && key != formatKey && key != inventoryKey {
+			err = fmt.Errorf("%w: unknown key %q", errNewer, key)
+		}
+	}
+	if errors.Is(err, errNewer) {
+		return nil, fmt.Errorf("cannot read the parent of set %s: %w\nhint: upgrade bulkhead", set, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("the parent of set %s is damaged: %w\nhint: restore %s from a backup, or delete it and apply again; that apply prunes nothing", set, err, name)
 	}
 	return p, nil

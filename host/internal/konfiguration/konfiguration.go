@@ -155,3 +155,18 @@ func (s Spec) Check() error {
 	_, err := s.Times()
 	return err
 }
+
+// DeletionPolicy is Config Sync's annotation, which wins over spec.prune when a Konfiguration is deleted.
+const DeletionPolicy = "configsync.gke.io/deletion-propagation-policy"
+
+// Orphans reports whether a Konfiguration's objects stay when it is deleted.
+func (k *Konfiguration) Orphans() (bool, error) {
+	switch policy := k.Annotations[DeletionPolicy]; policy {
+	case "":
+		return !k.Spec.Prune || k.Spec.Suspend, nil
+	case "Orphan", "Foreground":
+		return policy == "Orphan", nil
+	default:
+		return true, fmt.Errorf("%s is %q, and can only be Foreground or Orphan\nhint: correct or remove the annotation", DeletionPolicy, policy)
+	}
+}

@@ -70,6 +70,8 @@ type task struct {
 	// shown the package's own configuration, and may choose its output's files.
 	foreign bool
 
+	// unsure is set where nothing says whether the plugin transforms, or only generates.
+	unsure  bool
 	scratch string // a folder to remove
 }
 
@@ -169,6 +171,7 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 		Facts: []string{abi.FactClusterName, abi.FactNamespaces}, // the command line gives them, or nothing does
 	}}
 	t.name, t.foreign = p.Module.Name, !p.BuiltIn
+	t.unsure = f.Role == "" && role == abi.RoleTransform && p.Descriptor.Role != abi.RoleTransform
 	return nil
 }
 

@@ -116,7 +116,11 @@ func (l *list) encode(items []*yaml.Node, results []abi.Result) ([]byte, error) 
 		Kind       string       `yaml:"kind"`
 		Items      []*yaml.Node `yaml:"items"`
 		Results    []abi.Object `yaml:"results,omitempty"`
-	}{APIVersion: l.apiVersion, Kind: abi.ListKind, Items: items}
+	}{APIVersion: l.apiVersion, Kind: abi.ListKind, Items: make([]*yaml.Node, len(items))}
+	defined := anchors{}
+	for i, item := range items {
+		reply.Items[i] = defined.mend(item)
+	}
 	encoded, err := json.Marshal(results) // for the names of their fields
 	if err == nil {
 		err = json.Unmarshal(encoded, &reply.Results)

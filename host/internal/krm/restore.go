@@ -104,3 +104,26 @@ func identity(element *yaml.Node) string {
 	value, _ := resource.NodeJSON(element, true) // the whole item has been converted before
 	return string(value)
 }
+
+// anchors are the nodes that the output has defined so far, by their anchors' names.
+type anchors map[string]*yaml.Node
+
+// mend returns a node in which every alias still means what it did. Where the anchor is gone, as
+// when its item was changed or removed, the alias is written out.
+func (a anchors) mend(node *yaml.Node) *yaml.Node {
+	mended := *node
+	if node.Kind == yaml.AliasNode {
+		if known := a[node.Value]; known != nil && known.Line == node.Alias.Line && known.Column == node.Alias.Column {
+			return node
+		}
+		mended = *node.Alias
+		mended.Anchor, mended.HeadComment, mended.LineComment, mended.FootComment = "", node.HeadComment, node.LineComment, node.FootComment
+	} else if node.Anchor != "" {
+		a[node.Anchor] = node
+	}
+	mended.Content = slices.Clone(mended.Content)
+	for i, child := range mended.Content {
+		mended.Content[i] = a.mend(child)
+	}
+	return &mended
+}

@@ -78,9 +78,13 @@ func (l *list) run(ctx context.Context, options Options) ([]*yaml.Node, []abi.Re
 	if err != nil {
 		return nil, results, err
 	}
-	if len(x.given) > 0 && !slices.ContainsFunc(outcome.Items, func(item resource.Item) bool { return item.Input >= 0 }) {
-		results = append(results, abi.Result{Severity: abi.SeverityWarning, Message: fmt.Sprintf(
-			"%s kept none of the %d objects that it was given; if it only adds objects, run it with the role generate", t.name, len(x.given))})
+	if found := t.job.FindCiphertext(ctx, outcome.Objects()); found != nil && !found.NamesOnly {
+		return nil, results, fmt.Errorf("%w\nhint: fn never decrypts; keep encrypted values to the Secrets that carry them", found)
+	}
+	if t.unsure {
+		if outcome.Items, err = x.inferRole(ctx, outcome); err != nil {
+			return nil, results, err
+		}
 	}
 	items, err := x.assemble(outcome.Items)
 	return items, results, err
@@ -117,7 +121,7 @@ type exchange struct {
 // it is made anew, or a second run would transform it twice.
 func (l *list) divide(t *task) *exchange {
 	x := &exchange{list: l, task: t, earlier: map[resource.ID]int{}}
-	generates := t.job.Generates()
+	generates := t.unsure || t.job.Generates()
 	// kustomize keeps no output, and would only print the mark.
 	if generates && l.settings.Annotations()["config.kubernetes.io/function"] == "" {
 		x.mark = t.name

@@ -14,6 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // ErrNoKind means that the server answered, and does not serve a kind. An API
@@ -98,6 +100,50 @@ func (d *Discovery) FindAnyVersion(ctx context.Context, gvk schema.GroupVersionK
 		}
 	}
 	return Resource{}, ErrNoKind
+}
+
+// CheckUnserved returns an error if an API of Kubernetes' own is still there, although it seems to
+// have no kinds, as when a proxy answers 404 for it.
+func (d *Discovery) CheckUnserved(ctx context.Context, gv schema.GroupVersion) error {
+	resources, err := d.resources(ctx, gv)
+	if err != nil || len(resources) > 0 || strings.Contains(gv.Group, ".") && !strings.HasSuffix(gv.Group, ".k8s.io") {
+		return err
+	}
+	var groups metav1.APIGroupList
+	if err := d.get(ctx, "/apis", &groups); err != nil {
+		return err
+	}
+	if gv.Group == "" || len(groups.Groups) == 0 || slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool {
+		return slices.ContainsFunc(group.Versions, func(v metav1.GroupVersionForDiscovery) bool { return v.GroupVersion == gv.String() })
+	}) {
+		return fmt.Errorf("the cluster has the API %s, and yet answers 404 for it", gv)
+	}
+	return nil
+}
+
+// SchemaOf returns the OpenAPI schema of a custom resource, or nil if the kind is none. It reads
+// the CRD or, without the right to that, what the server publishes to every user.
+func (d *Discovery) SchemaOf(ctx context.Context, r Resource) (map[string]any, error) {
+	crd, err := d.client.Get(ctx, CRDs.Ref("", r.Plural+"."+r.Group))
+	if crd != nil {
+		for _, version := range resource.Field[[]any](crd.Object, "spec", "versions") {
+			if resource.Field[string](version, "name") == r.Version {
+				return resource.Field[map[string]any](version, "schema", "openAPIV3Schema"), nil
+			}
+		}
+	}
+	if !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	var published struct {
+		Components struct {
+			Schemas map[string]map[string]any `json:"schemas"`
+		} `json:"components"`
+	}
+	err = d.get(ctx, "/openapi/v3"+groupPath(r.Group, r.Version), &published)
+	name := strings.Split(r.Group, ".")
+	slices.Reverse(name)
+	return published.Components.Schemas[strings.Join(append(name, r.Version, r.Kind), ".")], err
 }
 
 // NamespaceContents returns one version of each resource whose objects go with

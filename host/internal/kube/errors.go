@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // UnreachableError means that a request got no answer. The server may have
@@ -68,4 +69,15 @@ func mentions(err error, phrases ...string) bool {
 		}
 	}
 	return false
+}
+
+// IsAbsent reports whether the API server has said that an object does not exist. A proxy's 404 says
+// nothing of the object, and nor does the server's own for a version that it has stopped serving.
+func IsAbsent(err error) bool {
+	return apierrors.ReasonForError(err) == metav1.StatusReasonNotFound && !mentions(err, "the server could not find the requested resource", "denied the request")
+}
+
+// IsDenied reports whether the user lacks a right, as against being refused by admission.
+func IsDenied(err error) bool {
+	return apierrors.IsForbidden(err) && mentions(err, " cannot ") && !mentions(err, "admission webhook", "ValidatingAdmissionPolicy")
 }

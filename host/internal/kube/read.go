@@ -34,7 +34,7 @@ func (c *Client) call(ctx context.Context, ref Ref, r request) (body []byte, err
 // GetInto reads an object into a Go type, and reports whether it exists.
 func (c *Client) GetInto(ctx context.Context, ref Ref, into any) (bool, error) {
 	body, err := c.call(ctx, ref, request{method: http.MethodGet, accept: acceptJSON})
-	if apierrors.IsNotFound(err) {
+	if IsAbsent(err) {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -54,7 +54,7 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 // GetMeta returns an object's metadata, or nil if there is no such object.
 func (c *Client) GetMeta(ctx context.Context, ref Ref) (*metav1.ObjectMeta, error) {
 	meta, err := asMeta(c.call(ctx, ref, request{method: http.MethodGet, accept: acceptMeta}))
-	if apierrors.IsNotFound(err) {
+	if IsAbsent(err) {
 		return nil, nil
 	}
 	return meta, err

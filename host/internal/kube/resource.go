@@ -18,6 +18,7 @@ type Resource struct {
 // The resources that every cluster serves and that the engine itself uses.
 var (
 	Autoscalers = Resource{"autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true}
+	Claims      = Resource{"", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true}
 	CRDs        = Resource{"apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false}
 	Leases      = Resource{"coordination.k8s.io", "v1", "Lease", "leases", true}
 	Namespaces  = Resource{"", "v1", "Namespace", "namespaces", false}

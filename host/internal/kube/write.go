@@ -8,10 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -142,7 +140,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *metav1.ObjectMeta) (
 	}
 	// The answer is a Status or else the object, marked if it lingers.
 	answer, err := asMeta(c.call(ctx, ref, request{method: http.MethodDelete, accept: acceptJSON, contentType: acceptJSON, body: body}))
-	if apierrors.IsNotFound(err) && !strings.Contains(err.Error(), "denied the request") {
+	if IsAbsent(err) {
 		return true, nil
 	}
 	return err == nil && answer.DeletionTimestamp == nil, err

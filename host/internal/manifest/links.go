@@ -39,13 +39,13 @@ func (f File) include(all, steps []Step, through []string) (_ []Step, err error)
 }
 
 func (m *Manifest) checkNeeds() error {
-	_, err := m.Ordered("")
+	_, err := m.Ordered()
 	return err
 }
 
-// Ordered returns the names of the pipelines that match a pattern, or of all if it is
-// empty: each after those that it needs, and otherwise by name.
-func (m *Manifest) Ordered(pattern string) (ordered []string, err error) {
+// Ordered returns the names of the pipelines that match any of the patterns: each after those that
+// it needs, and otherwise by name. An empty pattern matches all, and so does none.
+func (m *Manifest) Ordered(patterns ...string) (ordered []string, err error) {
 	names := slices.Sorted(maps.Keys(m.Pipelines))
 	var trail []string
 	done := map[string]bool{}
@@ -66,11 +66,18 @@ func (m *Manifest) Ordered(pattern string) (ordered []string, err error) {
 			}
 		}
 		done[name], trail = true, trail[:len(trail)-1]
-		matches, err := path.Match(pattern, name)
-		if matches || pattern == "" {
+		chosen := len(patterns) == 0
+		for _, pattern := range patterns {
+			matches, err := path.Match(pattern, name)
+			if err != nil {
+				return err
+			}
+			chosen = chosen || matches || pattern == ""
+		}
+		if chosen {
 			ordered = append(ordered, name)
 		}
-		return err
+		return nil
 	}
 	for _, name := range names {
 		if err := visit(name); err != nil {

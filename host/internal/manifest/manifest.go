@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Manifest is a checked plugins.toml.
@@ -86,7 +89,7 @@ func (s Step) Label(index int) string {
 	if what == "" {
 		return fmt.Sprint(resource.StepPrefix, index+1)
 	}
-	return fmt.Sprintf("%s%d (%s)", resource.StepPrefix, index+1, what)
+	return fmt.Sprintf("%s%d (%s)", resource.StepPrefix, index+1, text.OneLine(what))
 }
 
 // Selector matches the objects that agree with all of its fields.
@@ -117,4 +120,17 @@ func (m *Manifest) Pipeline(name string, given map[string]string) (Pipeline, err
 		problem = fmt.Sprintf("there is no pipeline %q", name)
 	}
 	return Pipeline{}, fmt.Errorf("%s\nhint: choose one with -p: %s\nhint: --all takes all, or those that a pattern matches", problem, strings.Join(names, ", "))
+}
+
+// Label returns what lines about a pipeline start with. A name that could pose as the start of a
+// line of a plan is quoted.
+func Label(pipeline string) string {
+	if pipeline == "" {
+		return ""
+	} else if strings.ContainsFunc(pipeline, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-/", r)
+	}) {
+		pipeline = strconv.Quote(pipeline)
+	}
+	return text.OneLine(pipeline) + ": "
 }

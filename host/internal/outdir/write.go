@@ -44,7 +44,7 @@ func Write(folder string, objects []resource.Object, format string) error {
 	names := fileNames(objects, format)
 	stale := maps.Clone(ours)
 	for _, name := range names {
-		if _, err := root.Lstat(name); err == nil && !ours[name] {
+		if info, err := root.Lstat(name); err == nil && (!ours[name] || !info.Mode().IsRegular()) {
 			return fmt.Errorf("%s in %s was not written by Bulkhead, so it is not replaced\nhint: remove it, or choose another --output-dir", name, folder)
 		}
 		ours[name] = true

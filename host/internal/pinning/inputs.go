@@ -16,7 +16,7 @@ import (
 // discover runs the pipelines, and returns what they fetched. No result comes from
 // the cache, where an earlier run's questions would pass for this one's.
 func (t *Target) discover(ctx context.Context, lock lockfile.Lock, mode inputs.Mode, renew func(lockfile.Key) bool) ([]lockfile.Input, error) {
-	pipelines, err := t.work.ChooseAll("")
+	pipelines, err := t.work.ChooseAll()
 	if err != nil {
 		return nil, err
 	}

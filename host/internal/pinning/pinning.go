@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/inputs"
 	"github.com/bulkhead/bulkhead/host/internal/lockfile"
+	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/target"
 	"github.com/bulkhead/bulkhead/host/internal/workspace"
@@ -44,7 +45,7 @@ type Change struct {
 // Target is what is pinned.
 type Target struct {
 	// Namespaces stands in for the live ones. It may be nil.
-	Namespaces func(context.Context) (map[string]map[string]string, error)
+	Namespaces pipeline.Namespaces
 
 	work    *workspace.Workspace
 	name    string // among the targets that share the lock file

@@ -26,6 +26,7 @@ type call struct {
 	depth  int
 
 	view  *files.View
+	seen  *observed
 	timer *sandbox.Timer
 	asked size.Bytes
 
@@ -113,8 +114,8 @@ func (c *call) run(ctx context.Context, input []byte) error {
 
 // reset puts the call where it is before the plugin's first question.
 func (c *call) reset() (err error) {
-	c.refusals, c.remarks, c.asked = nil, nil, 0
-	if c.view, err = c.job.view(c.step.grant); err == nil && c.caller != nil && c.step.trusted {
+	c.refusals, c.remarks, c.asked, c.seen = nil, nil, 0, new(observed)
+	if c.view, err = c.job.view(c.step.grant, c.seen); err == nil && c.caller != nil && c.step.trusted {
 		c.view.ShowFetchedBy(c.caller.view)
 	}
 	return err
@@ -129,7 +130,11 @@ func (c *call) answer(ctx context.Context, query wire.Query) (wire.Answer, error
 		return wire.Answer{Data: data}, err
 	}
 	answer, failure := c.view.Answer(query)
-	if failure != nil && failure.Refused() {
+	if failure == nil {
+		return answer, nil
+	} else if _, withheld := errors.AsType[files.Withheld](failure); withheld {
+		return answer, failure
+	} else if failure.Refused() {
 		c.refused(failure)
 	}
 	return answer, nil

@@ -37,7 +37,8 @@ func (c *call) callOther(ctx context.Context, r request) ([]byte, error) {
 	}
 
 	inner := &call{job: c.job, step: callee, caller: c, depth: c.depth + 1}
-	if err := inner.run(ctx, input); ctx.Err() != nil {
+	err = inner.run(ctx, input)
+	if c.seen.add(inner.seen); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil { // a limit or a crash, which a repeat may not meet, so no plugin may pass over it
 		return nil, fmt.Errorf("%s: %w", r.Plugin, inner.explain(err))

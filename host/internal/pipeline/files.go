@@ -16,11 +16,12 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // readFiles carries out a files step. It reads in turn and parses side by side.
-func (j *Job) readFiles(s *step) ([]resource.Object, error) {
-	view, err := j.view(files.Grant{Project: true})
+func (j *Job) readFiles(s *step, seen *observed) ([]resource.Object, error) {
+	view, err := j.view(files.Grant{Project: true}, seen)
 	if err != nil {
 		return nil, err
 	}
@@ -30,12 +31,13 @@ func (j *Job) readFiles(s *step) ([]resource.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := findFiles(view, full, map[string]bool{})
+		found, err := finder{view, seen, map[string]bool{}}.find(full)
 		if err != nil {
 			return nil, err
 		}
 		if len(found) == 0 {
-			j.Notify(fmt.Sprintf("%s: the folder %s holds no .yaml, .yml or .json file", s.label, files.FromRoot(full)))
+			j.Notify(fmt.Sprintf("%s: the folder %s holds no .yaml, .yml or .json file", s.label, text.OneLine(files.FromRoot(full))))
+			seen.gap(full, "holds no .yaml, .yml or .json file")
 		}
 		names = append(names, found...)
 	}
@@ -51,8 +53,8 @@ func (j *Job) readFiles(s *step) ([]resource.Object, error) {
 				failures[i] = fmt.Errorf("its files pass the output limit of %s\nhint: raise it with --plugin-output", j.listLimit())
 				break
 			}
-			if len(data) == 0 { // as a failed export leaves one, and its objects would be pruned
-				j.Notify(fmt.Sprintf("%s: the file %s is empty", s.label, files.FromRoot(name)))
+			if isBlank(data) {
+				j.Notify(fmt.Sprintf("%s: the file %s is empty", s.label, text.OneLine(files.FromRoot(name))))
 			}
 			parsers.Go(func() error {
 				objects[i], failures[i] = resource.Read(files.FromRoot(name), data)
@@ -69,46 +71,58 @@ func (j *Job) readFiles(s *step) ([]resource.Object, error) {
 	return slices.Concat(objects...), errors.Join(failures...)
 }
 
-// findFiles returns a file, or the YAML and JSON files at any depth under a
-// folder, in the order of their names. Names that start with a dot are skipped.
-// entered holds the folders seen so far, since links can lead to one twice.
-func findFiles(view *files.View, name string, entered map[string]bool) ([]string, error) {
-	resolved, kind, err := view.Resolve(name)
+// finder walks the folders of a files step.
+type finder struct {
+	view    *files.View
+	seen    *observed
+	entered map[string]bool // since links can lead to one folder twice
+}
+
+// find returns a file, or the YAML and JSON files at any depth under a folder, in the order
+// of their names. Names that start with a dot are skipped.
+func (f finder) find(name string) ([]string, error) {
+	resolved, kind, err := f.view.Resolve(name)
 	switch {
 	case err != nil:
 		return nil, err
 	case kind != wire.KindFolder:
 		return []string{name}, nil
-	case entered[resolved]:
+	case f.entered[resolved]:
 		return nil, nil
 	}
-	entered[resolved] = true
-
-	entries, err := view.List(name)
+	f.entered[resolved] = true
+	entries, err := f.view.List(name)
 	if err != nil {
 		return nil, err
 	}
 	var found []string
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name)
-		if strings.HasPrefix(entry.Name, ".") {
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(child)))
+		if strings.HasPrefix(entry.Name, ".") || !isManifest && !f.mayBeFolder(child, entry.Kind) {
 			continue
 		}
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(child))) {
-			// A link that leaves the project may hide a folder of objects, so
-			// it is an error. One that leads nowhere hides nothing.
-			_, kind, err := view.Resolve(child)
-			if errors.Is(err, fs.ErrNotExist) || err == nil && kind != wire.KindFolder {
-				continue
-			}
-		}
-		more, err := findFiles(view, child, entered)
+		more, err := f.find(child)
 		if err != nil {
 			return nil, err
 		}
 		found = append(found, more...)
 	}
 	return found, nil
+}
+
+// mayBeFolder is true for a link that leaves the project too, which is then an error: it may hide
+// a folder of objects.
+func (f finder) mayBeFolder(name string, kind wire.Kind) bool {
+	if kind != wire.KindLink {
+		return kind == wire.KindFolder
+	}
+	_, kind, err := f.view.Resolve(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		f.seen.gap(name, "is a link that leads nowhere")
+		return false
+	}
+	return err != nil || kind == wire.KindFolder
 }
 
 func (j *Job) listLimit() size.Bytes {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Finding is a plugin's result, traced to its source.
@@ -19,6 +20,8 @@ type Finding struct {
 	Ref      *abi.ResourceRef `json:"-"`
 	Field    string           `json:"field,omitempty"`
 	Message  string           `json:"message"`
+
+	destination abi.Destination
 }
 
 // Describe words the finding, without its step.
@@ -27,7 +30,7 @@ func (f Finding) Describe() string {
 	if !f.Severity.Fails() {
 		severity = string(f.Severity)
 	}
-	parts := []string{severity, f.Source, f.Object, f.Field, f.Message}
+	parts := []string{severity, text.OneLine(f.Source), f.Object, text.OneLine(f.Field), text.Quoted(f.Message)}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
@@ -42,6 +45,9 @@ func locate(results []abi.Result, step string, objects []resource.Object) []Find
 	findings := make([]Finding, len(results))
 	for i, result := range results {
 		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message)}
+		if result.Destination != nil {
+			f.destination = *result.Destination
+		}
 		if result.File != nil {
 			f.Source = result.File.Path
 		}
@@ -64,10 +70,10 @@ func describeFindings(findings []Finding) error {
 	if len(findings) == 1 {
 		return errors.New(findings[0].Describe())
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "%d findings", len(findings))
+	var page strings.Builder
+	fmt.Fprintf(&page, "%d findings", len(findings))
 	for _, f := range findings {
-		text.WriteString("\n  " + strings.ReplaceAll(f.Describe(), "\n", "\n    "))
+		page.WriteString("\n  " + strings.ReplaceAll(f.Describe(), "\n", "\n    "))
 	}
-	return errors.New(text.String())
+	return errors.New(page.String())
 }

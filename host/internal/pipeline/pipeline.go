@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/policy"
+	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
@@ -63,6 +64,15 @@ type Job struct {
 	cache  cache.Dir // empty to run every plugin
 	stored atomic.Bool
 
+	// alter, if set, changes each file that is read.
+	alter        func(name string, contents []byte) []byte
+	computes     bool              // a plugin makes or changes objects
+	destinations []abi.Destination // of the steps that have ended
+
+	mu      sync.Mutex // guards the next two
+	seen    observed
+	cluster provenance.Cluster
+
 	plugins sync.Map // by name
 	live    struct {
 		sync.Once
@@ -79,6 +89,8 @@ type Outcome struct {
 	Items    []resource.Item
 	Findings []Finding // those of a step that failed are in the error too
 	Logs     []string  // of the steps that succeeded: a label, and all that it logged
+	// Destinations are the clusters that the steps said their objects are for.
+	Destinations []abi.Destination
 }
 
 // Objects returns the items' objects.
@@ -110,6 +122,7 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 		return Outcome{}, err
 	}
 	steps = slices.DeleteFunc(steps, func(s *step) bool { return j.SkipValidators && s.role == abi.RoleValidate })
+	j.computes = slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil && s.role != abi.RoleValidate })
 	if named := j.Pipeline.Cluster; named != "" && j.Facts.ClusterName != "" && named != j.Facts.ClusterName {
 		return Outcome{}, fmt.Errorf("the pipeline is only for the cluster %q, so the name %q is refused\nhint: drop --cluster-name, or remove cluster from the pipeline", named, j.Facts.ClusterName)
 	}
@@ -144,17 +157,18 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 	// Only now is every Secret known, so only now can anything be shown.
 	for i := range outcome.Findings {
 		f := &outcome.Findings[i]
-		f.Message, f.Field = j.Masker.Mask(f.Message), j.Masker.Mask(f.Field)
+		f.Message, f.Field = j.Masker.MaskMessage(f.Message), j.Masker.Mask(f.Field)
 	}
 	for i := range outcome.Logs {
-		outcome.Logs[i] = j.Masker.Mask(outcome.Logs[i])
+		outcome.Logs[i] = j.Masker.MaskMessage(outcome.Logs[i])
 	}
+	outcome.Destinations = j.destinations
 	if j.stored.Load() {
 		j.cache.Trim(limit)
 	}
 	if err != nil {
 		outcome.Items = nil
-		err = cmp.Or(context.Cause(ctx), errors.New(j.Masker.Mask(err.Error())))
+		err = cmp.Or(context.Cause(ctx), errors.New(j.Masker.MaskMessage(err.Error())))
 	}
 	return outcome, err
 }
@@ -186,6 +200,11 @@ func (j *Job) runTogether(ctx context.Context, steps []*step, outcome *Outcome) 
 	for i, result := range results {
 		outcome.Findings = append(outcome.Findings, result.Findings...)
 		outcome.Logs = append(outcome.Logs, result.Logs...)
+		for _, f := range result.Findings {
+			if f.destination != (abi.Destination{}) && !slices.Contains(j.destinations, f.destination) {
+				j.destinations = append(j.destinations, f.destination)
+			}
+		}
 		switch steps[i].role {
 		case abi.RoleGenerate:
 			outcome.Items = j.replaceOrAppend(outcome.Items, result.Items)

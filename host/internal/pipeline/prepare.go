@@ -72,17 +72,22 @@ func (j *Job) prepareStep(s *step, declared manifest.Step) (err error) {
 
 // view returns the project as a grant and the policy show it. No view has the user's
 // keys in it, and if the job decrypts, none has a file that is encrypted.
-func (j *Job) view(grant files.Grant) (*files.View, error) {
+func (j *Job) view(grant files.Grant, seen *observed) (*files.View, error) {
 	grant.Bound = j.Policy.Readable()
 	view, err := j.Project.View(j.Dir, grant)
 	if err != nil {
 		return nil, err
 	}
-	view.Filter = func(name string, contents []byte) ([]byte, error) {
-		if err := j.Keys.Guard(contents); err != nil || !j.Decrypt {
-			return contents, err
+	seen.views = append(seen.views, view)
+	view.Filter = func(name string, contents []byte) (_ []byte, err error) {
+		if err = j.Keys.Guard(contents); err == nil && j.Decrypt {
+			contents, err = j.Keys.Decrypt(name, contents, j.Masker.LearnValues)
 		}
-		return j.Keys.Decrypt(name, contents, j.Masker.LearnValues)
+		if j.alter != nil {
+			contents = j.alter(name, contents)
+		}
+		seen.file(name, contents)
+		return contents, err
 	}
 	return view, nil
 }
@@ -120,7 +125,7 @@ func (j *Job) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 		}
 		s.grant.Paths = append(s.grant.Paths, path)
 	}
-	if _, err := j.view(s.grant); err != nil {
+	if _, err := j.view(s.grant, new(observed)); err != nil {
 		return fmt.Errorf("read: %w", err)
 	}
 	if s.config, err = j.functionConfig(s); err != nil {
@@ -170,7 +175,9 @@ func (j *Job) readNamed(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	view, err := j.view(files.Grant{Project: true})
+	var seen observed
+	defer j.keep(&seen)
+	view, err := j.view(files.Grant{Project: true}, &seen)
 	if err != nil {
 		return nil, err
 	}

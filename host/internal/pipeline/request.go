@@ -97,18 +97,25 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 type Facts struct {
 	ClusterName string
 
+	// Required is set for the validators of a policy.
+	Required *abi.Required
 	// Node is the JSON of a machine's facts. It makes the pipeline a node's.
 	Node json.RawMessage
 
-	// Namespaces returns the labels of the live Namespaces, by name. It is nil
-	// if there is no cluster to ask.
-	Namespaces func(context.Context) (map[string]map[string]string, error)
+	// Namespaces is nil if there is no cluster to ask.
+	Namespaces Namespaces
 }
+
+// Namespaces returns the labels of the live Namespaces, by name. It is given the destinations
+// that the steps have stated so far.
+type Namespaces func(context.Context, []abi.Destination) (map[string]map[string]string, error)
 
 func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 	what := "cannot learn the fact " + strconv.Quote(name)
 	var value any
 	switch j := c.job; {
+	case name == abi.FactRequired:
+		value = j.Facts.Required
 	case !slices.Contains(manifest.Facts, name):
 		return wire.Refuse(abi.CodeUnsupported, what+": this host has no such fact"), nil
 	case !slices.Contains(c.step.Facts, name):
@@ -118,7 +125,7 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 	case name == abi.FactClusterName && j.Facts.ClusterName == "":
 		err = errors.New("the cluster has no name\nhint: set cluster in the pipeline, or pass --cluster-name")
 	case name == abi.FactClusterName:
-		value = j.Facts.ClusterName
+		value, c.seen.clusterName = j.Facts.ClusterName, true
 	case name == abi.FactNode && j.Facts.Node == nil:
 		err = errors.New("this command renders for no node\nhint: use `bulkhead node plan`")
 	case name == abi.FactNode:
@@ -136,6 +143,6 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 
 // namespaces asks once, so that all steps see the same.
 func (j *Job) namespaces(ctx context.Context) (map[string]map[string]string, error) {
-	j.live.Do(func() { j.live.labels, j.live.err = j.Facts.Namespaces(ctx) })
+	j.live.Do(func() { j.live.labels, j.live.err = j.Facts.Namespaces(ctx, j.destinations) })
 	return j.live.labels, j.live.err
 }

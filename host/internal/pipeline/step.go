@@ -11,12 +11,15 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/sops"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // runStep returns what a generator made, or the whole list as a transformer left it.
 func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Outcome, error) {
 	if s.plugin == nil {
-		read, err := j.readFiles(s)
+		seen := &observed{byHost: true}
+		defer j.keep(seen)
+		read, err := j.readFiles(s, seen)
 		j.Masker.Learn(read...)
 		return Outcome{Items: AsItems(read)}, err
 	}
@@ -36,12 +39,17 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 		return Outcome{}, err
 	}
 	call := &call{job: j, step: s}
-	if err := call.run(ctx, input); err != nil {
-		return Outcome{}, call.explain(err)
+	var items []resource.Item
+	var findings []Finding
+	if err = call.run(ctx, input); err == nil {
+		_, items, findings, err = j.interpret(s, call.Result, selection.chosen)
 	}
-	_, items, findings, err := j.interpret(s, call.Result, selection.chosen)
-	if err != nil {
+	if j.keep(call.seen); err != nil {
+		j.learnUnparsed(call.seen)
 		return Outcome{Findings: findings}, call.explain(err)
+	}
+	if call.seen.clusterName {
+		j.noteClusters(selection.chosen)
 	}
 
 	if j.Facts.Node != nil && s.role != abi.RoleValidate {
@@ -52,7 +60,7 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 
 	outcome := Outcome{Items: selection.merge(items), Findings: findings}
 	if log := call.log(); log != "" {
-		outcome.Logs = []string{s.label + ": " + log}
+		outcome.Logs = []string{s.label + ": " + text.Quoted(log)}
 	}
 	if s.Selectors != nil && len(objects) > 0 && len(selection.chosen) == 0 {
 		outcome.Logs = append(outcome.Logs, s.label+": warning: its selectors choose no object; kinds and names must match exactly")
@@ -107,7 +115,7 @@ func (c *call) explain(err error) error {
 		return fmt.Errorf("%s\nhint: %s", message, hint)
 	}
 	if log := c.log(); log != "" {
-		message += "\n  " + strings.ReplaceAll(log, "\n", "\n  ")
+		message += "\n  | " + strings.ReplaceAll(log, "\n", "\n  | ")
 		// Go refuses such a size itself, so it never meets the limit on memory.
 		if strings.Contains(log, "panic: runtime error: makeslice: len out of range") {
 			hints += "\nhint: it asked for a list or a string of an impossible size; look for one in its input that grows without end"

@@ -13,12 +13,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/revision"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	"github.com/bulkhead/bulkhead/host/internal/tree"
 	"github.com/bulkhead/bulkhead/internal/size"
@@ -84,12 +84,7 @@ func (c *clone) watchSize(ctx context.Context, stop context.CancelCauseFunc) {
 func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
 	settings := []string{"--git-dir", c.dir, "-c", "http.followRedirects=false", "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
 	git := exec.CommandContext(ctx, "git", append(settings, args...)...)
-	// In a hook, git has told us of another repository.
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"}, name)
-	})
-	git.Dir, git.Env = c.dir, append(inherited, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file", "LC_ALL=C")
+	git.Dir, git.Env = c.dir, append(revision.Environment(), "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file", "LC_ALL=C")
 	git.Stdin, git.WaitDelay = bytes.NewReader(stdin), time.Second
 	// A small repository can repeat its folders into a listing of any length.
 	limit := cmp.Or(c.Size, tree.MaxSize)

@@ -111,6 +111,8 @@ type Item struct {
 
 	// Input is the position of the item that this one was made from, or -1.
 	Input int
+	// PassedOn says that the plugin returned that very item, and not just one with its identity.
+	PassedOn bool
 }
 
 // Items returns the objects, without their bookkeeping annotations. One that
@@ -135,7 +137,7 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 		}
 		item := Item{Object: object, Input: -1}
 		if i, err := strconv.Atoi(id); err == nil && i >= 0 && i < len(inputs) {
-			item.Input, tracked[i] = i, true
+			item.Input, item.PassedOn, tracked[i] = i, true, true
 		} else if i, found := positions[object.ID()]; found {
 			item.Input, guessed[len(items)] = i, cmp.Or(path, step)
 		}

@@ -3,7 +3,11 @@
 // float64 unless it was written as a float.
 package resource
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/text"
+)
 
 // Object is one resource. Its fields are never changed in place.
 type Object struct {
@@ -39,13 +43,19 @@ func Group(apiVersion string) string {
 	return ""
 }
 
-// String names the object for people: "Deployment shop/web" or "Namespace shop".
+// String names the object for people, on one line: "Deployment shop/web" or "Namespace shop".
 func (id ID) String() string {
 	if id.Namespace == "" {
-		return id.Kind + " " + id.Name
+		return text.OneLine(id.Kind + " " + id.Name)
 	}
-	return id.Kind + " " + id.Namespace + "/" + id.Name
+	return text.OneLine(id.Kind + " " + id.Namespace + "/" + id.Name)
 }
+
+// The group and the kind of the objects that give Config Sync's clusters their labels.
+const (
+	ClusterGroup = "clusterregistry.k8s.io"
+	ClusterKind  = "Cluster"
+)
 
 // SelectorKeys are Config Sync's annotations that limit an object to some clusters
 // or namespaces. Until a step has evaluated them, the object is not what it says.

@@ -13,12 +13,12 @@ import (
 // Lists are flattened, and empty documents are skipped.
 func Read(source string, data []byte) ([]Object, error) {
 	data, err := text.Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+	var documents []document
+	if err == nil {
+		documents, err = parse(data, kubectlDialect)
 	}
-	documents, err := parse(data, kubectlDialect)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+		return nil, fmt.Errorf("%s: %w", text.OneLine(source), err)
 	}
 	var objects []Object
 	for _, document := range documents {
@@ -34,7 +34,7 @@ func Read(source string, data []byte) ([]Object, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", source, document.line, err)
+			return nil, fmt.Errorf("%s: line %d: %w", text.OneLine(source), document.line, err)
 		}
 	}
 	return objects, nil

@@ -139,7 +139,7 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		"```yaml\n" + head + "```":               "hint: remove the Markdown fence",
 		"// note\n" + jsonHead + "\n{\"a\": 1}}": "hint: JSON has no comments",
 		"x:\u00a01\n" + head:                     "hint: the file has no-break spaces",
-		head + "x: .inf":                         "line 4: .inf is not a number that JSON can hold",
+		head + "x: .inf":                         "line 4: the value is not a number that JSON can hold",
 		head + "x: {<<: 1}":                      "<< takes a map",
 		head + "---\nreplicas: 3":                "line 5: not a Kubernetes object: it has no kind",
 		"just text":                              "found a string where a Kubernetes object should be",

@@ -69,6 +69,10 @@ func parseYAML(data []byte, d dialect) ([]document, error) {
 
 func explainYAMLError(data []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if alias := regexp.MustCompile(`anchor '(.*)'`).FindStringSubmatch(message); alias != nil { // which may be a password
+		before, _, _ := bytes.Cut(data, []byte("*"+alias[1]))
+		return fmt.Errorf("line %d: a value that starts with * is an alias, and this one has no anchor before it\nhint: if it is text, put it in quotes", 1+bytes.Count(before, []byte("\n")))
+	}
 	switch {
 	case strings.Contains(message, "exceeded max depth"):
 		return errTooDeep
@@ -195,7 +199,7 @@ func (d dialect) convertScalar(node *yaml.Node) (value, error) {
 		return value{kind: boolKind, text: fmt.Sprint(decoded)}, nil
 	case float64:
 		if math.IsInf(decoded, 0) || math.IsNaN(decoded) {
-			return value{}, fmt.Errorf("%s is not a number that JSON can hold\nhint: quote it", node.Value)
+			return value{}, errors.New("the value is not a number that JSON can hold\nhint: quote it")
 		}
 		if isInteger(node.Value) && json.Valid([]byte(node.Value)) {
 			return value{kind: numberKind, text: node.Value}, nil // too large for 64 bits

@@ -7,16 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/manifest"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // Label is what messages about the pipeline start with.
-func (p *Pipeline) Label() string {
-	if p.Name == "" {
-		return ""
-	}
-	return p.Name + ": "
-}
+func (p *Pipeline) Label() string { return manifest.Label(p.Name) }
 
 func (p *Pipeline) count(action Action) int {
 	return len(slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return c.Action != action }))
@@ -52,6 +48,9 @@ func (r *Review) Summary() string {
 	}
 	if n := len(r.Grants) + len(r.Pins); n > 0 {
 		summary += fmt.Sprintf("; changes to grants and pins: %d", n)
+	}
+	if n := len(r.Ignored); n > 0 {
+		summary += fmt.Sprintf("; files that git ignores, and that are not compared: %d", n)
 	}
 	return fmt.Sprintf("against %.12s: %s", r.Base, summary)
 }

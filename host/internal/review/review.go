@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,9 +28,10 @@ import (
 // Options say what to compare. Base must be set.
 type Options struct {
 	workspace.Options
-	All        bool // Pipeline is then a pattern
+	All        bool
+	Patterns   []string // with All, of the pipelines
 	Only       only.Filter
-	Namespaces func(context.Context) (map[string]map[string]string, error)
+	Namespaces pipeline.Namespaces
 }
 
 // Review is what a change does. No value of a Secret is in it.
@@ -40,6 +40,8 @@ type Review struct {
 	Grants    []Setting   `json:"grants"`
 	Pins      []Setting   `json:"pins"`
 	Pipelines []*Pipeline `json:"pipelines"`
+	// Ignored are the files that were read and that git ignores. Both sides have them as they are now.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // Pipeline is what the change does to one pipeline's objects.
@@ -52,8 +54,16 @@ type Pipeline struct {
 
 	Findings []pipeline.Finding `json:"findings,omitempty"`
 
-	before, after []resource.Object
-	homes         [2]string
+	before, after side
+}
+
+// side is a pipeline's render at the base, or in the work tree.
+type side struct {
+	manifest.Pipeline
+	pipeline.Outcome
+	objects   []resource.Object
+	encrypted map[string][]byte
+	err       error
 }
 
 // Change is one object that differs.
@@ -86,141 +96,177 @@ func (r *Review) Differs() bool {
 	return len(r.Grants)+len(r.Pins) > 0 || slices.ContainsFunc(r.Pipelines, func(p *Pipeline) bool { return len(p.Changes) > 0 })
 }
 
-// comparison is one call of Compare. A side is nil where the target is not there.
+// comparison is one call of Compare.
 type comparison struct {
 	Options
-	base, head *workspace.Workspace
-	masker     secret.Masker // one for all, since a value may move between pipelines
+	change *workspace.Change
+	masker secret.Masker // one for all, since a value may move between pipelines
 }
 
 // Compare renders the base and the checkout. If some pipelines fail, it returns the
 // review beside their errors.
-func Compare(ctx context.Context, target string, options Options) (*Review, error) {
+func Compare(ctx context.Context, target string, options Options) (_ *Review, err error) {
 	c := &comparison{Options: options}
-	var baseErr, headErr error
-	var opening sync.WaitGroup
-	opening.Go(func() { c.base, baseErr = workspace.OpenBase(ctx, target, c.Options.Options) })
-	c.head, headErr = workspace.Open(ctx, target, c.Options.Options)
-	opening.Wait()
-	for _, side := range c.sides() {
-		defer side.Close()
+	if c.change, err = workspace.OpenChange(ctx, target, options.Options); err != nil {
+		return nil, err
 	}
-	switch {
-	case headErr != nil && (c.base == nil || !errors.Is(headErr, workspace.ErrNoTarget)):
-		return nil, headErr
-	case baseErr != nil && !errors.Is(baseErr, workspace.ErrNoTarget):
-		return nil, fmt.Errorf("at %s: %w", c.Base, baseErr)
-	}
-
-	r := &Review{Base: c.sides()[0].Commit}
+	defer c.change.Close()
 	names, err := c.choose()
 	if err != nil {
 		return nil, err
 	}
-	r.Grants = compareSettings(grantsOf(c.base, names), grantsOf(c.head, names))
-	if r.Pins, err = c.comparePins(); err != nil {
+	r := &Review{Base: c.change.Commit}
+	for _, name := range names {
+		r.Pipelines = append(r.Pipelines, &Pipeline{Name: name, Changes: []Change{}})
+	}
+
+	// The base goes first, since what it reads decides what the head may.
+	basePins, err := pinsOf(c.change.Base)
+	if err != nil {
+		return nil, fmt.Errorf("at %s: %w", c.Base, err)
+	}
+	var implicit side
+	if c.change.AddsManifest() {
+		implicit = c.render(ctx, c.change.Base, "")
+	} else {
+		eachPipeline(r, func(p *Pipeline) { p.before = c.render(ctx, c.change.Base, p.Name) })
+	}
+	headPins, err := pinsOf(c.change.Head)
+	if err != nil {
 		return nil, err
 	}
-	var group errgroup.Group
-	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	failures := make([]error, len(names))
-	for i, name := range names {
-		p := &Pipeline{Name: name, Changes: []Change{}}
-		r.Pipelines = append(r.Pipelines, p)
-		group.Go(func() error { failures[i] = c.render(ctx, p); return nil })
-	}
-	if _ = group.Wait(); ctx.Err() != nil { // failures holds the errors
+	if eachPipeline(r, func(p *Pipeline) { p.after = c.render(ctx, c.change.Head, p.Name) }); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
+	}
+	if c.change.AddsManifest() {
+		c.shareOut(r, implicit)
 	}
 
 	// Only now is every Secret known.
-	for i, p := range r.Pipelines {
-		if failures[i] == nil {
-			failures[i] = c.compareObjects(p)
-		}
-		for i := range p.Findings {
-			p.Findings[i].Message = c.masker.Mask(p.Findings[i].Message)
-		}
-		if failures[i] != nil {
-			p.Error = c.masker.Mask(failures[i].Error())
-			failures[i] = errors.New(p.Label() + p.Error)
+	var failures error
+	for _, p := range r.Pipelines {
+		if err := c.conclude(p); err != nil {
+			p.Error = c.masker.Mask(err.Error())
+			failures = errors.Join(failures, errors.New(p.Label()+p.Error))
 		}
 	}
+	r.Grants, r.Pins, r.Ignored = c.compareGrants(r, names), c.comparePins(r, basePins, headPins), c.change.Ignored()
 	slices.SortStableFunc(r.Pipelines, func(a, b *Pipeline) int { return min(b.count(Delete), 1) - min(a.count(Delete), 1) })
-	return r, cmp.Or(errors.Join(failures...), c.Only.Check())
+	return r, cmp.Or(failures, c.Only.Check())
 }
 
-func (c *comparison) sides() []*workspace.Workspace {
-	return slices.DeleteFunc([]*workspace.Workspace{c.head, c.base}, func(w *workspace.Workspace) bool { return w == nil })
+func eachPipeline(r *Review, do func(*Pipeline)) {
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for _, p := range r.Pipelines {
+		group.Go(func() error { do(p); return nil })
+	}
+	_ = group.Wait() // each pipeline holds its own error
 }
 
 // choose returns the pipelines to compare. One of them, or a variable, need be known to
 // only one side.
 func (c *comparison) choose() (names []string, err error) {
-	sides := c.sides()
+	sides := c.change.Sides()
+	if c.change.AddsManifest() {
+		sides = sides[:1]
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Vars)) {
 		unknown := func(w *workspace.Workspace) error { return w.Manifest.CheckGiven(map[string]string{name: ""}) }
 		if err := unknown(sides[0]); err != nil && unknown(sides[len(sides)-1]) != nil {
 			return nil, err
 		}
 	}
-	for _, side := range sides {
-		if _, known := side.Manifest.Pipelines[c.Pipeline]; known && !c.All {
-			names = append(names, c.Pipeline)
-		} else if c.All || c.Pipeline == "" && len(sides[0].Manifest.Pipelines) == 1 {
-			found, _ := side.Manifest.Ordered(c.Pipeline) // a malformed pattern finds none
-			names = append(names, found...)
+	patterns := c.Patterns
+	if len(patterns) == 0 {
+		patterns = []string{c.Pipeline}
+	}
+	for _, pattern := range patterns {
+		chosen := len(names)
+		for _, side := range sides {
+			if _, known := side.Manifest.Pipelines[pattern]; known && !c.All {
+				names = append(names, pattern)
+			} else if c.All || pattern == "" && len(sides[0].Manifest.Pipelines) == 1 {
+				found, _ := side.Manifest.Ordered(pattern) // a malformed pattern finds none
+				names = append(names, found...)
+			}
+		}
+		if len(names) == chosen {
+			_, err = sides[0].Choose(pattern)
+			return nil, err
 		}
 	}
-	if len(names) == 0 {
-		_, err = sides[0].Choose(c.Pipeline)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names))), err
+	return slices.Compact(slices.Sorted(slices.Values(names))), nil
 }
 
-func (c *comparison) render(ctx context.Context, p *Pipeline) error {
-	// In turn, so that the second finds in the cache what the change left alone.
-	after, head, err := c.renderSide(ctx, c.head, p.Name)
-	for _, log := range after.Logs {
-		c.Notify(p.Label() + log)
+func (c *comparison) render(ctx context.Context, w *workspace.Workspace, name string) (s side) {
+	if w == nil || w.Manifest.Pipelines[name].Steps == nil {
+		return s
 	}
-	if p.Findings = after.Findings; err != nil {
-		return err
+	if s.Pipeline, s.err = w.Choose(name); s.err != nil {
+		return s
 	}
-	before, base, err := c.renderSide(ctx, c.base, p.Name)
-	if err != nil {
-		return fmt.Errorf("at %s: %w", c.Base, err)
+	job := w.Job(s.Pipeline)
+	job.Masker, job.Facts.Namespaces = &c.masker, c.Namespaces
+	s.Outcome, s.err = w.Run(ctx, job)
+	s.objects, s.encrypted = s.Objects(), job.Encrypted()
+	return s
+}
+
+// shareOut gives the pipelines of a new manifest the objects that the target had without one. If all
+// pipelines are compared, what none of them has is deleted. A base that does not render had no objects.
+func (c *comparison) shareOut(r *Review, implicit side) {
+	taken := map[resource.ID]bool{}
+	for _, p := range r.Pipelines {
+		p.before.Namespace = p.after.Namespace
+		has := map[resource.ID]bool{}
+		for _, object := range p.after.objects {
+			has[object.ID()], taken[object.ID()] = true, true
+		}
+		p.before.objects = slices.DeleteFunc(slices.Clone(implicit.objects), func(o resource.Object) bool { return !has[o.ID()] })
 	}
-	p.before, p.after, p.homes = before.Objects(), after.Objects(), [2]string{base.Namespace, head.Namespace}
-	if base.Steps != nil && base.ApplySet != "" && (base.ApplySet != head.ApplySet || base.Namespace != head.Namespace || base.Context != head.Context) {
+	left := slices.DeleteFunc(implicit.objects, func(o resource.Object) bool { return taken[o.ID()] })
+	whole := len(r.Pipelines) == len(c.change.Head.Manifest.Pipelines) && !slices.ContainsFunc(r.Pipelines, func(p *Pipeline) bool { return p.after.err != nil })
+	switch {
+	case !whole || len(left) == 0:
+	case len(r.Pipelines) == 1:
+		r.Pipelines[0].before.objects = append(r.Pipelines[0].before.objects, left...)
+	default:
+		r.Pipelines = append(r.Pipelines, &Pipeline{Changes: []Change{}, before: side{objects: left}})
+	}
+}
+
+// conclude compares a pipeline's two renders.
+func (c *comparison) conclude(p *Pipeline) error {
+	base, head := p.before, p.after
+	for _, log := range head.Logs {
+		c.Notify(p.Label() + c.masker.Mask(log))
+	}
+	p.Findings = head.Findings
+	for i := range p.Findings {
+		p.Findings[i].Message = c.masker.Mask(p.Findings[i].Message)
+	}
+	switch {
+	case head.err != nil:
+		return head.err
+	case base.err != nil:
+		return fmt.Errorf("at %s: %w", c.Base, base.err)
+	case base.ApplySet != "" && (base.ApplySet != head.ApplySet || base.Namespace != head.Namespace || base.Context != head.Context):
 		p.Note = fmt.Sprintf("nothing will prune the set %s any more; `bulkhead delete` removes it", base.ApplySet)
 	}
-	return nil
-}
-
-func (c *comparison) renderSide(ctx context.Context, w *workspace.Workspace, name string) (outcome pipeline.Outcome, p manifest.Pipeline, err error) {
-	if w == nil || w.Manifest.Pipelines[name].Steps == nil {
-		return outcome, p, nil
-	}
-	if p, err = w.Choose(name); err != nil {
-		return outcome, p, err
-	}
-	job := w.Job(p)
-	job.Masker, job.Facts.Namespaces = &c.masker, c.Namespaces
-	outcome, err = w.Run(ctx, job)
-	return outcome, p, err
+	return c.compareObjects(p)
 }
 
 func (c *comparison) compareObjects(p *Pipeline) error {
 	pairs := map[resource.ID][2]resource.Object{}
-	for side, objects := range [][]resource.Object{p.before, p.after} {
-		for _, object := range objects {
-			if id := object.ID(); c.Only.Chooses(id, p.homes[side]) {
-				if id.Namespace == p.homes[side] && p.homes[0] == p.homes[1] { // to name it changes nothing
+	for i, s := range []side{p.before, p.after} {
+		for _, object := range s.objects {
+			if id := object.ID(); c.Only.Chooses(id, s.Namespace) {
+				if id.Namespace == s.Namespace && p.before.Namespace == p.after.Namespace { // to name it changes nothing
 					id.Namespace = ""
 				}
 				pair := pairs[id]
-				pair[side] = object
+				pair[i] = object
 				pairs[id] = pair
 			}
 		}

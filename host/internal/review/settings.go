@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/workspace"
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
 // Setting is a grant or a pin that changed. A value is empty where it is not set.
@@ -79,16 +81,45 @@ func grantsOf(w *workspace.Workspace, pipelines []string) settings {
 	return s
 }
 
-func (c *comparison) comparePins() ([]Setting, error) {
-	after, err := pinsOf(c.head)
-	if err != nil {
-		return nil, err
+// compareGrants also tells of a manifest that is new, and of a source that names another cluster.
+func (c *comparison) compareGrants(r *Review, pipelines []string) []Setting {
+	before, after := grantsOf(c.change.Base, pipelines), grantsOf(c.change.Head, pipelines)
+	if c.change.AddsManifest() {
+		before["target"], after["target"] = string(c.change.Base.Target.Kind), string(c.change.Head.Target.Kind)
 	}
-	before, err := pinsOf(c.base)
-	if err != nil {
-		return nil, fmt.Errorf("at %s: %w", c.Base, err)
+	for _, p := range r.rendered() {
+		for i, s := range []side{p.before, p.after} {
+			for _, to := range s.Destinations {
+				[]settings{before, after}[i].add(p.Label()+"destination", cmp.Or(to.Server, to.Context))
+			}
+		}
 	}
-	return compareSettings(before, after), nil
+	return compareSettings(before, after)
+}
+
+// rendered returns the pipelines that rendered on both sides.
+func (r *Review) rendered() []*Pipeline {
+	return slices.DeleteFunc(slices.Clone(r.Pipelines), func(p *Pipeline) bool { return p.Error != "" || p.before.Steps == nil || p.after.Steps == nil })
+}
+
+// comparePins adds the files whose effect a review cannot show, since it decrypts nothing and
+// installs no library.
+func (c *comparison) comparePins(r *Review, before, after settings) []Setting {
+	locks := [2]map[string]string{}
+	locks[0], locks[1] = c.change.LibraryPins()
+	for i, pins := range []settings{before, after} {
+		for name, digest := range locks[i] {
+			pins[name+" (git ignores what it installs, so the effect is not shown)"] = digest
+		}
+		for _, p := range r.rendered() {
+			for name, contents := range []side{p.before, p.after}[i].encrypted {
+				if _, err := resource.Read(name, contents); err != nil { // or else its objects show the change
+					pins[name+" (it is encrypted, so the effect is not shown)"] = string(store.DigestOf(contents))
+				}
+			}
+		}
+	}
+	return compareSettings(before, after)
 }
 
 // pinsOf lists the digest of each input and plugin, also of those kept in the project.

@@ -36,6 +36,8 @@ type Masker struct {
 	// masking costs one look-up for each byte of text.
 	byPrefix map[string][]string
 	unsorted map[string]bool // the prefixes that were added to since the last Mask
+	// starts has a bit for the first two bytes of each spelling, which spares most of those look-ups.
+	starts *[1 << 16 / 64]uint64
 }
 
 // Learn remembers the data and stringData values of the Secrets among objects,
@@ -156,10 +158,17 @@ func (m *Masker) add(text string, shortest int) {
 		return
 	}
 	if m.byPrefix == nil {
-		m.byPrefix, m.unsorted = map[string][]string{}, map[string]bool{}
+		m.byPrefix, m.unsorted, m.starts = map[string][]string{}, map[string]bool{}, new([1 << 16 / 64]uint64)
 	}
+	word, bit := startOf(text)
+	m.starts[word] |= bit
 	prefix := text[:minValue]
 	m.byPrefix[prefix], m.unsorted[prefix] = append(m.byPrefix[prefix], text), true
+}
+
+func startOf(text string) (word int, bit uint64) {
+	pair := int(text[0])<<8 | int(text[1])
+	return pair / 64, 1 << (pair % 64)
 }
 
 // longest returns the length of the longest of the sorted values that text starts with, or 0.
@@ -180,6 +189,12 @@ func longest(values []string, text string) int {
 	}
 }
 
+func (m *Masker) isEmpty() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.byPrefix) == 0
+}
+
 // Mask returns text with each learned value, plain, quoted or in base64,
 // replaced by Placeholder. Values that overlap become one Placeholder. A value
 // of fewer than four bytes is hidden only in its base64 form.
@@ -198,6 +213,9 @@ func (m *Masker) Mask(text string) string {
 	var masked strings.Builder
 	done := 0 // text[:done] is copied or hidden
 	for i := 0; i+minValue <= len(text); i++ {
+		if word, bit := startOf(text[i:]); m.starts[word]&bit == 0 {
+			continue
+		}
 		end := i + longest(m.byPrefix[text[i:i+minValue]], text[i:])
 		if end <= max(i, done) {
 			continue

@@ -2,8 +2,11 @@ package sops
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -17,22 +20,59 @@ func isSecret(object resource.Object) bool {
 	return object.Kind == "Secret" && object.APIVersion == "v1"
 }
 
-// IsEncrypted reports whether an object has an encrypted value, or is a Secret that was
-// generated from an encrypted file.
-func IsEncrypted(object resource.Object) bool {
-	if isSealed(object.JSON) {
-		return true
+// HasEncryptedValues reports whether a file has any.
+func HasEncryptedValues(contents []byte) bool { return isSealed(contents) }
+
+// EncryptedValues returns those of a file as they are written, without its comments and its own check.
+func EncryptedValues(contents []byte) (values []string) {
+	check := regexp.MustCompile(`(^|[\s"{,]|sops_)mac"?\s*[:=]\s*["']?$`)
+	for _, at := range sealedValue().FindAllSubmatchIndex(contents, -1) {
+		if kind := contents[at[8]:at[9]]; string(kind) != "comment" && !check.Match(contents[max(0, at[0]-32):at[0]]) {
+			values = append(values, string(contents[at[0]:at[1]]))
+		}
 	}
+	return values
+}
+
+// WithStandIns returns a file in which each encrypted value is another value of its type.
+func WithStandIns(contents []byte) []byte {
+	return sealedValue().ReplaceAllFunc(contents, func(sealed []byte) []byte {
+		switch string(sealedValue().FindSubmatch(sealed)[4]) {
+		case "bool":
+			return []byte("false")
+		case "int", "float":
+			return []byte("7919")
+		}
+		return fmt.Appendf(nil, "standinx%.8x", sha256.Sum256(sealed)) // which is a name, and base64
+	})
+}
+
+// texts returns an object's JSON and, for a Secret, each value of its data.
+func texts(object resource.Object) [][]byte {
+	all := [][]byte{object.JSON}
 	var secret struct{ Data map[string]string }
 	if isSecret(object) {
 		_ = json.Unmarshal(object.JSON, &secret) // the values that are strings are still filled in
 	}
 	for _, value := range secret.Data {
-		if plain, _ := base64.StdEncoding.DecodeString(value); isSealed(plain) {
-			return true
+		plain, _ := base64.StdEncoding.DecodeString(value) // what is not base64 has been seen as it is
+		all = append(all, plain)
+	}
+	return all
+}
+
+// IsEncrypted reports whether an object has an encrypted value, or is a Secret that was
+// generated from an encrypted file.
+func IsEncrypted(object resource.Object) bool { return slices.ContainsFunc(texts(object), isSealed) }
+
+// EncryptedValuesOf returns the values that make an object encrypted.
+func EncryptedValuesOf(object resource.Object) (values []string) {
+	for _, text := range texts(object) {
+		if isSealed(text) {
+			values = append(values, sealedValue().FindAllString(string(text), -1)...)
 		}
 	}
-	return false
+	return values
 }
 
 // StandIns gives each encrypted Secret the shape that it has once decrypted, so that a

@@ -74,6 +74,7 @@ func At(project *files.Project, name string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
+	defer view.Keep()
 	dir, kind, err := view.Resolve(name)
 	if err != nil {
 		return Target{}, err

@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
@@ -17,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/policy"
 	"github.com/bulkhead/bulkhead/host/internal/revision"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // readPolicy opens the policy's folder as a project of its own.
@@ -31,16 +34,10 @@ func (w *Workspace) readPolicy(ctx context.Context) (err error) {
 		if w.required, err = files.Open(w.Files.Root(), nil); err != nil {
 			return err
 		}
-		disk, err := revision.Open(ctx, w.Files.Root(), w.Commit, true)
-		if err != nil {
-			return err
-		}
-		w.required.Replace(disk)
+		w.required.Replace(w.change.Committed())
 	} else {
 		if w.Base != "" && w.sharesCheckout() {
 			return errors.New("it is outside the project root, and yet in the checkout that has the change\nhint: widen the root with --root, so that it is read from the base; or keep it elsewhere")
-		} else if outside == nil {
-			w.Notify("warning: the policy is within the project, so a change can edit it too; keep it elsewhere, or pass --base to read it from there")
 		}
 		w.requiredDir = abi.SourceDir
 		if w.required, err = files.Open(filepath.Dir(w.Policy), nil); err != nil {
@@ -58,7 +55,29 @@ func (w *Workspace) readPolicy(ctx context.Context) (err error) {
 	if w.ceiling = rules.Ceiling(); !w.atBase {
 		w.Rules = rules
 	}
+	if err == nil && w.Base == "" && w.Files.Root() != "" && (outside == nil || w.sharesCheckout()) {
+		err = w.checkUnedited(ctx)
+	}
 	return err
+}
+
+// checkUnedited refuses a policy in the project's own checkout that the work at hand has changed.
+func (w *Workspace) checkUnedited(ctx context.Context) error {
+	paths := []string{filepath.Base(w.Policy)}
+	for _, step := range w.Rules.Required.Steps {
+		paths = append(append(paths, step.Read...), step.ConfigPath)
+	}
+	for _, entry := range w.Rules.Plugins {
+		paths = append(paths, entry.Source, entry.Key)
+	}
+	edited, trunk := revision.Edited(ctx, w.required.Root(), slices.DeleteFunc(paths, func(name string) bool { return name == "" }))
+	if len(edited) > 0 {
+		return fmt.Errorf("it is within the project, and %s is not as %s has it, so the change would judge itself\n"+
+			"hint: keep the policy outside the project, or review with `diff --base`, which reads it from the base", text.OneLine(edited[0]), trunk)
+	} else if trunk != revision.RemoteTrunk {
+		w.Notify("warning: the policy is within the project, and git knows no default branch to compare it with; keep it elsewhere, or pass --base to read it from there")
+	}
+	return nil
 }
 
 // sharesCheckout reports whether the policy is in a checkout of which the project is a folder
@@ -93,6 +112,8 @@ func (w *Workspace) Run(ctx context.Context, job *pipeline.Job) (pipeline.Outcom
 		Engine: &w.engine, NoCache: w.NoCache, Notify: job.Notify,
 	}
 	required.Pipeline.Namespace = job.Pipeline.Namespace
+	required.Facts.ClusterName = w.ClusterName // and not the name that the change gives
+	required.Facts.Required = &abi.Required{Namespace: cmp.Or(w.Namespace, job.Pipeline.Namespace)}
 	checked, err := required.Run(ctx)
 	for _, finding := range checked.Findings {
 		finding.Step = "the policy's " + finding.Step

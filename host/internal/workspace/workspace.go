@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/files"
@@ -37,7 +38,10 @@ type Options struct {
 	// Base is the revision that the checkout is a change to. Nothing is then decrypted,
 	// and a policy within the project is read from there.
 	Base string
-
+	// AllowRead are places on disk that git ignores, and that a change may read all the same.
+	AllowRead []string
+	// Namespace, if set, is the set's, in place of the pipeline's.
+	Namespace   string
 	NoDecrypt   bool
 	NoCache     bool
 	Limits      sandbox.Limits
@@ -54,13 +58,12 @@ type Workspace struct {
 	Manifest *manifest.Manifest
 	Catalog  plugin.Catalog
 	Rules    *policy.Policy // nil if there is none, and at the base
-	Commit   string         // that Base names
-
-	name    string
-	allowed []address.Address
-	atBase  bool
-	ceiling sandbox.Limits
-	engine  pipeline.Share
+	name     string
+	allowed  []address.Address
+	change   *revision.Change // if there is a Base
+	atBase   bool
+	ceiling  sandbox.Limits
+	engine   pipeline.Share
 
 	// The files of the policy's validators, and its folder among them.
 	required    *files.Project
@@ -70,15 +73,9 @@ type Workspace struct {
 // ErrNoTarget means that the target is not there.
 var ErrNoTarget = errors.New("there is no such file or folder")
 
-// Open opens a target as it is now.
+// Open opens a target as it is now. With a Base, use [OpenChange].
 func Open(ctx context.Context, name string, options Options) (*Workspace, error) {
 	return open(ctx, &Workspace{Options: options, name: name})
-}
-
-// OpenBase opens a target as it was at the base, which is trusted. Of the policy only
-// the limits hold there, so that both sides find each other's results in the cache.
-func OpenBase(ctx context.Context, name string, options Options) (*Workspace, error) {
-	return open(ctx, &Workspace{Options: options, name: name, atBase: true})
 }
 
 func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
@@ -90,8 +87,10 @@ func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
 	if w.allowed, err = address.ParsePrefixes(w.AllowFetch); err != nil {
 		return nil, fmt.Errorf("--allow-fetch %w", err)
 	}
-	if err := w.openFiles(ctx); err != nil {
-		return nil, err
+	if w.Files == nil {
+		if w.Files, err = openFiles(w.name, w.Options); err != nil {
+			return nil, err
+		}
 	}
 	if err := w.readPolicy(ctx); err != nil {
 		return nil, fmt.Errorf("the policy %s: %w", w.Policy, err)
@@ -104,6 +103,9 @@ func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if w.atBase && w.Target.Kind != target.Manifest { // the change may add the manifest that these are for
+		w.Pipeline, w.Vars = "", nil
+	}
 	if w.Manifest, w.Catalog, err = w.Target.Load(w.Files, w.Options.Options); err != nil {
 		return nil, err
 	}
@@ -113,25 +115,12 @@ func open(ctx context.Context, w *Workspace) (_ *Workspace, err error) {
 	return w, err
 }
 
-func (w *Workspace) openFiles(ctx context.Context) (err error) {
-	if w.Files != nil {
-		return nil
-	}
-	present := w.name // a change may have removed the target
+func openFiles(name string, options Options) (*files.Project, error) {
+	present := name // a change may have removed the target
 	for _, err := os.Stat(present); err != nil && present != filepath.Dir(present); _, err = os.Stat(present) {
 		present = filepath.Dir(present)
 	}
-	if w.Files, err = target.Open(present, w.Root, w.Mounts); err != nil || w.Base == "" {
-		return err
-	}
-	if w.Commit, err = revision.Resolve(ctx, w.Files.Root(), w.Base); err != nil || !w.atBase {
-		return err
-	}
-	disk, err := revision.Open(ctx, w.Files.Root(), w.Commit, false)
-	if err == nil {
-		w.Files.Replace(disk)
-	}
-	return err
+	return target.Open(present, options.Root, options.Mounts)
 }
 
 // Close releases the files, and the sandbox's workers unless others need them.
@@ -160,26 +149,29 @@ func (w *Workspace) Choose(name string) (manifest.Pipeline, error) {
 	return p, w.inManifest(err)
 }
 
-// ChooseAll returns the pipelines that match a pattern, each after those that it needs.
-func (w *Workspace) ChooseAll(pattern string) ([]manifest.Pipeline, error) {
+// ChooseAll returns the pipelines that match any of the patterns, or all if there is none, each
+// after those that it needs. A pattern that matches nothing is an error.
+func (w *Workspace) ChooseAll(patterns ...string) ([]manifest.Pipeline, error) {
 	if w.Konfiguration != nil {
 		p, err := w.chooseForKonfiguration()
 		return []manifest.Pipeline{p}, err
 	}
-	names, err := w.Manifest.Ordered(pattern)
-	if err != nil {
-		return nil, fmt.Errorf("-p %s: %w", pattern, err)
-	} else if len(names) == 0 {
-		_, err = w.Choose(cmp.Or(pattern, "*"))
-		return nil, err
+	for _, pattern := range append(slices.Clone(patterns), "") {
+		if names, err := w.Manifest.Ordered(pattern); err != nil {
+			return nil, fmt.Errorf("-p %s: %w", pattern, err)
+		} else if len(names) == 0 {
+			_, err = w.Choose(cmp.Or(pattern, "*"))
+			return nil, err
+		}
 	}
+	names, err := w.Manifest.Ordered(patterns...)
 	pipelines := make([]manifest.Pipeline, len(names))
 	for i, name := range names {
 		if pipelines[i], err = w.Choose(name); err != nil {
 			return nil, err
 		}
 	}
-	return pipelines, nil
+	return pipelines, err
 }
 
 // Resolver returns what serves a run's remote inputs.

@@ -12,6 +12,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 	"github.com/bulkhead/bulkhead/plugins/internal/kinds"
 )
@@ -40,15 +41,17 @@ type Run struct {
 	Known    []*Object // the objects of the granted files, and then all items
 	Items    int       // how many of those are items
 	Kinds    *kinds.Catalog
-
+	// Required is set if a policy requires the validator. The items are then not trusted.
+	Required  *abi.Required
 	out       *engine.Output
 	unchecked []*unchecked
 }
 
 type unchecked struct {
-	about   *Object
-	reason  string
-	objects []*Object
+	about     *Object
+	reason    string
+	mayRefuse bool
+	objects   []*Object
 }
 
 // Start reads a validator's input.
@@ -57,20 +60,45 @@ func Start(in *engine.Input, out *engine.Output) (r *Run, err error) {
 	if r.Kinds, err = kinds.NewCatalog(); err != nil {
 		return nil, err
 	}
+	if err := guest.Fact(abi.FactRequired, &r.Required); err != nil {
+		return nil, err
+	}
 	if err := r.readFiles(); err != nil {
 		return nil, err
 	}
+	r.define(r.Known, r.Kinds.Define)
 	for _, item := range in.Items {
 		if err := r.addItem(item); err != nil {
 			return nil, err
 		}
 	}
-	for _, o := range r.Known {
-		if o.GroupVersionKind() == kinds.Definition {
-			r.Kinds.Define(&o.Unstructured)
-		}
+	if r.Required == nil {
+		r.define(r.InList(), r.Kinds.Define)
 	}
 	return r, nil
+}
+
+// InList returns all items, also those that are not meant for a cluster.
+func (r *Run) InList() []*Object { return r.Known[len(r.Known)-r.Items:] }
+
+// Trusted returns the objects that may decide what is checked: those of the files and, unless a
+// policy requires the validator, the items.
+func (r *Run) Trusted() []*Object {
+	if r.Required != nil {
+		return r.Known[:len(r.Known)-r.Items]
+	}
+	return r.Known
+}
+
+// DefineFromList adds to a catalog the kinds that only the list defines.
+func (r *Run) DefineFromList(catalog *kinds.Catalog) { r.define(r.InList(), catalog.DefineNew) }
+
+func (r *Run) define(objects []*Object, define func(*unstructured.Unstructured)) {
+	for _, o := range objects {
+		if o.GroupVersionKind() == kinds.Definition {
+			define(&o.Unstructured)
+		}
+	}
 }
 
 func (r *Run) addItem(item json.RawMessage) error {
@@ -88,7 +116,8 @@ func (r *Run) addItem(item json.RawMessage) error {
 	}
 	o := newObject(content, source)
 	r.Known = append(r.Known, o)
-	if local, marked := annotations["config.kubernetes.io/local-config"]; !marked || local == "false" {
+	// Other tools would apply local config, so a policy checks it too, if a cluster could take it.
+	if local, marked := annotations["config.kubernetes.io/local-config"]; !marked || local == "false" || r.Required != nil && r.Kinds.Lookup(o.GroupVersionKind()) != nil {
 		r.Subjects = append(r.Subjects, o)
 	}
 	return nil
@@ -111,26 +140,27 @@ func (r *Run) Report(severity abi.Severity, o *Object, field, format string, arg
 	r.out.Report(result)
 }
 
-// NotChecked notes that an object escaped a check. Those with one reason become
-// one finding, which is about a policy, or about nothing if that is nil.
-func (r *Run) NotChecked(about, o *Object, reason string) {
-	i := slices.IndexFunc(r.unchecked, func(u *unchecked) bool { return u.about == about && u.reason == reason })
+// NotChecked notes that an object escaped a check, which may have refused it or only warned. Those
+// with one reason become one finding, which is about a policy, or about nothing if that is nil.
+func (r *Run) NotChecked(about, o *Object, reason string, mayRefuse bool) {
+	i := slices.IndexFunc(r.unchecked, func(u *unchecked) bool { return u.about == about && u.reason == reason && u.mayRefuse == mayRefuse })
 	if i < 0 {
-		i, r.unchecked = len(r.unchecked), append(r.unchecked, &unchecked{about: about, reason: reason})
+		i, r.unchecked = len(r.unchecked), append(r.unchecked, &unchecked{about: about, reason: reason, mayRefuse: mayRefuse})
 	}
 	if u := r.unchecked[i]; o != nil && (len(u.objects) == 0 || u.objects[len(u.objects)-1] != o) {
 		u.objects = append(u.objects, o)
 	}
 }
 
-// Finish reports what was not checked: as errors if strict, and else as warnings.
-func (r *Run) Finish(strict bool) {
-	severity := abi.SeverityWarning
-	if strict {
-		severity = abi.SeverityError
-	}
+// Finish reports what was not checked: as errors if strict, and else as warnings. If the config does
+// not say, it is strict about what a policy requires and may refuse.
+func (r *Run) Finish(strict *bool) {
 	const maxNamed = 3
 	for _, u := range r.unchecked {
+		severity := abi.SeverityWarning
+		if strict != nil && *strict || strict == nil && r.Required != nil && u.mayRefuse {
+			severity = abi.SeverityError
+		}
 		var names []string
 		for _, o := range u.objects[:min(len(u.objects), maxNamed)] {
 			names = append(names, o.String())
@@ -144,4 +174,12 @@ func (r *Run) Finish(strict bool) {
 		}
 		r.Report(severity, u.about, "", "not checked%s: %s", which, u.reason)
 	}
+}
+
+// Where says where the objects that a check needs can be put.
+func (r *Run) Where() string {
+	if r.Required != nil {
+		return "a file in the policy's read list"
+	}
+	return "the list, or to a file in the step's read list"
 }

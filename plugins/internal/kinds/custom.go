@@ -52,6 +52,18 @@ func (c *Catalog) Define(definition *unstructured.Unstructured) {
 	}
 }
 
+// DefineNew is like Define, unless the catalog has the kind already, in any version.
+func (c *Catalog) DefineNew(definition *unstructured.Unstructured) {
+	spec, _ := definition.Object["spec"].(node)
+	names, _ := spec["names"].(node)
+	for known := range c.kinds {
+		if known.Group == text(spec["group"]) && known.Kind == text(names["kind"]) {
+			return
+		}
+	}
+	c.Define(definition)
+}
+
 // custom is the form of a custom resource. The work is the server's own code's.
 type custom struct {
 	types      *table

@@ -44,7 +44,7 @@ rules:
   verbs: [list, watch]
 {{- else}}
 # A Konfiguration that names no ServiceAccount acts as the controller.
-# With --default-service-account, the controller needs far less.
+# With a default ServiceAccount, the controller needs far less.
 - apiGroups: ["*"]
   resources: ["*"]
   verbs: ["*"]

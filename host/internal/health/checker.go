@@ -1,0 +1,54 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/resource"
+)
+
+// StatusGrace is how long an operator has to write the first status of a custom resource. Some never do.
+const StatusGrace = 15 * time.Second
+
+// Presumed reports whether an object counts as healthy only because its operator has said nothing.
+func (h Health) Presumed() bool { return h.State == Healthy && h.Reason != "" }
+
+// Checker judges objects with the help of their cluster. It is safe for concurrent use.
+type Checker struct {
+	client        *kube.Client
+	hasConditions sync.Map // of kube.Resource to func() bool
+}
+
+// NewChecker returns a checker that asks about each kind once.
+func NewChecker(client *kube.Client) *Checker { return &Checker{client: client} }
+
+// Check is like [Of], but a custom resource whose CRD declares conditions must have a status first.
+// With explain, and for what has failed, it also looks at Pods.
+func (c *Checker) Check(ctx context.Context, kind kube.Resource, object *unstructured.Unstructured, explain bool) Health {
+	switch health := Of(object); {
+	case health.State == Failed, health.State == Progressing && explain:
+		return withPods(ctx, c.client, object, health)
+	case health.State != Healthy, len(resource.Field[map[string]any](object.Object, "status")) > 0, !c.declaresConditions(ctx, kind):
+		return health
+	case c.client.ServerTime().Sub(object.GetCreationTimestamp().Time) < StatusGrace:
+		return Health{Progressing, "it has no status yet"}
+	}
+	return Health{Healthy, fmt.Sprintf("it has no status after %s, so it counts as healthy", StatusGrace)}
+}
+
+func (c *Checker) declaresConditions(ctx context.Context, kind kube.Resource) bool {
+	if !strings.Contains(kind.Group, ".") { // as that of every CRD does
+		return false
+	}
+	answer, _ := c.hasConditions.LoadOrStore(kind, sync.OnceValue(func() bool {
+		schema, err := c.client.Discover().SchemaOf(ctx, kind)
+		return err != nil || resource.Field[any](schema, "properties", "status", "properties", "conditions") != nil // doubt costs only a short wait
+	}))
+	return answer.(func() bool)()
+}
