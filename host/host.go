@@ -3,8 +3,7 @@
 //
 // [Open] a target, then [Project.Render] it. There is nothing to set up: plugins
 // run in copies of the calling program, which this package takes over before
-// main starts. The package prints nothing. What it exports keeps working in
-// later releases; fields may be added to its structs.
+// main starts. The package prints nothing. Fields may be added to its structs.
 package host
 
 import (

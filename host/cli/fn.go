@@ -25,8 +25,8 @@ func fnCommand() *cli.Command {
 		Usage:     "run as a KRM function, under kpt or kustomize",
 		ArgsUsage: "[PLUGIN]",
 		Description: `Reads a ResourceList on standard input, and writes one. PLUGIN is a name, a .wasm file or
-a pinned oci:// reference. Without --role it replaces the items only if it passes some of
-them on. With no PLUGIN, a pipeline of the package's plugins.toml runs.
+a pinned oci:// reference. Without --role it replaces the items only if it returns some of
+them. With no PLUGIN, a pipeline of the package's plugins.toml runs.
 
 Examples, for a Kptfile:
   exec: bulkhead fn -p prod

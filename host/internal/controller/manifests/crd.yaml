@@ -142,13 +142,13 @@ spec:
                 type: boolean
                 default: false
               adopt:
-                description: Whether objects are taken over from other sets and tools.
+                description: Whether objects are taken over from other sets and tools, and those made by hand are overwritten.
                 type: boolean
               prune:
                 description: Whether objects that leave the source are deleted, and all of them with this Konfiguration.
                 type: boolean
               allowDeletes:
-                description: Lifts the guards against a large prune, for one revision.
+                description: Allows a prune that destroys data or looks like an accident, for one revision.
                 type: object
                 required: [revision, count]
                 properties:
@@ -178,7 +178,7 @@ spec:
                 description: Whether runs and the repair of drift are stopped.
                 type: boolean
               serviceAccountName:
-                description: The ServiceAccount of this namespace that the objects are applied as.
+                description: The ServiceAccount of this namespace that the objects are applied as. As the controller is usually installed, the default is "default".
                 type: string
               kubeConfig:
                 description: A Secret whose key value has the kubeconfig of another cluster. It wins over serviceAccountName.
