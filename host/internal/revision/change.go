@@ -93,7 +93,7 @@ func open(g git, commit string) (_ *Change, err error) {
 		c.folder, err = files.OpenFolder(g.dir)
 	}
 	if err != nil {
-		c.blobs.close()
+		c.close()
 		return nil, err
 	}
 	for _, side := range []entries{c.base, c.index} {
@@ -143,7 +143,7 @@ func submoduleOf(side entries, name string) (submodule, within string) {
 
 // Close ends the processes, and releases the folders.
 func (c *Change) Close() error {
-	c.blobs.close()
+	c.close()
 	err := c.folder.Close()
 	for sub := range c.opened.Range {
 		err = errors.Join(err, sub.(*Change).Close())

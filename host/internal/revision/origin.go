@@ -41,7 +41,8 @@ func Remote(ctx context.Context, dir string) string {
 // RepositoryName returns a repository's host and path, which are the same over ssh and over HTTP.
 // It has no login, since CI systems put their tokens there.
 func RepositoryName(address string) string {
-	host, path, isShortSSH := strings.Cut(address, ":")
+	var host string
+	_, path, isShortSSH := strings.Cut(address, ":")
 	switch parsed, err := url.Parse(address); {
 	case err == nil && strings.HasPrefix(path, "//"):
 		host, path = parsed.Hostname(), parsed.Path
@@ -50,7 +51,7 @@ func RepositoryName(address string) string {
 	case isShortSSH && !filepath.IsAbs(address):
 		host, path, _ = strings.Cut(address[strings.LastIndex(address, "@")+1:], ":")
 	default:
-		host, path = "", address
+		path = address
 	}
 	return strings.ToLower(host) + "/" + strings.TrimSuffix(strings.Trim(path, "/"), ".git")
 }
