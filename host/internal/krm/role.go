@@ -26,7 +26,7 @@ func (x *exchange) inferRole(ctx context.Context, outcome pipeline.Outcome) ([]r
 		return made, nil
 	}
 	return nil, fmt.Errorf("%s read the package's objects and returned none of them, and no role says whether they stay\n"+
-		"hint: give it the role generate to keep them, or transform to replace them", x.task.name)
+		"hint: to keep them, have it return them too; to replace them, give it the role transform", x.task.name)
 }
 
 // anyRenamed reports whether an object that was made differs from one of the input in its metadata alone.
