@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
+
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/pipeline"
 	"github.com/bulkhead/bulkhead/host/internal/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -28,7 +30,8 @@ type Rendering struct {
 	// Target, ApplySet, Namespace and Context are the project's [Settings].
 	Target, ApplySet, Namespace, Context string
 
-	// Revision is the commit that the project is checked out at, if git knows one.
+	// Revision is the commit that the project is checked out at, if git knows one. It ends in "-dirty"
+	// if the work tree has changes.
 	Revision string
 	// Origin names the project: its git remote, or else its place on disk. A prune that replaces all of
 	// another origin's objects needs [ApplyOptions.AllowDeletes].
@@ -118,8 +121,14 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 	}
 	var asking sync.WaitGroup
 	defer asking.Wait()
+	var edited bool
+	var untracked []string
 	if work := p.source.work; work != nil {
-		asking.Go(func() { r.Revision = revision.Head(ctx, work.Files.Root()) })
+		asking.Go(func() {
+			if r.Revision = revision.Head(ctx, work.Files.Root()); r.Revision != "" && !p.source.options.PrintOnly {
+				edited, untracked = revision.Changes(ctx, work.Files.Root())
+			}
+		})
 	}
 	if !p.source.options.PrintOnly {
 		asking.Go(func() { r.Origin = p.source.origin(ctx) })
@@ -133,6 +142,13 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 	}
 	if err != nil {
 		return nil, &RenderError{r.Findings, err}
+	}
+	if asking.Wait(); len(untracked) > 0 { // one that the render has not read is no change to the source
+		used := p.source.work.Files.Used()
+		edited = slices.ContainsFunc(untracked, func(name string) bool { return used[name] == files.Read })
+	}
+	if edited {
+		r.Revision += "-dirty"
 	}
 	r.Destinations = outcome.Destinations
 	for _, object := range outcome.Objects() {

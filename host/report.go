@@ -22,6 +22,9 @@ type Change struct {
 	// Note gives the reason, where the action alone does not.
 	Note string `json:"note,omitempty"`
 
+	// Lingering says that the server has accepted a delete, and that the object is not gone yet.
+	Lingering bool `json:"lingering,omitempty"`
+
 	// Unchecked says why the server could not validate the object before the
 	// first write, as when it depends on another that the run creates.
 	Unchecked string `json:"unchecked,omitempty"`
@@ -95,7 +98,7 @@ func newReport(report *apply.Report) *Report {
 func newChange(c apply.Change) Change {
 	return Change{
 		ObjectRef: objectRef(c.APIVersion, c.ID), Source: c.Source, Action: Action(c.Action), Outcome: Outcome(c.Outcome),
-		Note: c.Note, Unchecked: c.Unchecked, Diff: c.Diff, Health: Health{string(c.Health.State), c.Health.Reason}, Error: c.Error,
+		Note: c.Note, Lingering: c.Lingering, Unchecked: c.Unchecked, Diff: c.Diff, Health: Health{string(c.Health.State), c.Health.Reason}, Error: c.Error,
 	}
 }
 

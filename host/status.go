@@ -13,8 +13,12 @@ type Status struct {
 	// applied over the first without a prune.
 	Targets []string `json:"targets"`
 
-	// Revision is that of the last apply that succeeded.
+	// Revision is that of the last apply that succeeded, unless it is also the unfinished one. It ends
+	// in "-dirty" if the work tree had changes.
 	Revision string `json:"revision,omitempty"`
+
+	// Unfinished is the revision of a later apply, which has failed or is under way.
+	Unfinished string `json:"unfinished,omitempty"`
 
 	// LeaseHolder names the run that has the set's Lease, if any has.
 	LeaseHolder string `json:"leaseHolder,omitempty"`
@@ -32,8 +36,8 @@ type ObjectStatus struct {
 	// Drift compares the object with what was last applied. It is "none";
 	// "drifted" if someone changed or removed a field that was applied;
 	// "deleted"; "disowned" if it is no longer the set's; "unfinished" if a run
-	// set out to change it and has not finished; "ignored" if it is marked
-	// mutation: ignore; or "unknown" if it could not be read.
+	// set out to change it and has not finished; "ignored" if a mark stops its
+	// updates; "stray" if the inventory lacks it; or "unknown" if it could not be read.
 	Drift string `json:"drift"`
 }
 
@@ -43,7 +47,7 @@ type Health struct {
 	// "unknown".
 	State string `json:"state"`
 
-	// Reason explains any state but "healthy", and that one if it is only presumed.
+	// Reason explains any state but "healthy", and that one if it is not the obvious.
 	Reason string `json:"reason,omitempty"`
 }
 
@@ -55,7 +59,7 @@ func (c *Cluster) Status(ctx context.Context, set Set) (*Status, error) {
 		return nil, err
 	}
 	status := &Status{
-		Targets: append([]string{}, found.Targets...), Revision: found.Revision, LeaseHolder: found.Holder,
+		Targets: append([]string{}, found.Targets...), Revision: found.Revision, Unfinished: found.Unfinished, LeaseHolder: found.Holder,
 		Objects: make([]ObjectStatus, len(found.Objects)),
 	}
 	for i, o := range found.Objects {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -35,12 +37,12 @@ func openOutput(name, key string) (*output, error) {
 	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
 		o.inPlace, dir = true, ""
 	}
-	scratch, err := os.MkdirTemp(dir, ".bulkhead-bundle-")
+	scratch, err := folder.Temp(dir)
 	o.scratch = store.Store(scratch)
 	return o, err
 }
 
-func (o *output) close() { _ = os.RemoveAll(string(o.scratch)) } // it is only litter
+func (o *output) close() { folder.Remove(string(o.scratch)) }
 
 func (o *output) write(contents func(io.Writer) error) error {
 	name := filepath.Join(string(o.scratch), "bundle")

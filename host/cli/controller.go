@@ -37,6 +37,7 @@ acts as its namespace's default ServiceAccount, and cannot name another namespac
 				&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Value: "bulkhead-system", Usage: "run the controller in `NAMESPACE`"},
 				&cli.StringFlag{Name: "image", Value: version.Image(), Usage: "run the image `REFERENCE`, which make image builds"},
 				&cli.UintFlag{Name: "replicas", Value: 1, Usage: "run `N` pods, of which one leads"},
+				&cli.StringFlag{Name: "flux-namespace", Usage: "add a NetworkPolicy that lets the controller reach the artifacts of Flux in `NAMESPACE`"},
 				&cli.BoolFlag{Name: "crd-only", Usage: "print only the CRD"},
 			),
 			Action: printManifests, DisableSliceFlagSeparator: true,
@@ -74,6 +75,7 @@ func operatorFlags(installed bool) []cli.Flag {
 		&cli.IntFlag{Name: "concurrent", Value: 16, Usage: "reconcile `N` at once, and a quarter of that in any one namespace"},
 		&cli.StringFlag{Name: "cluster-name", Usage: "render for the cluster `NAME`, if a pipeline names none"},
 		&cli.StringFlag{Name: "max-source-size", Value: "64MiB", Usage: "the largest source or remote input, packed and unpacked, as a `SIZE`"},
+		&cli.StringFlag{Name: "max-tenant-disk", Value: "1GiB", Usage: "the most disk for tenants' downloads and compiled modules, as a `SIZE`"},
 		&cli.StringFlag{Name: "plugin-memory", Value: "512MiB", Usage: "the most memory of a plugin, as a `SIZE`"},
 		&cli.StringFlag{Name: "plugin-timeout", Value: "1m", Usage: "the longest run of a plugin, as a `DURATION`"},
 		&cli.StringFlag{Name: "plugin-output", Value: "64MiB", Usage: "the most output of a plugin, as a `SIZE`"},
@@ -94,6 +96,9 @@ func controllerOptions(cmd *cli.Command) (o controller.Options, err error) {
 	if o.MaxSourceSize, err = size.Parse(cmd.String("max-source-size")); err != nil {
 		return o, fmt.Errorf("--max-source-size: %w", err)
 	}
+	if o.MaxTenantDisk, err = size.Parse(cmd.String("max-tenant-disk")); err != nil {
+		return o, fmt.Errorf("--max-tenant-disk: %w", err)
+	}
 	o.Limits, err = limitsOf(cmd)
 	return o, errors.Join(err, o.Check())
 }
@@ -106,7 +111,7 @@ func printManifests(_ context.Context, cmd *cli.Command) error {
 		_, err = io.WriteString(cmd.Root().Writer, controller.CRD)
 		return err
 	}
-	i := controller.Installation{Namespace: cmd.String("namespace"), Image: cmd.String("image"), Replicas: int(cmd.Uint("replicas"))}
+	i := controller.Installation{Namespace: cmd.String("namespace"), Image: cmd.String("image"), FluxNamespace: cmd.String("flux-namespace"), Replicas: int(cmd.Uint("replicas"))}
 	for _, flag := range operatorFlags(false) {
 		name := flag.Names()[0]
 		values, isList := cmd.Value(name).([]string)

@@ -74,7 +74,7 @@ func writeTarget(ctx context.Context, cmd *cli.Command, project *host.Project, f
 	if err := checkWritable(rendering); err != nil {
 		return err
 	}
-	return writeFolder(cmd, folder, rendering)
+	return writeFolder(ctx, cmd, folder, rendering)
 }
 
 func checkWritable(rendering *host.Rendering) error {
@@ -84,12 +84,12 @@ func checkWritable(rendering *host.Rendering) error {
 	return nil
 }
 
-func writeFolder(cmd *cli.Command, folder string, rendering *host.Rendering) error {
+func writeFolder(ctx context.Context, cmd *cli.Command, folder string, rendering *host.Rendering) error {
 	objects := make([]resource.Object, len(rendering.Objects))
 	for i, object := range rendering.Objects {
 		objects[i] = resource.Object(object)
 	}
-	return outdir.Write(folder, objects, cmd.String("output"))
+	return outdir.Write(ctx, folder, objects, cmd.String("output"))
 }
 
 // renderAllToFolder gives each pipeline a folder of its name, if all of them render.
@@ -110,7 +110,7 @@ func renderAllToFolder(ctx context.Context, cmd *cli.Command) error {
 		taken[name], objects = true, objects+len(r.Objects)
 	}
 	for _, r := range all {
-		if err := writeFolder(cmd, filepath.Join(cmd.String("output-dir"), r.settings.Pipeline), r.Rendering); err != nil {
+		if err := writeFolder(ctx, cmd, filepath.Join(cmd.String("output-dir"), r.settings.Pipeline), r.Rendering); err != nil {
 			return r.blame(err)
 		}
 	}

@@ -99,6 +99,9 @@ func verb(c host.Change) string {
 	case host.OutcomeSkipped:
 		return "not done"
 	}
+	if c.Lingering {
+		return "deleting"
+	}
 	for _, v := range verbs {
 		if v.action == c.Action && c.Outcome == host.OutcomeDone {
 			return v.done
@@ -125,6 +128,9 @@ func (p *runPrinter) change(c host.Change) {
 	case host.OutcomeSkipped:
 		p.print(p.stderr, text.OneLine(line+": "+c.Note))
 		return
+	}
+	if c.Lingering {
+		c.Note = "it is finishing in the background"
 	}
 	if c.Note != "" {
 		line += " (" + c.Note + ")"
@@ -201,7 +207,7 @@ func counted(changes []host.Change) string {
 	for _, v := range verbs {
 		words = append(words, v.done, v.planned)
 	}
-	for _, word := range append(slices.Compact(words), "failed", "not done") {
+	for _, word := range append(slices.Compact(words), "deleting", "failed", "not done") {
 		if counts[word] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
 		}

@@ -52,7 +52,8 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 	var page strings.Builder
 	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
 	for _, fact := range [][2]string{
-		{"set", set.String()}, {"target", strings.Join(status.Targets, ", ")}, {"revision", status.Revision}, {"lease", status.LeaseHolder},
+		{"set", set.String()}, {"target", strings.Join(status.Targets, ", ")}, {"revision", status.Revision}, {"unfinished", status.Unfinished},
+		{"lease", status.LeaseHolder},
 	} {
 		if fact[1] != "" {
 			fmt.Fprintf(table, "%s:\t%s\n", fact[0], text.OneLine(fact[1]))

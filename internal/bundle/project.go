@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"github.com/bulkhead/bulkhead/internal/bridge"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
@@ -87,7 +89,7 @@ func (b *Bundle) unpackWith(downloads store.Store) (dir string, err error) {
 
 // UnpackProject writes the project into a new folder, which the caller must remove.
 func (m *Manifest) UnpackProject(contents Contents) (dir string, err error) {
-	if dir, err = os.MkdirTemp("", "bulkhead-bundle-"); err != nil {
+	if dir, err = folder.Temp(""); err != nil {
 		return "", err
 	}
 	if err := m.unpack(dir, contents); err != nil {

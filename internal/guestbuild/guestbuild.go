@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/child"
+	"github.com/bulkhead/bulkhead/internal/folder"
 )
 
 // environment is read once, since Go finds its caches through HOME, which a
@@ -20,19 +23,21 @@ var environment = os.Environ()
 // the state of version control reaches the module, so the same sources and the
 // same Go give the same bytes.
 func Compile(ctx context.Context, dir, pkg string) ([]byte, error) {
-	temp, err := os.MkdirTemp("", "bulkhead-build-")
+	temp, err := folder.Temp("")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(temp)
+	defer folder.Remove(temp)
 	module := filepath.Join(temp, "plugin.wasm")
 
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", module, pkg)
 	build.Dir = dir
 	build.Env = slices.Concat(environment, []string{"GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0", "GOWORK=off"})
-	output, err := build.CombinedOutput()
+	var output strings.Builder
+	build.Stdout, build.Stderr = &output, &output
+	err = child.Run(build)
 	if _, failed := errors.AsType[*exec.ExitError](err); failed {
-		return nil, fmt.Errorf("go build failed in %s:\n%s", dir, strings.TrimSpace(string(output)))
+		return nil, fmt.Errorf("go build failed in %s:\n%s", dir, strings.TrimSpace(output.String()))
 	} else if err != nil {
 		return nil, err
 	}

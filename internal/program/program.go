@@ -19,24 +19,39 @@ import (
 
 var errInterrupted = errors.New("interrupted")
 
-const interruptedStatus = 130
+// As a shell reports those signals.
+const (
+	interruptedStatus = 130
+	closedPipeStatus  = 141
+)
 
-// Main runs the command line, and exits. The first Ctrl-C cancels the command's
-// context, and a second one ends the program at once.
+// Main runs the command line, and exits. The first Ctrl-C cancels the command's context, and a second
+// one ends the program at once. A hang-up, or a reader that goes away, counts as the first.
 func Main(commands []*cli.Command) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
+	signals, hangUps := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
 	go func() {
-		<-signals
+		select {
+		case <-signals:
+		case <-hangUps: // the shell and the kernel may each send one
+		}
 		signal.Stop(signals)
 		cancel(errInterrupted)
 	}()
-
+	// A write to a closed pipe then fails, and does not kill us. The signal itself may be a socket's.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	program := Root(commands)
+	program.Writer, program.ErrWriter = watched(os.Stdout, cancel), watched(os.Stderr, cancel)
 	err := program.Run(ctx, arguments(program))
 	if err == nil {
 		os.Exit(0)
+	}
+	if errors.Is(err, syscall.EPIPE) && ctx.Err() != nil { // the reader has what it wanted
+		os.Exit(closedPipeStatus)
 	}
 	if message := err.Error(); message != "" {
 		fmt.Fprintln(os.Stderr, "bulkhead:", text.Indented(message))

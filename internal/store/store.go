@@ -3,6 +3,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/bulkhead/bulkhead/internal/folder"
 )
 
 // Digest is "sha256:" and 64 hex digits.
@@ -36,13 +37,16 @@ var (
 	ErrDamaged = errors.New("the downloaded copy is damaged")
 )
 
-// Store is a folder of downloads. Nothing in it is ever removed unasked.
+// Store is a folder of downloads.
 type Store string
 
 // In returns the store under a cache folder.
 func In(cacheDir string) Store { return Store(filepath.Join(cacheDir, "downloads")) }
 
-func (s Store) path(d Digest) string { return filepath.Join(string(s), "sha256", d.Hex()) }
+// Dir returns the folder that has a file for each download.
+func (s Store) Dir() string { return filepath.Join(string(s), "sha256") }
+
+func (s Store) path(d Digest) string { return filepath.Join(s.Dir(), d.Hex()) }
 
 // Get returns the contents with a digest, which must be valid.
 func (s Store) Get(d Digest) ([]byte, error) {
@@ -58,15 +62,12 @@ func (s Store) Get(d Digest) ([]byte, error) {
 
 // Put adds contents, or repairs them.
 func (s Store) Put(data []byte) (Digest, error) {
-	d := DigestOf(data)
-	if err := os.MkdirAll(filepath.Dir(s.path(d)), 0o700); err != nil {
-		return "", err
-	}
-	return d, maybe.WriteFile(s.path(d), data, 0o600)
+	blob, err := s.Add(bytes.NewReader(data))
+	return blob.Digest, err
 }
 
 // Clear removes every download.
-func (s Store) Clear() error { return os.RemoveAll(filepath.Join(string(s), "sha256")) }
+func (s Store) Clear() error { return os.RemoveAll(s.Dir()) }
 
 // Blob is contents that are too large to hold in memory.
 type Blob struct {
@@ -83,15 +84,19 @@ func Measure(contents io.Reader) (Blob, error) {
 
 // Add is like Put, for a stream.
 func (s Store) Add(contents io.Reader) (Blob, error) {
-	dir := filepath.Join(string(s), "sha256")
+	dir := s.Dir()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return Blob{}, err
 	}
-	temp, err := os.CreateTemp(dir, "partial-")
+	scratch, err := folder.Temp(string(s))
 	if err != nil {
 		return Blob{}, err
 	}
-	defer os.Remove(temp.Name())
+	defer folder.Remove(scratch)
+	temp, err := os.CreateTemp(scratch, "")
+	if err != nil {
+		return Blob{}, err
+	}
 	blob, err := Measure(io.TeeReader(contents, temp))
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return Blob{}, err
@@ -121,7 +126,7 @@ func (s Store) Copy(to io.Writer, b Blob) error {
 
 // Keep removes all but these contents.
 func (s Store) Keep(wanted map[Digest]bool) error {
-	dir := filepath.Join(string(s), "sha256")
+	dir := s.Dir()
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !wanted[Digest("sha256:"+entry.Name())] {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -28,6 +29,8 @@ type cluster struct {
 	objects          map[objectKind][]*check.Object
 	namespaces       map[string]*corev1.Namespace
 	completed        map[*check.Object]bool
+	placed           map[objectKind]map[place][]*check.Object
+	chosen           map[choice][]*check.Object
 	// claimed has the kinds that an untrusted list defines. They can only add to what a rule matches.
 	claimed *kinds.Catalog
 }
@@ -36,6 +39,7 @@ func newCluster(run *check.Run, defaultNamespace string) (*cluster, error) {
 	c := &cluster{
 		Run: run, defaultNamespace: defaultNamespace,
 		objects: map[objectKind][]*check.Object{}, namespaces: map[string]*corev1.Namespace{}, completed: map[*check.Object]bool{},
+		placed: map[objectKind]map[place][]*check.Object{}, chosen: map[choice][]*check.Object{},
 	}
 	type identity struct {
 		objectKind
@@ -170,6 +174,35 @@ type onlyAClusterKnows string
 
 func (e onlyAClusterKnows) Error() string { return "it needs " + string(e) }
 
+// choice is a binding's parameters for the objects of one namespace.
+type choice struct {
+	ref       *admissionv1.ParamRef
+	namespace string
+}
+
+// place has one object or, with no name, all of a namespace.
+type place struct {
+	namespaced      bool
+	namespace, name string
+}
+
+func (c *cluster) index(kind objectKind) map[place][]*check.Object {
+	if c.placed[kind] == nil {
+		index := map[place][]*check.Object{}
+		for _, o := range c.objects[kind] {
+			var at place
+			if c.namespaced(o) {
+				at = place{namespaced: true, namespace: c.namespaceOf(o)}
+			}
+			for _, at.name = range []string{"", o.GetName()} {
+				index[at] = append(index[at], o)
+			}
+		}
+		c.placed[kind] = index
+	}
+	return c.placed[kind]
+}
+
 // parameters returns the objects that a binding runs its policy with: one nil, if none.
 func (c *cluster) parameters(kind *admissionv1.ParamKind, ref *admissionv1.ParamRef, r request) ([]*check.Object, error) {
 	if kind == nil || ref == nil {
@@ -185,13 +218,17 @@ func (c *cluster) parameters(kind *admissionv1.ParamKind, ref *admissionv1.Param
 	} else if known != nil && !known.Namespaced && ref.Namespace != "" {
 		return nil, errors.New("the binding's paramRef names a namespace, and its kind is in none")
 	}
-	var found []*check.Object
-	for _, o := range c.objects[objectKind{gvk.Group, gvk.Kind}] {
-		if (o.GetName() == ref.Name || selector.Matches(labels.Set(o.GetLabels()))) &&
-			(!c.namespaced(o) || c.namespaceOf(o) == cmp.Or(ref.Namespace, r.namespace)) {
-			c.complete(o)
-			found = append(found, o)
+	wanted := choice{ref, cmp.Or(ref.Namespace, r.namespace)}
+	found, known := c.chosen[wanted]
+	if !known {
+		index := c.index(objectKind{gvk.Group, gvk.Kind})
+		for _, o := range slices.Concat(index[place{name: ref.Name}], index[place{true, wanted.namespace, ref.Name}]) {
+			if o.GetName() == ref.Name || selector.Matches(labels.Set(o.GetLabels())) {
+				c.complete(o)
+				found = append(found, o)
+			}
 		}
+		c.chosen[wanted] = found
 	}
 	if len(found) == 0 {
 		which := cmp.Or(ref.Name, "that "+selector.String()+" selects")

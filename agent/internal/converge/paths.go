@@ -14,8 +14,9 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
 	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"github.com/bulkhead/bulkhead/internal/linediff"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
@@ -201,7 +202,7 @@ func diff(name string, found Original, p *wantedPath, ours, decrypted bool) (sho
 			old, shown = nil, shown+"it replaces contents that are not shown\n"
 		}
 	}
-	lines := strings.SplitAfterN(udiff.Unified("now", "wanted", string(old), *p.text), "\n", 3)
+	lines := strings.SplitAfterN(linediff.Unified("now", "wanted", string(old), *p.text), "\n", 3)
 	return shown + lines[len(lines)-1]
 }
 

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
@@ -45,10 +47,10 @@ func (g *Goal) UnmarshalJSON(data []byte) (err error) {
 // empty, and what of the target's project they took.
 func Render(ctx context.Context, c node.Config, facts node.Facts, target string, options host.Options) (goals []Goal, usage *bridge.Usage, err error) {
 	if target == "" {
-		if options.Root, err = os.MkdirTemp("", "bulkhead-node-"); err != nil {
+		if options.Root, err = folder.Temp(""); err != nil {
 			return nil, nil, err
 		}
-		defer os.RemoveAll(options.Root)
+		defer folder.Remove(options.Root)
 		if err := os.WriteFile(filepath.Join(options.Root, "plugins.toml"), []byte(DefaultPipeline), 0o600); err != nil {
 			return nil, nil, err
 		}

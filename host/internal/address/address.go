@@ -130,3 +130,6 @@ func (a Address) Folder() string {
 	folder, _ := path.Split(a.shown)
 	return folder
 }
+
+// IsSSH reports whether the place is reached over ssh.
+func (a Address) IsSSH() bool { return a.scheme == "ssh" }

@@ -11,6 +11,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
@@ -50,12 +52,16 @@ type Options struct {
 	// Inherits, if set, tells which objects of another tool are adopted without Adopt.
 	Inherits func(*metav1.ObjectMeta) bool
 
+	// Applier is the UID of the Konfiguration that the run is for, if any.
+	Applier types.UID
+
 	Secrets *secret.Masker // what to hide beside the objects' own; may be nil
 
 	Timeout time.Duration // for each wait: the Lease, a dependency, health
 	Events  func(Event)   // called one at a time; may be nil
 
 	leaseDuration time.Duration
+	namespaces    []string // as in DeleteOptions
 }
 
 // Plan reports what Apply would do, and writes nothing. If Apply would refuse,
@@ -94,7 +100,7 @@ func (r *run) execute(ctx context.Context, p *plan) error {
 	}
 	err := r.converge(ctx, p)
 	p.succeeded = err == nil
-	if !p.inventory().Equal(p.parent.Inventory) && r.lease != nil {
+	if (p.unsaved || !p.inventory().Equal(p.parent.Inventory)) && r.lease != nil {
 		err = cmp.Or(err, r.record(ctx, p))
 	}
 	return err
@@ -104,6 +110,9 @@ func (r *run) execute(ctx context.Context, p *plan) error {
 // before its successors are in place.
 func (r *run) converge(ctx context.Context, p *plan) error {
 	if err := r.prune(ctx, p, p.inTheWay()); err != nil {
+		return err
+	}
+	if _, err := r.awaitGone(ctx, filter(p.inTheWay(), (*removal).terminating), r.opts.Timeout); err != nil {
 		return err
 	}
 	if err := r.applyWaves(ctx, p); err != nil {
@@ -139,8 +148,12 @@ func (r *run) lookAgainBeforePrune(ctx context.Context, p *plan) error {
 
 // record saves the plan's state, even in a run that has been interrupted.
 func (r *run) record(ctx context.Context, p *plan) error {
+	if r.deleting && (r.homeless || !p.parent.Exists()) { // the marks are then the only record
+		return nil
+	}
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
+	p.unsaved = false
 	var pause backoff
 	for start := time.Now(); ; {
 		err := p.parent.Save(graceful, r.keeper, p.inventory())

@@ -3,9 +3,13 @@ package apply
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
@@ -13,28 +17,79 @@ import (
 // the way of applying m: a prune waits for the apply, so neither would happen.
 // The refusal is the server's, or nil if it has made none yet.
 func (r *run) blockers(ctx context.Context, p *plan, m *member, refusal error) []*removal {
-	var wanted []string
-	if groupKind(m.id) == kindService && (refusal == nil || strings.Contains(refusal.Error(), "already allocated")) {
-		wanted = allocations(m.body)
-	}
-	byWebhook := refusal != nil && strings.Contains(refusal.Error(), "webhook \"")
-	if len(wanted) == 0 && !byWebhook {
+	suspects := filter(p.removals, func(x *removal) bool { return x.Action == Remove && x.Outcome == Planned })
+	if len(suspects) == 0 {
 		return nil
 	}
-	return filter(p.removals, func(x *removal) bool {
-		suspect := groupKind(x.id) == kindService && len(wanted) > 0 || x.id.Group == groupAdmission && byWebhook
-		if !suspect || x.Action != Remove || x.Outcome != Planned {
-			return false
-		}
-		live, _ := r.client.Get(ctx, x.ref) // one that cannot be read is not blamed
-		switch {
-		case live == nil:
-			return false
-		case x.id.Group == groupAdmission:
-			return hasWebhookIn(live.Object, refusal)
-		}
-		return slices.ContainsFunc(allocations(live.Object), func(held string) bool { return slices.Contains(wanted, held) })
+	// One that cannot be read is not blamed.
+	whose := func(among func(x *removal) bool, holds func(live map[string]any) bool) []*removal {
+		return filter(filter(suspects, among), func(x *removal) bool {
+			live, _ := r.client.Get(ctx, x.ref)
+			return live != nil && holds(live.Object)
+		})
+	}
+	sameKind := func(x *removal) bool { return groupKind(x.id) == groupKind(m.id) }
+	if wanted := allocations(m.body); groupKind(m.id) == kindService && len(wanted) > 0 && (refusal == nil || strings.Contains(refusal.Error(), "already allocated")) {
+		return whose(sameKind, func(live map[string]any) bool {
+			return slices.ContainsFunc(allocations(live), func(held string) bool { return slices.Contains(wanted, held) })
+		})
+	}
+	if refusal == nil || kube.IsSchemaError(refusal) || kube.IsDenied(refusal) {
+		return nil
+	}
+	if hooks := whose(func(x *removal) bool { return x.id.Group == groupAdmission }, func(live map[string]any) bool { return hasWebhookIn(live, refusal) }); len(hooks) > 0 {
+		return hooks
+	}
+	if exceedsQuota(refusal) && m.live == nil {
+		return makeRoom(m, suspects, quotaRefusal.FindStringSubmatch(refusal.Error())[1])
+	}
+	if !byAdmission(refusal) && !apierrors.IsForbidden(refusal) {
+		return nil
+	}
+	reason, words := wordsOf(refusal)
+	isClash := clashPhrase.MatchString(reason)
+	if named := filter(suspects, func(x *removal) bool {
+		return words[strings.ToLower(x.id.Name)] && x.id.Name != m.id.Name && (sameKind(x) && isClash || x.id.Group == groupAdmission)
+	}); len(named) > 0 || !isClash {
+		return named
+	}
+	// It names no object, so the blocker is the one that has what the new one asks for.
+	wanted := claimsOf(m.body, words)
+	return whose(sameKind, func(live map[string]any) bool {
+		return slices.ContainsFunc(claimsOf(live, words), func(held string) bool { return slices.Contains(wanted, held) })
 	})
+}
+
+// clashPhrase matches how webhooks and policies say that two objects cannot both exist.
+var clashPhrase = regexp.MustCompile(`already|duplicat|conflict|collid|collision|overlap|unique|in use|taken|claimed|only one|another`)
+
+// claimsOf returns what an object may want for itself alone: its hosts, and the values that a refusal quotes.
+func claimsOf(object map[string]any, quoted map[string]bool) (claims []string) {
+	walk("", object["spec"], func(key string, value any) {
+		text, _ := value.(string)
+		isHost := slices.Contains([]string{"host", "hosts", "hostname", "hostnames", "fqdn"}, key)
+		if text != "" && (isHost || len(text) > 3 && quoted[strings.ToLower(text)] && !strings.HasSuffix(key, "ClassName")) {
+			claims = append(claims, text)
+		}
+	})
+	return claims
+}
+
+// makeRoom returns the quota that has refused a new object or, if that stays, one object that it counts in the same way.
+func makeRoom(m *member, suspects []*removal, quota string) []*removal {
+	for _, fits := range []func(x *removal) bool{
+		func(x *removal) bool {
+			return x.id == resource.ID{Kind: "ResourceQuota", Namespace: m.id.Namespace, Name: quota}
+		},
+		func(x *removal) bool {
+			return groupKind(x.id) == groupKind(m.id) && x.id.Namespace == m.id.Namespace && !x.inTheWay
+		},
+	} {
+		if at := slices.IndexFunc(suspects, fits); at >= 0 {
+			return suspects[at : at+1]
+		}
+	}
+	return nil
 }
 
 // hasWebhookIn reports whether err names one of a configuration's webhooks.

@@ -88,28 +88,6 @@ func (d *doomed) covers(meta *metav1.ObjectMeta) bool {
 	return true
 }
 
-// isFixture reports whether Kubernetes, or the set itself, puts such an object
-// in a Namespace unasked.
-func (r *run) isFixture(id resource.ID, meta *metav1.ObjectMeta) bool {
-	ownBookkeeping := id.Namespace == r.set.Namespace && id.Name == r.set.ParentName()
-	if meta.Labels[labelPartOf] != "" && meta.Annotations[annotationResourceID] == resourceID(id) {
-		return false // a set has declared it
-	}
-	switch groupKind(id).String() {
-	case "Event", "Event.events.k8s.io", "Endpoints":
-		return true
-	case "EndpointSlice.discovery.k8s.io":
-		return meta.Labels["endpointslice.kubernetes.io/managed-by"] == "endpointslice-controller.k8s.io"
-	case "ConfigMap":
-		return id.Name == "kube-root-ca.crt"
-	case "ServiceAccount":
-		return id.Name == "default"
-	case kindSecret.String(), kindLease.String():
-		return ownBookkeeping
-	}
-	return false
-}
-
 func (r *run) listContents(ctx context.Context, p *plan, container resource.ID) (map[resource.ID]*metav1.ObjectMeta, error) {
 	kinds, namespace, err := r.containedKinds(ctx, p, container)
 	if err != nil {
@@ -136,8 +114,8 @@ func (r *run) listContents(ctx context.Context, p *plan, container resource.ID) 
 func (r *run) containedKinds(ctx context.Context, p *plan, container resource.ID) (kinds []kube.Resource, namespace string, err error) {
 	if groupKind(container) == kindNamespace {
 		// Afresh, since kinds come and go during a run.
-		kinds, err = r.client.Discover().NamespaceContents(ctx, p.departingAPIs())
-		return kinds, container.Name, err
+		kinds, err = r.client.Discover().Deletable(ctx, p.departingAPIs())
+		return filter(kinds, func(kind kube.Resource) bool { return kind.Namespaced }), container.Name, err
 	}
 	crd, err := r.client.Get(ctx, kube.CRDs.Ref("", container.Name))
 	if err != nil || crd == nil {

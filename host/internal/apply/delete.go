@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
@@ -17,6 +20,9 @@ type DeleteOptions struct {
 	Wait         bool // until the objects are gone
 	AllowDeletes *int // refuse to delete more than this many
 
+	// Namespaces are where to look for objects that the inventory lacks, beside those that it names.
+	Namespaces []string
+
 	Keeper  *kube.Client // as in Options
 	Timeout time.Duration
 	Events  func(Event)
@@ -25,13 +31,18 @@ type DeleteOptions struct {
 // Delete removes a set: its objects, under the same rule as a prune, then its
 // parent. What the rule spares is let go. If anything fails, the parent stays.
 func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
-	r := newRun(client, set, nil, Options{Keeper: opts.Keeper, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
+	r := newRun(client, set, nil, Options{namespaces: opts.Namespaces, Keeper: opts.Keeper, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
 	r.deleting, r.orphaning = true, opts.Orphan
 	if opts.DryRun {
 		return r.preview(ctx, nil)
 	}
 	p, err := r.planAndLock(ctx, nil)
 	defer r.unlock(ctx)
+	// No Lease can be made in a Namespace that is being deleted, so no other run can write either.
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		r.homeless = true
+		p, err = r.plan(ctx, nil)
+	}
 	if err == nil {
 		err = r.dismantle(ctx, p)
 	}
@@ -57,8 +68,10 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	if err := p.parent.Delete(graceful, r.keeper); err != nil {
-		return err
+	if p.parent.Exists() && !r.homeless {
+		if err := p.parent.Delete(graceful, r.keeper); err != nil {
+			return err
+		}
 	}
 	if err := r.prune(graceful, p, home); err != nil {
 		return fmt.Errorf("set %s is deleted, but its Namespace is not: %s\nhint: delete the Namespace by hand", r.set, cmp.Or(home[0].Error, err.Error()))

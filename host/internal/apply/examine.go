@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,11 +27,17 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 		if m.createOnly { // the object keeps the values that it was created with
 			m.secrets = m.secrets.Union(recorded.Secret)
 		}
-		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending, Secret: m.secrets.Union(recorded.Secret)}
+		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending, Secret: m.secrets.Union(recorded.Secret), Job: recorded.Job}
 		if m.Action = Create; m.live != nil || known && m.objection != nil {
 			m.Action = Update
 		}
 		if m.objection == nil {
+			m.objection = r.examine(ctx, p, m, recorded)
+		}
+		if merged, err := r.mergeRepeats(p, m, m.objection); err != nil {
+			m.objection = nil
+			m.fail(err)
+		} else if merged {
 			m.objection = r.examine(ctx, p, m, recorded)
 		}
 		if fatal(ctx, m.objection) {
@@ -43,8 +50,12 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 // examine returns the server's objection, if any. It fails the member itself
 // for what no change in this run could cure.
 func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventory.Entry) error {
-	if m.live == nil {
+	if expired, err := r.examineJob(ctx, m, recorded); expired || err != nil {
+		return err
+	} else if m.live == nil {
 		return r.examineNew(ctx, m)
+	} else if m.pause() {
+		return nil
 	}
 	if !r.owns(m.id, m.live) {
 		if err := r.claim(m); err != nil {
@@ -59,18 +70,26 @@ func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventor
 	case m.createOnly:
 		return r.examineMarks(ctx, m)
 	case m.Action == Update && recorded.Hash == m.hash && untouched(recorded, m.live):
-		m.Action, m.needsWrite, m.entry = Unchanged, false, recorded
-		m.entry.Secret = m.secrets
+		m.Action, m.needsWrite, recorded.Job, recorded.Secret = Unchanged, false, m.entry.Job, m.secrets
+		m.entry = recorded
 		return nil
-	case m.Unchecked != "" || r.opts.NoValidate && !r.opts.Diff && recorded.Hash != m.hash && !m.keepsValues:
+	case m.Action == Update && recorded.Hash == m.hash && m.markWith(unrepaired) != "":
+		m.Action, m.needsWrite = Unchanged, false
+		m.remember(m.live)
+		return nil
+	case m.Unchecked != "" || r.opts.NoValidate && !r.opts.Diff && recorded.Hash != m.hash && !m.keepsValues && !m.autoscaled:
 		return nil
 	}
-	err := r.compare(ctx, p, m, recorded)
-	if r.curedByTakeover(ctx, m, err) {
-		m.Unchecked = "it is valid, but not beside the fields that the takeover removes"
-		return nil
+	return r.compare(ctx, p, m, recorded)
+}
+
+// pause leaves a member alone if someone has marked its live object so, and reports whether that is the case.
+func (m *member) pause() bool {
+	mark := pausedBy(m.live)
+	if mark != "" {
+		m.Action, m.Note, m.needsWrite, m.entry.State = Ignore, "the live object is marked "+mark, false, inventory.Ignored
 	}
-	return err
+	return mark != ""
 }
 
 // curedByTakeover reports whether the server refuses m only in combination with
@@ -83,7 +102,7 @@ func (r *run) curedByTakeover(ctx context.Context, m *member, refusal error) boo
 // remember makes the member's entry say that live is as we want it.
 func (m *member) remember(live *metav1.ObjectMeta) {
 	m.live = live
-	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, Secret: m.secrets}
+	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, Secret: m.secrets, Job: m.jobRecord(live)}
 	if m.createOnly {
 		m.entry.State = inventory.Ignored
 		return
@@ -124,6 +143,7 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 		r.learn(p, map[resource.ID]*unstructured.Unstructured{m.id: before})
 	}
 	live := kube.MetaOf(before)
+	m.atZero = m.autoscaled && !m.scalesToZero && m.declaresReplicas() && isZero(resource.Field[any](before.Object, "spec", "replicas"))
 	ownedBefore, ownsReplicas := fields.Fingerprint(live)
 
 	// The write hands the replicas over first. A dry run cannot, so it gives
@@ -133,6 +153,15 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 		spec["replicas"] = replicas
 	}
 	after, err := r.client.ApplyWhole(ctx, m.ref(), body, r.dryRun())
+	var fix *repair
+	if r.curedByTakeover(ctx, m, err) {
+		m.Unchecked = "it is valid, but not beside the fields that the takeover removes"
+		return nil
+	} else if mayHaveLeftovers(err) || err == nil && m.emptiesAField() {
+		if fix = r.findRepair(ctx, m, before); fix != nil {
+			after, err, m.Note = fix.result, nil, cmp.Or(fix.note(), m.Note)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -144,13 +173,13 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 			return nil
 		}
 	}
-	if m.Action == Adopt {
+	if m.Action == Adopt && fix == nil {
 		after, err = r.previewTakeover(ctx, m, before, after)
 	}
 	if r.opts.Diff {
 		m.after = after
 	}
-	if m.Action == Adopt {
+	if m.Action == Adopt || fix != nil {
 		return err
 	}
 

@@ -57,8 +57,8 @@ func (r *run) guard(ctx context.Context, p *plan, emptyRender bool) error {
 	if err != nil || len(losses) == 0 {
 		return err
 	}
-	return refuse(fmt.Sprintf("this would destroy stored data: %s\nhint: to keep the data, leave %s in the source, or apply it once with the annotation %s: %s",
-		describeLosses(losses), losses[0].cause, keepMarks[0].key, keepMarks[0].value))
+	return refuse(fmt.Sprintf("this would destroy stored data: %s\nhint: to keep the data, leave %s in the source, or apply it once with the annotation %s: detach",
+		describeLosses(losses), losses[0].cause, keyDeletion))
 }
 
 // size counts the set as it is in the cluster.

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
@@ -24,36 +23,8 @@ const (
 	keyMutation    = "client.lifecycle.config.k8s.io/mutation"
 	keyHelmHook    = "helm.sh/hook"
 	keyForce       = "bulkhead.dev/force"
-	keyFluxForce   = "kustomize.toolkit.fluxcd.io/force"
+	keyDeletion    = "client.lifecycle.config.k8s.io/deletion"
 )
-
-// keepMarks each forbid deleting the object that has them, as a label or as an
-// annotation. Those of Flux and Helm are here so that a source written for
-// them keeps its protections.
-var keepMarks = []struct{ key, value string }{
-	{"client.lifecycle.config.k8s.io/deletion", "detach"},
-	{"cli-utils.sigs.k8s.io/on-remove", "keep"},
-	{"jsonnet.io/prune", "disabled"},
-	{keyManaged, "disabled"},
-	{"kustomize.toolkit.fluxcd.io/prune", "disabled"},
-	{"helm.sh/resource-policy", "keep"},
-}
-
-// keepMark returns the mark that forbids a delete, or "".
-func keepMark(labels, annotations map[string]string) string {
-	for _, mark := range keepMarks {
-		if strings.EqualFold(annotations[mark.key], mark.value) || strings.EqualFold(labels[mark.key], mark.value) {
-			return mark.key + ": " + mark.value
-		}
-	}
-	return ""
-}
-
-// isOccasionalHook reports whether a Helm hook is only for tests, deletes and
-// rollbacks. Applied, a Job that cleans up after a delete would run at once.
-func isOccasionalHook(events string) bool {
-	return events != "" && regexp.MustCompile(`(?i)^(\s*(test(-success|-failure)?|(pre|post)-(delete|rollback))\s*(,|$))+$`).MatchString(events)
-}
 
 // configSyncMarks are what Config Sync writes on the objects that it owns.
 var configSyncMarks = []string{

@@ -18,6 +18,7 @@ var (
 	kindCRD           = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	kindClaim         = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	kindConfigMap     = schema.GroupKind{Kind: "ConfigMap"}
+	kindJob           = schema.GroupKind{Group: "batch", Kind: "Job"}
 	kindKonfiguration = schema.GroupKind{Group: "jsonnet.io", Kind: "Konfiguration"}
 	kindStatefulSet   = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	kindLease         = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}

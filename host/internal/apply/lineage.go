@@ -93,7 +93,7 @@ func (l *lineage) goesWith(ctx context.Context, live *metav1.ObjectMeta, depth i
 		return id, nil
 	}
 	for _, id := range l.deliverers {
-		if delivers(id, live) && keepMark(live.Labels, live.Annotations) == "" {
+		if delivers(id, live) && markWith(neverDeleted, live.Labels, live.Annotations) == "" {
 			return id, nil
 		}
 	}

@@ -54,7 +54,10 @@ func (r *run) lock(ctx context.Context) error {
 		Name:      r.set.ParentName(),
 		Duration:  r.opts.leaseDuration,
 		Timeout:   r.opts.Timeout,
-		Waiting:   func(holder string) { r.waiting("waiting for the Lease of set %s, held by %s", r.set, holder) },
+		Renewing: func(err error) {
+			r.waitingOnce(resource.ID{Kind: kindLease.Kind}, "waiting to renew the Lease of set %s: %v", r.set, err)
+		},
+		Waiting: func(holder string) { r.waiting("waiting for the Lease of set %s, held by %s", r.set, holder) },
 	})
 	if err != nil {
 		return fmt.Errorf("take the Lease of set %s: %w", r.set, err)

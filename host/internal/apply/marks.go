@@ -9,7 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
 
-// markPatch returns all that we change in an object with mutation: ignore: our
+// markPatch returns all that we change in an object that is only created: our
 // marks, its last owner's, and the keys that a later prune reads from it.
 func (r *run) markPatch(m *member) (patch kube.MetaPatch, needed bool) {
 	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn}
@@ -17,7 +17,7 @@ func (r *run) markPatch(m *member) (patch kube.MetaPatch, needed bool) {
 		keys = append(keys, rivalMarks(m.live)...)
 	}
 	// A protection is added, and never taken away: someone else may have set it.
-	for _, mark := range keepMarks {
+	for _, mark := range directives {
 		if m.labels[mark.key]+m.annotations[mark.key] != "" {
 			keys = append(keys, mark.key)
 		}
@@ -42,7 +42,7 @@ func changedKeys(keys []string, live, wanted map[string]string) map[string]*stri
 	return changes
 }
 
-// examineMarks plans for a live object with mutation: ignore.
+// examineMarks plans for a live object that is only created.
 func (r *run) examineMarks(ctx context.Context, m *member) error {
 	patch, needed := r.markPatch(m)
 	if !needed {
@@ -51,7 +51,7 @@ func (r *run) examineMarks(ctx context.Context, m *member) error {
 		return nil
 	}
 	if m.Action == Update {
-		m.Note = "only its metadata, since it is marked mutation: ignore"
+		m.Note = "only its metadata, since it is marked " + m.markWith(createdOnly)
 	}
 	if r.opts.NoValidate && !r.opts.Diff {
 		return nil

@@ -33,7 +33,8 @@ type member struct {
 	labels, annotations map[string]string
 	dependsOn           []resource.ID
 	disabled            bool // not to be created, updated or deleted
-	createOnly          bool // mutation: ignore
+	createOnly          bool // only its marks are ever updated
+	placeholders        bool // it has some, where a certificate is to be injected
 
 	// From discovery. Plural is empty while the kind is unknown.
 	resource kube.Resource
@@ -46,6 +47,8 @@ type member struct {
 	keepsValues   bool   // it is adopted unasked, so none of its values may change
 	valuesChecked string // the resourceVersion at which none would
 	autoscaled    bool
+	scalesToZero  bool // its autoscaler works at zero replicas too
+	atZero        bool // it has no replicas now, which has switched its autoscaler off
 	hash          string
 	live          *metav1.ObjectMeta
 	before, after *unstructured.Unstructured // only for a diff
@@ -57,6 +60,7 @@ type member struct {
 	// From the execution.
 	unblocked  bool // its dependencies are ready
 	stuckSince time.Time
+	takingOver bool // its declared fields have yet to be taken from those who wrote them
 }
 
 func (m *member) ref() kube.Ref { return m.resource.Ref(m.id.Namespace, m.id.Name) }
@@ -124,8 +128,8 @@ func (m *member) notForTheCluster() string {
 	if value, found := m.annotations[keyLocalConfig]; found && value != "false" {
 		return "it is marked " + keyLocalConfig
 	}
-	if events := m.annotations[keyHelmHook]; isOccasionalHook(events) {
-		return "it is a Helm hook for " + events
+	if mark := m.markWith(occasional); mark != "" {
+		return "it is a hook, marked " + mark
 	}
 	return ""
 }
@@ -138,7 +142,9 @@ func stringMap(node any, path string) (map[string]string, error) {
 	}
 	texts := make(map[string]string, len(values))
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if texts[key], ok = values[key].(string); !ok && values[key] != nil {
+		if values[key] == nil {
+			continue
+		} else if texts[key], ok = values[key].(string); !ok {
 			return nil, fmt.Errorf("%s.%s is not a string\nhint: put the value in quotes", path, key)
 		}
 	}
@@ -164,14 +170,13 @@ func (m *member) readKeys() error {
 		{keyManaged, "disabled"},
 		{keyMutation, "ignore"},
 		{keyForce, "enabled or disabled"},
-		{"client.lifecycle.config.k8s.io/deletion", "detach"},
+		{keyDeletion, "detach"},
 	} {
 		if value, found := m.annotations[known.key]; found && !slices.Contains(strings.Split(known.values, " or "), value) {
 			return fmt.Errorf("%s is %q, and can only be %s\nhint: correct or remove the annotation", known.key, value, known.values)
 		}
 	}
-	m.disabled = m.annotations[keyManaged] != ""
-	m.createOnly = m.annotations[keyMutation] != ""
+	m.disabled, m.createOnly = m.markWith(unmanaged) != "", m.markWith(createdOnly) != ""
 	if m.disabled {
 		return nil
 	}
@@ -245,6 +250,9 @@ const ifAbsent = "1"
 // request returns the body to apply, with a precondition unless that is empty.
 func (m *member) request(resourceVersion string, withoutReplicas bool) map[string]any {
 	body := maps.Clone(m.body)
+	if m.live != nil {
+		body = m.fitted(body)
+	}
 	if resourceVersion != "" {
 		metadata := maps.Clone(body["metadata"].(map[string]any))
 		metadata["resourceVersion"] = resourceVersion

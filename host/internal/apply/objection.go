@@ -94,14 +94,7 @@ func (p *plan) excuse(m *member, all, changing []*member) string {
 // namedIn returns a changing member that the refusal of m names, by its kind
 // and its name, such as a ServiceAccount that is not found.
 func namedIn(refusal error, m *member, all []*member) *member {
-	reason := strings.ToLower(refusal.Error())
-	if _, rest, found := strings.Cut(reason, " is forbidden: "); found { // what comes before names m
-		reason = rest
-	}
-	words := map[string]bool{}
-	for word := range strings.FieldsFuncSeq(reason, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/,()[]`, r) }) {
-		words[strings.TrimRight(word, ":.")] = true
-	}
+	reason, words := wordsOf(refusal)
 	for _, other := range all {
 		nearby := other.id.Namespace == m.id.Namespace || other.id.Namespace == "" && groupKind(other.id) != kindNamespace
 		if other != m && other.Action != Unchanged && nearby && words[strings.ToLower(other.id.Name)] && strings.Contains(reason, strings.ToLower(other.id.Kind)) {
@@ -109,6 +102,20 @@ func namedIn(refusal error, m *member, all []*member) *member {
 		}
 	}
 	return nil
+}
+
+// wordsOf returns the reason that a refusal gives, in lower case, and its words.
+func wordsOf(refusal error) (reason string, words map[string]bool) {
+	reason, words = strings.ToLower(refusal.Error()), map[string]bool{}
+	for _, start := range []string{" is forbidden: ", " denied the request: "} { // what comes before names the object, or the webhook
+		if _, rest, found := strings.Cut(reason, start); found {
+			reason = rest
+		}
+	}
+	for word := range strings.FieldsFuncSeq(reason, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'/,()[]<>`, r) }) {
+		words[strings.TrimRight(word, ":.")] = true
+	}
+	return reason, words
 }
 
 // byAdmission reports whether a policy or a webhook refused, not the API itself.

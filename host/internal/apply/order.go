@@ -141,19 +141,9 @@ func (p *plan) bringNeedsForward(m *member) {
 
 // calledServices returns the Services that the API server calls because of m.
 func calledServices(m *member) []resource.ID {
-	var references []any
-	switch {
-	case m.id.Group == groupAdmission:
-		for _, webhook := range resource.Field[[]any](m.body, "webhooks") {
-			references = append(references, resource.Field[any](webhook, "clientConfig", "service"))
-		}
-	case groupKind(m.id) == kindAPIService:
-		references = append(references, resource.Field[any](m.body, "spec", "service"))
-	case groupKind(m.id) == kindCRD:
-		references = append(references, resource.Field[any](m.body, "spec", "conversion", "webhook", "clientConfig", "service"))
-	}
 	var services []resource.ID
-	for _, reference := range references {
+	for _, config := range clientConfigs(m) {
+		reference := config["service"]
 		services = append(services, resource.ID{Kind: kindService.Kind, Namespace: resource.Field[string](reference, "namespace"), Name: resource.Field[string](reference, "name")})
 	}
 	return services

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/inventory"
@@ -26,6 +28,9 @@ type plan struct {
 	home             resource.ID // the parent's Namespace
 	parent           *inventory.Parent
 	source           provenance.Source
+	applier          types.UID
+	unsaved          bool                // the parent must be written, even if nothing else is
+	portNames        map[string]bool     // that the source refers to
 	old              inventory.Inventory // as the run found it
 	discovery        *kube.Discovery
 
@@ -67,16 +72,13 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	if err != nil {
 		return nil, as(ErrRecord, err)
 	}
-	if r.deleting && !parent.Exists() {
-		return nil, as(ErrNoSet, r.noSuchSet())
-	}
 	p := &plan{
 		target: r.opts.Target, revision: r.opts.Revision, vouched: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
-		home: namespaceID(r.set.Namespace), source: r.opts.Source, waits: r.opts.Wait, parent: parent, old: parent.Inventory, discovery: r.client.Discover(), doomed: newDoomed(),
+		applier: cmp.Or(r.opts.Applier, parent.Applier), home: namespaceID(r.set.Namespace), source: r.opts.Source, waits: r.opts.Wait, parent: parent, old: parent.Inventory, discovery: r.client.Discover(), doomed: newDoomed(),
 		declared: map[resource.ID]*member{}, external: map[resource.ID]kube.Ref{},
 	}
 	if p.partial = r.opts.Only != nil; p.partial {
-		objects, p.revision = filter(objects, r.opts.Only), parent.Revision
+		objects = filter(objects, r.opts.Only)
 	}
 	p.expect(r.opts.After)
 	p.prepareMasks(&r.masker)
@@ -87,9 +89,9 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 	for _, step := range []func(context.Context, *plan) error{
 		r.findHome,
 		func(context.Context, *plan) error { return as(ErrInvalid, p.order()) },
-		r.findRemovals,
+		r.tidyAll,
 		r.findExternal,
-		r.observe,
+		r.survey,
 		r.findAutoscaled,
 		r.examineAll,
 		r.judgeAll,
@@ -110,7 +112,7 @@ func (r *run) plan(ctx context.Context, objects []resource.Object) (*plan, error
 }
 
 func (r *run) noSuchSet() error {
-	return fmt.Errorf("there is no set %s in this cluster\nhint: check --applyset, --namespace and --context; if its parent was lost, apply again to rebuild it", r.set)
+	return fmt.Errorf("there is no set %s in this cluster\nhint: check --applyset, --namespace and --context", r.set)
 }
 
 // findHome sees whether the parent's Namespace has to be created, or was
@@ -145,7 +147,7 @@ func (r *run) findHome(ctx context.Context, p *plan) error {
 		r.place(home)
 		p.missingHome, p.declared[id], p.members = home, home, append(p.members, home)
 	case declared.disabled:
-		return fmt.Errorf("%s does not exist, and is marked %s: disabled\nhint: create it, or keep the set in another namespace", id, keyManaged)
+		return fmt.Errorf("%s does not exist, and is marked %s\nhint: create it, or keep the set in another namespace", id, declared.markWith(unmanaged))
 	default:
 		p.missingHome = declared
 	}
@@ -177,7 +179,7 @@ func missingDependency(m *member, id resource.ID) error {
 }
 
 // observe reads the metadata of everything that the plan is about.
-func (r *run) observe(ctx context.Context, p *plan) error {
+func (r *run) observe(ctx context.Context, p *plan) (sawStray bool, _ error) {
 	var refs []kube.Ref
 	for _, m := range p.members {
 		if m.readable.Plural != "" {
@@ -194,13 +196,13 @@ func (r *run) observe(ctx context.Context, p *plan) error {
 	}
 	seen, err := r.lookUpMeta(ctx, refs)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, m := range p.members {
 		m.live, m.objection = seen[m.id].object, seen[m.id].err
 		for _, id := range m.dependsOn {
 			if p.expected(id) == nil && seen[id].object == nil && seen[id].err == nil {
-				return missingDependency(m, id)
+				return false, missingDependency(m, id)
 			}
 		}
 	}
@@ -208,17 +210,10 @@ func (r *run) observe(ctx context.Context, p *plan) error {
 		x.live, x.unreadable = seen[x.id].object, cmp.Or(x.unreadable, seen[x.id].err)
 	}
 
-	var strays []string
 	for id, s := range seen {
-		if _, recorded := p.parent.Entries[id]; !recorded && p.declared[id] == nil && s.object != nil && s.object.DeletionTimestamp == nil && r.marked(id, s.object) {
-			strays = append(strays, id.String())
-		}
+		sawStray = sawStray || r.isStray(p, id, s.object) && (id != p.home || p.parent.Exists())
 	}
-	if slices.Sort(strays); len(strays) > 0 {
-		r.warn(fmt.Sprintf("not in the inventory of set %s, though marked as its members, and so never pruned: %s; list them with kubectl get KIND -A -l %s=%s",
-			r.set, someOf(strays), labelPartOf, r.setID))
-	}
-	return nil
+	return sawStray, nil
 }
 
 // writes counts the members that need a write, done or not.
@@ -234,16 +229,20 @@ func (p *plan) idle() bool {
 // needless reports whether not even the parent is to be written.
 func (p *plan) needless() bool {
 	settled := p.inventory()
-	settled.Revision = p.revision
-	return p.idle() && settled.Equal(p.parent.Inventory)
+	if !p.partial {
+		settled.Revision, settled.Unfinished = p.revision, ""
+	}
+	return p.idle() && !p.unsaved && settled.Equal(p.parent.Inventory)
 }
 
 // inventory returns the record that is true now: all that is declared, whether
 // written yet or not, and all that has left the source but may still exist.
 func (p *plan) inventory() inventory.Inventory {
-	inv := inventory.Inventory{Revision: p.parent.Revision, Entries: make(map[resource.ID]inventory.Entry, len(p.members))}
-	if p.succeeded {
-		inv.Revision = p.revision
+	inv := inventory.Inventory{Revision: p.parent.Revision, Unfinished: p.parent.Unfinished, Applier: p.applier, Entries: make(map[resource.ID]inventory.Entry, len(p.members))}
+	if !p.partial && p.succeeded {
+		inv.Revision, inv.Unfinished = p.revision, ""
+	} else if !p.partial && p.revision != "" {
+		inv.Unfinished = p.revision
 	}
 	if p.partial {
 		maps.Copy(inv.Entries, p.parent.Entries)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -121,7 +123,7 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 		case Remove:
 			if x.forgotten, err = r.deleteMember(ctx, p, x.ref, x.live); err == nil && !x.forgotten {
 				x.live.DeletionTimestamp = new(metav1.Now())
-				x.Note = "it is finishing in the background"
+				x.Lingering = true
 			}
 		case Release:
 			_, err = r.client.PatchMeta(ctx, x.ref, r.releasePatch(x.live), kube.WriteOptions{})
@@ -131,6 +133,8 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 		}
 		if r.wentWithItsKind(ctx, x, err) {
 			x.forgotten, err = true, nil
+		} else if apierrors.IsNotFound(err) && attempt < maxRelocations && r.relocate(ctx, x) {
+			continue
 		}
 		if x.Action != Remove || err != nil {
 			p.doomed.spare(x.live.UID)
@@ -146,7 +150,7 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 		// An attempt whose answer was lost may have done the work already.
 		if x.Action == Remove && (live == nil || live.UID == x.live.UID && live.DeletionTimestamp != nil) {
 			p.doomed.add(x.live.UID)
-			x.live.DeletionTimestamp, x.forgotten = new(metav1.Now()), live == nil
+			x.live.DeletionTimestamp, x.forgotten, x.Lingering = new(metav1.Now()), live == nil, live != nil
 			return nil
 		} else if x.Action == Release && (live == nil || !r.marked(x.id, live)) {
 			x.forgotten = true
@@ -162,6 +166,21 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 			}
 		}
 	}
+}
+
+// maxRelocations gives discovery a few seconds to catch up with a changed CRD.
+const maxRelocations = 10
+
+// relocate finds another version of an object's kind, when its own has stopped being served.
+func (r *run) relocate(ctx context.Context, x *removal) bool {
+	if !strings.Contains(x.id.Group, ".") || kube.Sleep(ctx, 200*time.Millisecond) != nil {
+		return false
+	}
+	kind, err := r.client.Discover().FindAnyVersion(ctx, groupKind(x.id).WithVersion(""))
+	if err == nil {
+		x.ref.Resource = kind
+	}
+	return err == nil
 }
 
 // deleteMember sends the only DELETE that a member ever gets.

@@ -30,9 +30,9 @@ type removal struct {
 	unreadable error // then nothing is known, and live means nothing
 	dependsOn  []resource.ID
 
-	disabled  bool // the source has it, as not to be managed
-	inTheWay  bool // to be deleted before the apply
-	forgotten bool // it has left the inventory
+	disabledBy string // the mark with which the source has it, as not to be managed
+	inTheWay   bool   // to be deleted before the apply
+	forgotten  bool   // it has left the inventory
 }
 
 func (x *removal) terminating() bool { return x.live != nil && x.live.DeletionTimestamp != nil }
@@ -69,7 +69,7 @@ func (r *run) findRemovals(ctx context.Context, p *plan) error {
 	removals, err := r.locate(ctx, p, entries)
 	for _, x := range removals {
 		if m := p.declared[x.id]; m != nil {
-			x.disabled, x.Source = true, m.Source
+			x.disabledBy, x.Source = m.markWith(unmanaged), m.Source
 		}
 	}
 	p.removals = removals
@@ -147,7 +147,7 @@ func (r *run) wentWithItsKind(ctx context.Context, x *removal, err error) bool {
 
 // protection says why a live object must never be deleted, or returns "".
 func protection(id resource.ID, live *metav1.ObjectMeta) string {
-	if mark := keepMark(live.Labels, live.Annotations); mark != "" {
+	if mark := markWith(neverDeleted, live.Labels, live.Annotations); mark != "" {
 		return "it is marked " + mark
 	}
 	if isSystemNamespace(id) {
@@ -166,10 +166,10 @@ func protection(id resource.ID, live *metav1.ObjectMeta) string {
 func (r *run) judge(x *removal, applied map[types.UID]bool) {
 	x.Action, x.Note, x.forgotten = Keep, "", false
 	switch {
-	case x.disabled && (x.live == nil || !r.marked(x.id, x.live)):
-		x.Action, x.Note, x.forgotten = Ignore, "it is marked "+keyManaged+": disabled", true
-	case x.disabled:
-		x.Action, x.Note = Release, "it is marked "+keyManaged+": disabled"
+	case x.disabledBy != "" && (x.live == nil || !r.marked(x.id, x.live)):
+		x.Action, x.Note, x.forgotten = Ignore, "it is marked "+x.disabledBy, true
+	case x.disabledBy != "":
+		x.Action, x.Note = Release, "it is marked "+x.disabledBy
 	case x.live == nil, applied[x.live.UID]: // gone, or a member under another API group
 		x.Action, x.forgotten = "", true
 	case !r.marked(x.id, x.live):
@@ -232,7 +232,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 			continue
 		}
 		x.dependsOn, _ = parseDependsOn(x.live.Annotations[keyDependsOn]) // one that was damaged orders nothing
-		if !x.disabled {
+		if x.disabledBy == "" {
 			x.Source = x.live.Annotations[annotationSource]
 		}
 		if x.Action == Remove || x.terminating() && !x.forgotten {

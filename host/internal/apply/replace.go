@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,10 +51,7 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 	refuse := func(hint string, args ...any) error {
 		return fmt.Errorf("%s: field is immutable\nhint: %s", strings.Join(immutableFields(refusal), ", "), fmt.Sprintf(hint, args...))
 	}
-	optedOut := func(key string) bool {
-		return strings.EqualFold(m.annotations[key], "disabled") || strings.EqualFold(m.labels[key], "disabled") || strings.EqualFold(metaValue(m.live, key), "disabled")
-	}
-	protected := keepMark(m.labels, m.annotations)
+	protected := cmp.Or(m.markWith(neverDeleted|neverReplaced), markWith(neverReplaced, m.live.Labels, m.live.Annotations))
 	if protected != "" {
 		protected = "it is marked " + protected
 	} else {
@@ -67,8 +65,6 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 		return refuse("only a member is ever recreated: adopt it as it is, and change it in a second apply")
 	case protected != "":
 		return refuse("it is never recreated, since %s", protected)
-	case optedOut(keyForce) || optedOut(keyFluxForce):
-		return refuse("it is never recreated, since it is marked force: disabled")
 	case losesData && m.annotations[keyForce] != "enabled":
 		return refuse("recreating this %s can lose data, so it takes both --force and the annotation %s: enabled", m.id.Kind, keyForce)
 	case !r.opts.Force:
@@ -80,7 +76,7 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 			return refuse("it is not recreated, since %s", held)
 		}
 	}
-	if err := r.dryRunCreate(ctx, m); err != nil {
+	if err := r.dryRunCreate(ctx, m); err != nil && !r.fitsInItsOwnQuota(ctx, m, err) {
 		return fmt.Errorf("%w\nhint: the change is immutable, but the server would refuse the replacement, so the object was not deleted", err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/bulkhead/bulkhead/host/internal/fields"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -14,7 +15,7 @@ func (m *member) declaresReplicas() bool {
 
 // leavesReplicas reports whether an update must leave spec.replicas as it is.
 func (m *member) leavesReplicas() bool {
-	return m.autoscaled || isReplicated(m.id) && !m.declaresReplicas()
+	return m.autoscaled && !m.atZero || isReplicated(m.id) && !m.declaresReplicas()
 }
 
 func scaleTarget(namespace string, autoscaler map[string]any) resource.ID {
@@ -38,22 +39,33 @@ func (r *run) findAutoscaled(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
-	targets := map[resource.ID]bool{}
+	targets, toZero := map[resource.ID]bool{}, map[resource.ID]bool{}
+	add := func(namespace string, autoscaler map[string]any) {
+		target := scaleTarget(namespace, autoscaler)
+		// One that an operator has made, as KEDA does, is switched off and on by that operator.
+		targets[target], toZero[target] = true, isZero(resource.Field[any](autoscaler, "spec", "minReplicas")) || resource.Field[any](autoscaler, "metadata", "ownerReferences") != nil
+	}
 	for _, live := range autoscalers {
 		id, meta := refID(kube.Autoscalers.Ref(live.GetNamespace(), live.GetName())), kube.MetaOf(live)
 		_, recorded := p.parent.Entries[id]
 		leaving := recorded && p.declared[id] == nil && !r.opts.NoPrune && r.owns(id, meta) && protection(id, meta) == ""
 		if p.member(id) == nil && !leaving {
-			targets[scaleTarget(id.Namespace, live.Object)] = true
+			add(id.Namespace, live.Object)
 		}
 	}
 	for _, m := range p.members {
 		if groupKind(m.id) == kindAutoscaler {
-			targets[scaleTarget(m.id.Namespace, m.body)] = true
+			add(m.id.Namespace, m.body)
 		}
 	}
 	for _, m := range p.members {
 		m.autoscaled = targets[m.id] || hidden[m.id.Namespace] && m.live != nil && fields.Autoscaled(m.live)
+		// Zero replicas switch any other autoscaler off, so the source's count holds to and from zero.
+		if m.scalesToZero = toZero[m.id]; !m.scalesToZero && isZero(resource.Field[any](m.body, "spec", "replicas")) {
+			m.autoscaled = false
+		}
 	}
 	return nil
 }
+
+func isZero(number any) bool { return fmt.Sprint(number) == "0" }

@@ -53,6 +53,7 @@ type Change struct {
 	Health     health.Health // only after a wait
 	Error      string
 	Denied     bool // it failed for lack of a right
+	Lingering  bool // the server has accepted its delete, and it is not gone yet
 	InUse      bool // it is kept only until the set's Pods no longer use it
 }
 

@@ -25,7 +25,7 @@ func (r *run) declare(ctx context.Context, p *plan, objects []resource.Object) e
 		}
 		reason := m.notForTheCluster()
 		if m.disabled && p.partial { // a whole run would release it
-			reason = "it is marked " + keyManaged + ": disabled"
+			reason = "it is marked " + m.markWith(unmanaged)
 		}
 		if reason != "" {
 			m.ID, m.Action, m.Note = m.id, Ignore, reason
@@ -181,5 +181,5 @@ func (r *run) resolveLate(ctx context.Context, m *member) error {
 		return errors.New("the scope of its kind was not known when the run began\nhint: run again, now that the cluster serves the kind")
 	}
 	m.resource = served
-	return nil
+	return r.tidy(ctx, m)
 }

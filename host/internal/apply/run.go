@@ -36,12 +36,14 @@ type run struct {
 	masker              secret.Masker
 	health              *health.Checker
 	deleting, orphaning bool // what Delete was asked for
+	homeless            bool // the set's Namespace is being deleted, with its parent
 
 	keeper      *kube.Client // like client, for the parent
 	unlocked    *kube.Client // for the Lease itself, and its Namespace
 	lease       *lease.Lease
 	createdHome *Change
 	awaited     sync.Map // of resource.ID
+	schemas     sync.Map // of kube.Resource to a function that reads it once
 
 	mu       sync.Mutex // guards what follows, and calls of opts.Events
 	warnings []string
@@ -54,11 +56,16 @@ func newRun(client *kube.Client, set inventory.Set, objects []resource.Object, o
 	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}}
 	r.masker.Learn(objects...)
 	r.masker.LearnFrom(opts.Secrets)
-	gate := func() error {
-		if r.lease == nil {
+	gate := func(ctx context.Context) error {
+		if r.homeless {
+			return nil
+		} else if r.lease == nil {
 			return lease.ErrLost
 		}
-		return r.lease.Check()
+		return r.lease.Await(ctx)
+	}
+	if opts.Wait { // a restart of the API server is part of the wait
+		client = client.WithPatience(opts.Timeout, func(err error) { r.waitingOnce(resource.ID{Kind: "server"}, "retrying: %v", err) })
 	}
 	r.unlocked = cmp.Or(opts.Keeper, client).WithWarnings(r.warn)
 	r.client, r.keeper = client.WithWarnings(r.warn).WithGate(gate), r.unlocked.WithGate(gate)

@@ -24,16 +24,18 @@ const (
 	Deleted    Drift = "deleted"    // it does not exist
 	Disowned   Drift = "disowned"   // it is no longer the set's
 	Unfinished Drift = "unfinished" // a run set out to change it, and has not finished
+	Stray      Drift = "stray"      // it has the set's marks, and the inventory lacks it
 	Untracked  Drift = "ignored"    // its content is not ours
 	Unknowable Drift = "unknown"    // it could not be read
 )
 
 // SetStatus describes a set as it is in the cluster.
 type SetStatus struct {
-	Targets  []string
-	Revision string
-	Holder   string // of the Lease, if any
-	Objects  []ObjectStatus
+	Targets    []string
+	Revision   string
+	Unfinished string // the revision of a later run that has not succeeded
+	Holder     string // of the Lease, if any
+	Objects    []ObjectStatus
 }
 
 // ObjectStatus describes one recorded object.
@@ -60,11 +62,18 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	parent, err := inventory.Load(ctx, r.client, r.set)
 	if err != nil {
 		return nil, err
-	} else if !parent.Exists() {
+	}
+	p := &plan{parent: parent, home: namespaceID(r.set.Namespace), discovery: r.client.Discover()}
+	p.prepareMasks(&r.masker)
+	var strays map[resource.ID]bool
+	if !parent.Exists() || parent.Restored() {
+		strays, err = r.recordStrays(ctx, p)
+	}
+	if err != nil {
+		return nil, err
+	} else if !parent.Exists() && len(strays) == 0 {
 		return nil, r.noSuchSet()
 	}
-	p := &plan{parent: parent, discovery: r.client.Discover()}
-	p.prepareMasks(&r.masker)
 	recorded, err := r.locate(ctx, p, parent.Entries)
 	if err != nil {
 		return nil, err
@@ -93,7 +102,10 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 		autoscaled[scaleTarget(autoscaler.GetNamespace(), autoscaler.Object)] = true
 	}
 
-	status := &SetStatus{Targets: parent.Targets, Revision: parent.Revision, Objects: make([]ObjectStatus, len(recorded))}
+	status := &SetStatus{Targets: parent.Targets, Revision: parent.Revision, Unfinished: parent.Unfinished, Objects: make([]ObjectStatus, len(recorded))}
+	if status.Revision == status.Unfinished {
+		status.Revision = ""
+	}
 	status.Holder, _ = lease.Holder(ctx, r.client, r.set.Namespace, r.set.ParentName()) // a reader may lack that right
 	at := map[*removal]int{}
 	for i, x := range recorded {
@@ -105,7 +117,12 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 		if err := cmp.Or(x.unreadable, seen[x.id].err); err != nil {
 			object.Health, object.Drift = health.Health{State: health.Unknown, Reason: err.Error()}, Unknowable
 		} else {
-			object.Health, object.Drift = r.health.Check(ctx, x.ref.Resource, live, true), r.drift(x.id, x.entry, live, autoscaled[x.id])
+			object.Health, object.Drift = r.healthOf(ctx, x.ref, &x.entry, live, true), r.drift(x.id, x.entry, live, autoscaled[x.id])
+		}
+		if strays[x.id] {
+			object.Drift = Stray
+		} else if object.Drift == Deleted && object.Health.State != health.Missing { // it has expired
+			object.Drift = InSync
 		}
 		if live != nil {
 			object.Source = live.GetAnnotations()[annotationSource]

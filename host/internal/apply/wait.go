@@ -9,22 +9,30 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // readHealth puts the health of refs into healths. With explain, and for what
 // has failed, it also looks at Pods.
-func (r *run) readHealth(ctx context.Context, refs map[resource.ID]kube.Ref, healths map[resource.ID]health.Health, explain bool) error {
+func (r *run) readHealth(ctx context.Context, p *plan, refs map[resource.ID]kube.Ref, healths map[resource.ID]health.Health, explain bool) error {
 	seen, err := r.lookUpWhole(ctx, slices.Collect(maps.Values(refs)))
 	if err != nil {
 		return err
 	}
 	var mu sync.Mutex
 	return each(ctx, slices.Collect(maps.Keys(refs)), func(id resource.ID) error {
-		h := r.health.Check(ctx, refs[id].Resource, seen[id].object, explain)
-		if err := seen[id].err; err != nil {
-			h = health.Health{State: health.Unknown, Reason: err.Error()}
+		var h health.Health
+		switch m := p.member(id); {
+		case seen[id].err != nil:
+			h = health.Health{State: health.Unknown, Reason: seen[id].err.Error()}
+		case m == nil:
+			h = r.health.Check(ctx, refs[id].Resource, seen[id].object, explain)
+		default:
+			if h = r.healthOf(ctx, refs[id], &m.entry, seen[id].object, explain); m.needsWrite && m.entry.Job.Result == inventory.JobUnknown {
+				h = health.Health{State: health.Failed, Reason: "it has expired before its result could be read, which takes the right to watch Jobs or to list Events"}
+			}
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -48,7 +56,7 @@ func (r *run) awaitHealth(ctx context.Context, p *plan) error {
 	var lastReady time.Time // when a workload that we had waited for became healthy
 	for start := time.Now(); ; {
 		late := time.Since(start) > r.opts.Timeout
-		if err := r.readHealth(ctx, left, healths, late); err != nil {
+		if err := r.readHealth(ctx, p, left, healths, late); err != nil {
 			return err
 		}
 		for id := range left {
@@ -104,6 +112,7 @@ func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Dur
 				return err
 			}
 			x.forgotten = err == nil && (live == nil || live.UID != x.live.UID) || r.wentWithItsKind(ctx, x, err)
+			x.Lingering = x.Lingering && !x.forgotten
 			return nil
 		})
 		removals = filter(removals, func(x *removal) bool { return !x.forgotten })

@@ -95,7 +95,7 @@ func (m *member) waited() time.Duration {
 // patience returns for how long a write that fails with err is retried.
 func (r *run) patience(m *member, err error) time.Duration {
 	switch {
-	case kube.IsWebhookDown(err), errors.Is(err, errTerminating), m.resource.Plural == "" && (errors.Is(err, kube.ErrNoKind) || kube.IsTransient(err)):
+	case kube.IsWebhookDown(err), errors.Is(err, errTerminating), m.Action == Replace && exceedsQuota(err), m.resource.Plural == "" && (errors.Is(err, kube.ErrNoKind) || kube.IsTransient(err)):
 		return r.opts.Timeout
 	case kube.IsTransient(err),
 		m.schemaChanges() && (m.crd.Action != Create || apierrors.IsNotFound(err)),
@@ -130,7 +130,7 @@ func (r *run) readDependencies(ctx context.Context, p *plan, wave []*member, hea
 			}
 		}
 	}
-	return r.readHealth(ctx, refs, healths, false)
+	return r.readHealth(ctx, p, refs, healths, false)
 }
 
 // ready reports whether m can be written now. If it never can, it says so in m.

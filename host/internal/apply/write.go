@@ -33,10 +33,10 @@ func (r *run) write(ctx context.Context, p *plan, m *member) error {
 			return err
 		}
 	}
-	stale, replaced := m.live != nil && m.live.DeletionTimestamp != nil, false
+	stale, replaced, mended := m.live != nil && m.live.DeletionTimestamp != nil, false, false
 	for attempt := 1; ; attempt, stale = attempt+1, true {
 		if stale {
-			if err := r.lookAgain(ctx, m); err != nil {
+			if err := r.lookAgain(ctx, m); err != nil || !m.needsWrite {
 				return err
 			}
 		}
@@ -44,6 +44,17 @@ func (r *run) write(ctx context.Context, p *plan, m *member) error {
 		if err == nil {
 			m.remember(result)
 			return nil
+		}
+		if merged, err := r.mergeRepeats(p, m, err); err != nil {
+			return err
+		} else if merged {
+			continue
+		}
+		if mayHaveLeftovers(err) && m.live != nil && !m.createOnly && !mended && (!m.keepsValues || r.owns(m.id, m.live)) {
+			if err = r.mend(ctx, m, err); err == nil {
+				mended = true
+				continue
+			}
 		}
 		// A schema that has just been changed may be about to lift the refusal.
 		if immutableFields(err) != nil && m.live != nil && !replaced && !m.schemaChanges() {
@@ -68,7 +79,7 @@ func (r *run) lookAgain(ctx context.Context, m *member) error {
 		return nil
 	case live.DeletionTimestamp != nil:
 		return errTerminating
-	case r.owns(m.id, live):
+	case m.pause(), r.owns(m.id, live):
 		return nil
 	}
 	return r.claim(m)
@@ -91,6 +102,11 @@ func (r *run) attempt(ctx context.Context, m *member, guarded bool) (*metav1.Obj
 		}
 		return r.client.PatchMeta(ctx, m.ref(), patch, opts)
 	}
+	if r.owns(m.id, m.live) && m.emptiesAField() {
+		if err := r.mend(ctx, m, nil); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.transferFields(ctx, m); err != nil {
 		return nil, err
 	}
@@ -109,12 +125,12 @@ func (r *run) transferFields(ctx context.Context, m *member) error {
 		result   *metav1.ObjectMeta
 		err      error
 	)
-	if !r.owns(m.id, m.live) {
+	if !r.owns(m.id, m.live) || m.takingOver {
 		if err := r.checkValuesAgain(ctx, m); err != nil {
 			return err
 		}
 		result, err = r.client.Apply(ctx, m.ref(), m.request("", m.leavesReplicas()), r.dryRun())
-		if err == nil {
+		if m.takingOver = err != nil; err == nil {
 			declared = fields.Ours(result)
 		} else if !r.curedByTakeover(ctx, m, err) {
 			return err

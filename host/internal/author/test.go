@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/bulkhead/bulkhead/internal/linediff"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
@@ -148,7 +148,7 @@ func (v *Verdict) compare(file string, results map[string]string, update bool) e
 	switch {
 	case exists == gotten && strings.TrimRight(want, "\n") == strings.TrimRight(got, "\n"):
 	case !update:
-		v.Diff += cmp.Or(udiff.Unified(file, "got", want, got), file+" must exist exactly when the step succeeds\n")
+		v.Diff += cmp.Or(linediff.Unified(file, "got", want, got), file+" must exist exactly when the step succeeds\n")
 	case gotten:
 		v.Updated = true
 		return os.WriteFile(file, []byte(got), 0o644)

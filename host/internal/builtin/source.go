@@ -13,6 +13,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bulkhead/bulkhead/internal/child"
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	_ "github.com/bulkhead/bulkhead" // fills in package sources
 	"github.com/bulkhead/bulkhead/internal/sources"
 )
@@ -42,19 +45,21 @@ func describeSource(name string) (Info, error) {
 
 // build runs the builder that `make build` runs, and returns the compressed module.
 func build(ctx context.Context, name string) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "bulkhead-sources-")
+	dir, err := folder.Temp("")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer folder.Remove(dir)
 	if err := errors.Join(sources.Copy(".", dir), os.MkdirAll(filepath.Join(dir, modulesDir), 0o755)); err != nil {
 		return nil, err
 	}
 	builder := exec.CommandContext(ctx, "go", "run", "./build/plugins", name)
 	builder.Dir, builder.Env = dir, append(os.Environ(), "GOFLAGS=-trimpath", "GOWORK=off", "GOOS=", "GOARCH=", "CGO_ENABLED=0")
-	if output, err := builder.CombinedOutput(); err != nil {
+	var output strings.Builder
+	builder.Stdout, builder.Stderr = &output, &output
+	if err := child.Run(builder); err != nil {
 		return nil, fmt.Errorf("building the %s plugin: %s\nhint: this needs Go 1.26 and its modules; a binary from `make install` or a release needs neither",
-			name, strings.TrimSpace(err.Error()+"\n"+string(output)))
+			name, strings.TrimSpace(err.Error()+"\n"+output.String()))
 	}
 	return os.ReadFile(filepath.Join(dir, modulesDir, name+".zst"))
 }

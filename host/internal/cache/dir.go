@@ -80,10 +80,26 @@ func Open(projectRoot string) (Dir, error) {
 		return "", err
 	}
 	made, err := creationMark(marker)
-	return Dir(filepath.Join(dir, fmt.Sprint("in-project-", made))), err
+	if err != nil {
+		return "", err
+	}
+	own := Dir(filepath.Join(dir, fmt.Sprint("in-project-", made)))
+	for _, other := range dirs(base)[1:] { // a restore has brought them, and they will never be trusted
+		if other != own {
+			_ = os.RemoveAll(string(other)) // it only takes space
+		}
+	}
+	return own, nil
 }
 
 func holds(dir, name string) bool {
 	relative, err := filepath.Rel(dir, name)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+// Begin must be called before a process first stores anything.
+func (d Dir) Begin() {
+	if d != "" {
+		d.distrustTally()
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/size"
+
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 )
 
@@ -50,17 +52,19 @@ func (d Dir) Lookup(start Key, reset func() error, answer Answerer) (Result, boo
 	return Result{}, false
 }
 
-// Store keeps the result of a recorded call.
-func (d Dir) Store(r *Recorder, result Result) error {
-	if err := d.write(r.resultKey(), result.Stdout, result.Stderr); err != nil {
-		return err
+// Store keeps the result of a recorded call, and returns the space that it has taken, at most.
+func (d Dir) Store(r *Recorder, result Result) (size.Bytes, error) {
+	first, err := d.write(r.resultKey(), result.Stdout, result.Stderr)
+	if err != nil {
+		return 0, err
 	}
 	var trace []byte
 	for _, query := range r.queries {
 		trace = join(trace, query.Encode())
 	}
 	others := slices.DeleteFunc(d.read(r.start), func(other []byte) bool { return bytes.Equal(other, trace) })
-	return d.write(r.start, append([][]byte{trace}, others[:min(len(others), maxTraces-1)]...)...)
+	second, err := d.write(r.start, append([][]byte{trace}, others[:min(len(others), maxTraces-1)]...)...)
+	return first + second, err
 }
 
 func (r *Recorder) resultKey() Key { return NewKey([]byte("result"), r.key[:]) }
@@ -95,27 +99,27 @@ func (d Dir) read(key Key) [][]byte {
 
 // write renames the entry into place, so that a reader gets the old one or the
 // new. It does not sync: what a crash tears fails to decrypt.
-func (d Dir) write(key Key, parts ...[]byte) error {
+func (d Dir) write(key Key, parts ...[]byte) (size.Bytes, error) {
 	name, aead, err := d.open(key)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := os.MkdirAll(d.renders(), 0o700); err != nil {
-		return err
+		return 0, err
 	}
 	temp, err := os.CreateTemp(d.renders(), "partial-")
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(aead.Seal(nil, nil, join(nil, parts...), nil))
+	n, err := temp.Write(aead.Seal(nil, nil, join(nil, parts...), nil))
 	if closeErr := temp.Close(); err == nil {
 		err = closeErr
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return os.Rename(temp.Name(), name)
+	return onDisk(int64(n)), os.Rename(temp.Name(), name)
 }
 
 func join(dst []byte, parts ...[]byte) []byte {

@@ -51,11 +51,11 @@ type Options struct {
 	ClusterName           string
 	Limits                sandbox.Limits // the highest that a tenant's plugin runs with
 	MaxSourceSize         size.Bytes
-
-	Concurrent      int
-	Selector        string // of the Konfigurations that are this shard's
-	LeaderElect     bool
-	LeaderNamespace string
+	MaxTenantDisk         size.Bytes
+	Concurrent            int
+	Selector              string // of the Konfigurations that are this shard's
+	LeaderElect           bool
+	LeaderNamespace       string
 
 	MetricsAddress, HealthAddress string // empty for none
 }
@@ -67,7 +67,7 @@ func (o Options) Check() error {
 	}
 	for _, prefix := range o.AllowFetch {
 		if !strings.HasPrefix(prefix, "http") && !strings.HasPrefix(prefix, "oci://") {
-			return fmt.Errorf("--allow-fetch %s: tenants can fetch only over http, https and oci", address.Show(prefix))
+			return fmt.Errorf("--allow-fetch %s: tenants can fetch only over http, https and oci, since the controller has neither ssh nor their keys", address.Show(prefix))
 		}
 	}
 	if _, err := labels.Parse(o.Selector); err != nil {
@@ -112,9 +112,9 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 	}
 
 	var engine pipeline.Share
-	engine.Hold(func(text string) { log.Info(text) })
+	disk := engine.Hold(func(text string) { log.Info(text) })
 	defer engine.Release()
-	r := &reconciler{Options: options, config: config, own: own, cached: m.GetClient(), events: m.GetEventRecorder(name)}
+	r := &reconciler{Options: options, disk: disk, config: config, own: own, cached: m.GetClient(), events: m.GetEventRecorder(name)}
 	c, err := controller.New("konfiguration", m, controller.Options{
 		Reconciler: r, MaxConcurrentReconciles: options.Concurrent,
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 10*time.Second),

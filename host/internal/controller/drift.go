@@ -35,6 +35,7 @@ func (r *round) mustRepair(now time.Time) bool {
 		exists := glance.ResourceVersion != ""
 		switch f := a.fights[ref]; {
 		case !known, exists && (entry.State == inventory.Ignored || glance.Untouched(entry)):
+		case !exists && entry.Job.Result != "" && now.Unix() >= entry.Job.Expires: // its TTL has removed it
 		case f == nil || !now.Before(f.until):
 			return true
 		case a.repairAt.IsZero() || f.until.Before(a.repairAt):

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/kube"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -34,6 +37,9 @@ func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
 
 // finalize deletes the set's objects or lets them go, and then lets the Konfiguration go.
 func (r *round) finalize(ctx context.Context) {
+	if r.applied != nil {
+		r.lastTenant = r.applied.tenant
+	}
 	r.asked, r.awaited, r.applied = r.request(), nil, nil
 	report, err := r.dismantle(ctx)
 	if r.isLockedOut(report, err) {
@@ -51,7 +57,7 @@ func (r *round) finalize(ctx context.Context) {
 	}
 }
 
-// isLockedOut reports whether the identity, its rights or its namespace are gone. The
+// isLockedOut reports whether the identity or its rights are gone. The
 // engine's errors are masked text by now. A refusal by a webhook, or of the controller
 // itself, is none of these. While any delete may yet succeed, the Konfiguration stays.
 func (r *round) isLockedOut(report *apply.Report, err error) bool {
@@ -67,7 +73,7 @@ func (r *round) isLockedOut(report *apply.Report, err error) bool {
 		return true
 	}
 	account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount)
-	return errors.Is(err, errGone) || said(denied+strconv.Quote(r.userOf(account))) || said("because it is being terminated")
+	return errors.Is(err, errGone) || said(denied+strconv.Quote(r.userOf(account)))
 }
 
 func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
@@ -76,16 +82,46 @@ func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
 		return nil, err
 	}
 	t, err := r.identify(ctx)
+	if errors.Is(err, errGone) && r.isNamespaceGoing(ctx) { // what it may do elsewhere outlasts its account
+		if account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount); r.k.Spec.KubeConfig == nil {
+			t, err = r.impersonate(account)
+		} else if r.lastTenant != nil {
+			t, err = r.lastTenant, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
+	parent, err := inventory.Load(ctx, cmp.Or(t.keeper, t.client), r.set())
+	if err != nil {
+		return nil, err
+	} else if !r.hasApplied(parent) {
+		return nil, nil
+	}
 	if !options.Orphan {
-		if err := r.takeOver(ctx, t, nil, r.options(t)); err != nil {
+		if err := r.takeOver(ctx, t, nil, r.options(t)); err != nil && !r.isNamespaceGoing(ctx) {
 			return nil, err
 		}
+	}
+	for _, entry := range cmp.Or(r.status.Snapshot, &konfiguration.Snapshot{}).Entries {
+		options.Namespaces = append(options.Namespaces, entry.Namespace)
 	}
 	options.Keeper = t.keeper
 	report, err := apply.Delete(ctx, t.client, r.set(), options)
 	r.announce(ctx, report)
 	return report, err
+}
+
+// hasApplied reports whether the set of its name is the Konfiguration's, and not one that a command has
+// applied. Where the parent is lost, or is older than that record, the status tells.
+func (r *round) hasApplied(parent *inventory.Parent) bool {
+	if parent.Applier != "" {
+		return parent.Applier == r.k.UID
+	}
+	return r.status.Snapshot != nil && (!isInherited(r.status.Snapshot) || !parent.Exists())
+}
+
+func (r *round) isNamespaceGoing(ctx context.Context) bool {
+	live, _ := r.own.GetMeta(ctx, kube.Namespaces.Ref("", r.key.Namespace)) // in doubt, the account is gone on purpose
+	return live != nil && live.DeletionTimestamp != nil
 }

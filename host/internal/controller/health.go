@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bulkhead/bulkhead/host/internal/apply"
 	"github.com/bulkhead/bulkhead/host/internal/health"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/kube"
@@ -64,6 +65,13 @@ func (r *round) healthOf(ctx context.Context, discovery *kube.Discovery, ref kon
 	live, err := client.Get(ctx, kind.Ref(namespace, ref.Name))
 	if err != nil {
 		return health.Health{State: health.Unknown, Reason: err.Error()}
+	}
+	for member, entry := range r.applied.members {
+		if live == nil && entry.Job.Result != "" && member == kind.Ref(namespace, ref.Name) {
+			return apply.HealthOfExpired(entry.Job)
+		} else if live == nil && entry.Job.UID != "" && member == kind.Ref(namespace, ref.Name) { // the next repair finds out
+			return health.Health{State: health.Progressing, Reason: "it is gone, and its result is not known yet"}
+		}
 	}
 	return health.NewChecker(client).Check(ctx, kind, live, true)
 }

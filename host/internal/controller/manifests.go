@@ -18,6 +18,7 @@ var install string
 // Installation says how the controller runs in a cluster.
 type Installation struct {
 	Namespace, Image string
+	FluxNamespace    string // in which to let the controller reach artifacts, if any
 	Replicas         int
 	Arguments        []string // of `controller run`
 }

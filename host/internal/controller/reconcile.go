@@ -9,6 +9,10 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bulkhead/bulkhead/host/internal/cache"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -38,6 +42,7 @@ type reconciler struct {
 	watches   *watches
 	turns     *turns
 	artifacts artifacts
+	disk      cache.Dir
 	memories  sync.Map // of key to *memory
 	working   sync.Map // of key to context.CancelFunc
 }
@@ -48,10 +53,11 @@ type memory struct {
 	status konfiguration.Status // as it should be; the cache may lag behind it
 	saved  []byte               // as it was last written
 
-	asked   string              // the generation and the request that were last run
-	due     time.Time           // of the next run
-	awaited map[kube.Ref]string // sources and dependencies, by the resourceVersion that was seen
-	applied *applied            // nil unless the last apply succeeded
+	asked      string              // the generation and the request that were last run
+	due        time.Time           // of the next run
+	awaited    map[kube.Ref]string // sources and dependencies, by the resourceVersion that was seen
+	lastTenant *tenant             // for when its kubeconfig goes with its namespace
+	applied    *applied            // nil unless the last apply succeeded
 }
 
 // round is one reconcile.
@@ -91,7 +97,7 @@ func (c *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		defer c.turns.release(r.key)
 		if !r.finishes(ctx, work) {
 			r.asked = ""
-			return reconcile.Result{}, nil // the next run starts from the set's record
+			return reconcile.Result{RequeueAfter: time.Millisecond}, nil // the next run starts from the set's record
 		}
 		c.watches.follow(r.key, r.followed())
 	}
@@ -107,14 +113,20 @@ func (r *round) finishes(ctx context.Context, work func(context.Context)) bool {
 	return ctx.Err() == nil
 }
 
-// supersede lets an update through if the spec has changed or deletion has begun, and then ends
-// the work on the old one, which may be the endless loop or wait that is being mended.
+// supersede lets an update through if the spec has changed, a run is asked for or deletion has begun. It
+// then ends the work on the old one, which may be the endless loop or wait that is being mended.
 func (c *reconciler) supersede(update event.UpdateEvent) bool {
-	changed := update.ObjectOld.GetGeneration() != update.ObjectNew.GetGeneration()
-	if cancel, running := c.working.Load(client.ObjectKeyFromObject(update.ObjectNew)); changed && running {
-		cancel.(context.CancelFunc)()
+	changed := requestOf(update.ObjectOld) != requestOf(update.ObjectNew)
+	if changed {
+		c.interrupt(client.ObjectKeyFromObject(update.ObjectNew))
 	}
 	return changed
+}
+
+func (c *reconciler) interrupt(k key) {
+	if cancel, running := c.working.Load(k); running {
+		cancel.(context.CancelFunc)()
+	}
 }
 
 // begin returns nil if there is no such Konfiguration in this shard.
@@ -145,8 +157,10 @@ func (c *reconciler) forget(k key) {
 	readyMetric.DeleteLabelValues(k.Namespace, k.Name)
 }
 
-func (r *round) request() string {
-	return fmt.Sprint(r.k.Generation, " ", r.k.Annotations[requestedAt], " ", r.k.Annotations[konfiguration.DeletionPolicy])
+func (r *round) request() string { return requestOf(&r.k.ObjectMeta) }
+
+func requestOf(k metav1.Object) string {
+	return fmt.Sprint(k.GetGeneration(), " ", k.GetAnnotations()[requestedAt], " ", k.GetAnnotations()[konfiguration.DeletionPolicy])
 }
 
 // next returns the work that is due, or nil.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -62,7 +63,7 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	defer cancel()
 	logger := log.FromContext(ctx)
 	notify := func(text string) { logger.Info("rendering", "message", text) }
-	w, err := workspace.OpenSource(ctx, from.files, workspace.Options{Konfiguration: &r.k, Policy: r.Policy, ClusterName: r.ClusterName, Notify: notify})
+	w, err := workspace.OpenSource(ctx, from.files, workspace.Options{Konfiguration: &r.k, Policy: r.Policy, ClusterName: r.ClusterName, OperatorLimits: r.Limits, Notify: notify})
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +87,14 @@ func (r *round) render(ctx context.Context, from source, t *tenant) (*rendering,
 	r.confine(job.Inputs).Narrower = func(place address.Address) error {
 		return w.Rules.CheckPin(lockfile.Input{Key: lockfile.Key{URL: place.String()}})
 	}
+	defer r.disk.TrimTenants(r.MaxTenantDisk / 2)
+	var pulled atomic.Int64
 	job.Find = func(name string) (*plugin.Plugin, error) {
-		if err := r.pull(ctx, w, name); err != nil {
+		length, err := r.pull(ctx, w, name)
+		if limit := 2 * r.MaxSourceSize; err == nil && pulled.Add(int64(length)) > int64(limit) {
+			err = fmt.Errorf("the downloaded plugins together are larger than the limit of %s", limit)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("plugin %s: %w", name, err)
 		}
 		return w.Catalog.Find(name)
@@ -135,11 +142,11 @@ func (r *round) keys(ctx context.Context) (*sops.Keyring, error) {
 	return sops.From(hint, files...), err
 }
 
-// pull puts a pinned plugin in the store, unless it is there. Finding it reports a missing pin.
-func (r *round) pull(ctx context.Context, w *workspace.Workspace, name string) error {
+// pull puts a pinned plugin in the store, unless it is there, and returns its size. Finding it reports a missing pin.
+func (r *round) pull(ctx context.Context, w *workspace.Workspace, name string) (int, error) {
 	entry, bounds := w.Catalog.Entries[name], r.bounds()
 	if !entry.IsRemote() {
-		return nil
+		return 0, nil
 	}
 	place, err := address.Parse(entry.Source)
 	if err == nil {
@@ -149,15 +156,15 @@ func (r *round) pull(ctx context.Context, w *workspace.Workspace, name string) e
 	downloads, storeErr := cache.Downloads()
 	pin := lock.Plugins[name]
 	if err = cmp.Or(err, lockErr, storeErr); err != nil || pin.Source != entry.Source {
-		return err
-	} else if _, err := downloads.Get(pin.Digest); err == nil {
-		return nil
+		return 0, err
+	} else if module, err := downloads.Get(pin.Digest); err == nil {
+		return len(module), nil
 	}
 	module, err := remote.Module(ctx, entry.Source, pin.Digest, bounds)
 	if err = cmp.Or(err, verify(string(pin.Digest), module)); err == nil {
 		_, err = downloads.Put(module)
 	}
-	return err
+	return len(module), err
 }
 
 func (a *applied) snapshot() *konfiguration.Snapshot {

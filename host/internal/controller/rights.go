@@ -38,7 +38,7 @@ func (r *round) grantHints(report *apply.Report) (hints string) {
 		// The name differs with the rights, so that a later refusal's commands work too.
 		name := fmt.Sprintf("bulkhead-%s-%.3x", r.key.Name, sha256.Sum256(fmt.Append(nil, r.key.Namespace, account, resources)))
 		hints += fmt.Sprintf("\nhint: if the ServiceAccount %s/%s should manage these, add a %s:", r.key.Namespace, account, binding) +
-			fmt.Sprintf("\n  kubectl create %s %s%s --verb=get,list,create,patch,delete --resource=%s", role, name, place, strings.Join(resources, ",")) +
+			fmt.Sprintf("\n  kubectl create %s %s%s --verb=get,list,watch,create,patch,delete --resource=%s", role, name, place, strings.Join(resources, ",")) +
 			fmt.Sprintf("\n  kubectl create %[1]sbinding %[2]s%[3]s --%[1]s=%[2]s --serviceaccount=%[4]s:%[5]s", role, name, place, r.key.Namespace, account)
 	}
 	return hints

@@ -37,10 +37,7 @@ type applied struct {
 func (r *round) run(ctx context.Context) {
 	last := r.applied
 	r.asked, r.awaited, r.applied = r.request(), map[kube.Ref]string{}, nil
-	a, err := r.prepare(ctx)
-	if err == nil {
-		_, err = r.apply(ctx, a)
-	}
+	a, err := r.deliver(ctx)
 	if err != nil {
 		r.fail(ctx, err)
 		return
@@ -53,7 +50,7 @@ func (r *round) run(ctx context.Context) {
 	r.checkHealth(ctx)
 }
 
-func (r *round) prepare(ctx context.Context) (a *applied, err error) {
+func (r *round) deliver(ctx context.Context) (a *applied, err error) {
 	if err := r.k.Spec.Check(); err != nil {
 		return nil, err
 	}
@@ -67,12 +64,16 @@ func (r *round) prepare(ctx context.Context) (a *applied, err error) {
 	if err := r.progress(ctx, source.revision); err != nil {
 		return nil, err
 	}
+	defer r.watchRevision(ctx, source.revision)()
 	a = new(applied)
 	if a.tenant, err = r.identify(ctx); err != nil {
 		return nil, err
 	}
-	a.rendering, err = r.render(ctx, source, a.tenant)
-	return a, because(buildFailed, err)
+	if a.rendering, err = r.render(ctx, source, a.tenant); err != nil {
+		return nil, because(buildFailed, err)
+	}
+	_, err = r.apply(ctx, a)
+	return a, err
 }
 
 // leaseLapse is the least that a run waits, so that it outlasts the Lease of a killed one.
@@ -82,7 +83,7 @@ func (r *round) options(t *tenant) apply.Options {
 	spec := r.k.Spec
 	return apply.Options{
 		Keeper: t.keeper, Inherits: r.inherits, Timeout: max(r.times.Timeout, leaseLapse),
-		Adopt: spec.Adopt, Force: spec.Force, NoPrune: !spec.Prune, NoValidate: spec.Validate != nil && !*spec.Validate,
+		Applier: r.k.UID, PruneFirst: spec.PruneFirst, Adopt: spec.Adopt, Force: spec.Force, NoPrune: !spec.Prune, NoValidate: spec.Validate != nil && !*spec.Validate,
 	}
 }
 
@@ -124,7 +125,11 @@ func (r *round) announce(ctx context.Context, report *apply.Report) (written []a
 	for _, c := range cmp.Or(report, &apply.Report{}).Changes {
 		if c.Outcome == apply.Done && c.Action != apply.Unchanged && c.Action != apply.Keep && c.Action != apply.Ignore {
 			writesMetric.WithLabelValues(string(c.Action)).Inc()
-			written, lines = append(written, c), append(lines, fmt.Sprint(c.Action, " ", c.ID))
+			line := fmt.Sprint(c.Action, " ", c.ID)
+			if c.Action == apply.Update && c.Note != "" {
+				line += " (" + c.Note + ")"
+			}
+			written, lines = append(written, c), append(lines, line)
 		}
 	}
 	if len(lines) > 0 {

@@ -3,14 +3,23 @@ package controller
 import (
 	"cmp"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
+	"maps"
+	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/opencontainers/go-digest"
+	"lukechampine.com/blake3"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -78,13 +87,21 @@ func (r *round) fromURL(ctx context.Context, from konfiguration.Source) (s sourc
 	return s, err
 }
 
+// hashes are those that Flux's --artifact-digest-algo takes.
+var hashes = map[string]func() hash.Hash{
+	"sha1": sha1.New, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+	"blake3": func() hash.Hash { return blake3.New(32, nil) },
+}
+
 // verify does not say which digest it found, since that would tell of what is at the URL.
 func verify(stated string, data []byte) error {
-	wanted, err := digest.Parse(stated)
-	if err != nil {
-		return fmt.Errorf("the digest %q is not one of sha256, sha384 or sha512", stated)
-	} else if wanted.Algorithm().FromBytes(data) != wanted {
-		return fmt.Errorf("what was downloaded does not have the digest %s", wanted)
+	algorithm, wanted, _ := strings.Cut(stated, ":")
+	if hashes[algorithm] == nil {
+		return fmt.Errorf("the digest %q is not one of %s", stated, strings.Join(slices.Sorted(maps.Keys(hashes)), ", "))
+	}
+	sum := hashes[algorithm]()
+	if sum.Write(data); hex.EncodeToString(sum.Sum(nil)) != wanted {
+		return fmt.Errorf("what was downloaded does not have the digest %s", stated)
 	}
 	return nil
 }
@@ -103,37 +120,45 @@ type fluxSource struct {
 	} `json:"status"`
 }
 
-func (r *round) fromFlux(ctx context.Context, ref konfiguration.Reference) (source, error) {
+// readFlux returns a source with no UID if there is none.
+func (r *round) readFlux(ctx context.Context, ref konfiguration.Reference) (at kube.Ref, live fluxSource, _ error) {
 	namespace, err := r.namespaceOf(ref)
 	if err == nil && r.NoForeignSources && namespace != r.key.Namespace {
 		err = fmt.Errorf("it is in the namespace %s, and sources in other namespaces are forbidden here\nhint: create the source in %s; the controller's operator can allow it with --no-cross-namespace-sources=false", namespace, r.key.Namespace)
 	}
 	if err != nil {
-		return source{}, err
+		return at, live, err
 	}
-	wanted := schema.GroupVersionKind{Group: "source.toolkit.fluxcd.io", Version: "v1", Kind: ref.Kind}
-	kind, err := r.own.Discover().FindAnyVersion(ctx, wanted)
+	kind, err := r.own.Discover().FindAnyVersion(ctx, schema.GroupVersionKind{Group: "source.toolkit.fluxcd.io", Version: "v1", Kind: ref.Kind})
 	if errors.Is(err, kube.ErrNoKind) {
-		return source{}, errors.New("the cluster has no such kind\nhint: install Flux's source-controller, or name a URL in spec.source")
+		return at, live, errors.New("the cluster has no such kind\nhint: install Flux's source-controller, or name a URL in spec.source")
 	} else if err != nil {
-		return source{}, err
+		return at, live, err
 	}
-	var live fluxSource
-	found, err := r.own.GetInto(ctx, kind.Ref(namespace, ref.Name), &live)
+	at = kind.Ref(namespace, ref.Name)
+	_, err = r.own.GetInto(ctx, at, &live)
+	return at, live, err
+}
+
+func (r *round) fromFlux(ctx context.Context, ref konfiguration.Reference) (source, error) {
+	at, live, err := r.readFlux(ctx, ref)
 	if err != nil {
 		return source{}, err
 	}
-	r.awaited[kind.Ref(namespace, ref.Name)] = live.ResourceVersion
+	r.awaited[at] = live.ResourceVersion
 	a := live.Status.Artifact
 	switch {
-	case !found:
-		return source{}, fmt.Errorf("there is none in the namespace %s", namespace)
+	case live.UID == "":
+		return source{}, fmt.Errorf("there is none in the namespace %s", at.Namespace)
 	case a == nil:
 		return source{}, errors.New("it has no artifact yet\nhint: see its own status")
 	case a.Digest == "" && a.Checksum != "":
 		a.Digest = "sha256:" + a.Checksum
 	}
-	files, err := r.artifacts.get(namespace+" "+a.URL+" "+a.Digest, func() (tree.Tree, error) { return r.download(ctx, a.URL, a.Digest) })
+	files, err := r.artifacts.get(at.Namespace+" "+a.URL+" "+a.Digest, func() (tree.Tree, error) { return r.download(ctx, a.URL, a.Digest) })
+	if unreachable, ok := errors.AsType[*net.OpError](err); ok && unreachable.Op == "dial" {
+		err = fmt.Errorf("%w\nhint: Flux's NetworkPolicy may keep the controller out; its operator can add one with `bulkhead controller manifests --flux-namespace flux-system`", err)
+	}
 	return source{files, a.Revision}, err
 }
 

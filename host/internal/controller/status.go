@@ -87,7 +87,7 @@ func reasonOf(err error) string {
 
 // inFields turns the flags in a hint into the fields that do the same.
 var inFields = strings.NewReplacer(
-	"pass --adopt", "set spec.adopt", "--force", "spec.force", "--timeout", "spec.timeout", "--allow-deletes", "spec.allowDeletes",
+	"pass --adopt", "set spec.adopt", "--prune-first", "spec.pruneFirst", "--force", "spec.force", "--timeout", "spec.timeout", "--allow-deletes", "spec.allowDeletes",
 	"pass --var ", "set in spec.vars: ", "choose one with -p", "choose one with spec.pipeline",
 	"\nhint: --all takes all, or those that a pattern matches", "",
 	"; `bulkhead diff --adopt` shows how it changes", "",

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,10 +37,10 @@ func (r *round) inherits(live *metav1.ObjectMeta) bool {
 
 // takeOver brings into the set what jsonnet-controller applied and the source no longer
 // has, so that the usual rule decides about it. The apply itself adopts the rest. There
-// can be such objects only while the snapshot is that controller's, whose checksum is SHA-1.
+// can be such objects only while the snapshot is that controller's.
 func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Object, options apply.Options) error {
 	snapshot := r.status.Snapshot
-	if snapshot == nil || len(snapshot.Checksum) != 40 {
+	if snapshot == nil || !isInherited(snapshot) {
 		return nil
 	}
 	inSource := map[resource.ID]bool{}
@@ -98,3 +100,6 @@ func (r *round) inherited(ctx context.Context, t *tenant, discovery *kube.Discov
 	}
 	return objects, err
 }
+
+// isInherited reports whether jsonnet-controller has written a snapshot: its checksum is SHA-1.
+func isInherited(snapshot *konfiguration.Snapshot) bool { return len(snapshot.Checksum) == 40 }

@@ -43,10 +43,9 @@ func (r *round) identify(ctx context.Context) (t *tenant, err error) {
 	if r.k.Spec.KubeConfig != nil {
 		return r.remoteTenant(ctx)
 	}
-	t = &tenant{client: r.own, keeper: r.own, cluster: r.home(), contexts: []string{r.ClusterName, r.Context}}
 	account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount)
 	if account == "" {
-		return t, nil
+		return r.localTenant(r.own), nil
 	}
 	// The server lets anyone be impersonated, but to delete an account should end its use.
 	if live, err := r.own.GetMeta(ctx, serviceAccounts.Ref(r.key.Namespace, account)); err != nil {
@@ -54,10 +53,18 @@ func (r *round) identify(ctx context.Context) (t *tenant, err error) {
 	} else if live == nil {
 		return nil, fmt.Errorf("the ServiceAccount %s %w\nhint: create it in the namespace %s, with the rights to the objects", account, errGone, r.key.Namespace)
 	}
+	return r.impersonate(account)
+}
+
+func (r *round) localTenant(client *kube.Client) *tenant {
+	return &tenant{client: client, keeper: r.own, cluster: r.home(), contexts: []string{r.ClusterName, r.Context}}
+}
+
+func (r *round) impersonate(account string) (*tenant, error) {
 	config := rest.CopyConfig(r.config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: r.userOf(account)}
-	t.client, err = kube.New(config)
-	return t, err
+	client, err := kube.New(config)
+	return r.localTenant(client), err
 }
 
 func (r *round) userOf(account string) string {

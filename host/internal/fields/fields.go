@@ -18,6 +18,14 @@ import (
 // Replicas is the path of the field that an autoscaler sets.
 var Replicas = fieldpath.MakePathOrDie("spec", "replicas")
 
+// Path returns the path through some maps.
+func Path(keys ...string) (path fieldpath.Path) {
+	for _, key := range keys {
+		path = append(path, fieldpath.PathElement{FieldName: &key})
+	}
+	return path
+}
+
 // Label returns the path of a label.
 func Label(key string) fieldpath.Path { return fieldpath.MakePathOrDie("metadata", "labels", key) }
 

@@ -3,9 +3,13 @@ package health
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -15,9 +19,6 @@ import (
 
 // StatusGrace is how long an operator has to write the first status of a custom resource. Some never do.
 const StatusGrace = 15 * time.Second
-
-// Presumed reports whether an object counts as healthy only because its operator has said nothing.
-func (h Health) Presumed() bool { return h.State == Healthy && h.Reason != "" }
 
 // Checker judges objects with the help of their cluster. It is safe for concurrent use.
 type Checker struct {
@@ -32,14 +33,16 @@ func NewChecker(client *kube.Client) *Checker { return &Checker{client: client} 
 // With explain, and for what has failed, it also looks at Pods.
 func (c *Checker) Check(ctx context.Context, kind kube.Resource, object *unstructured.Unstructured, explain bool) Health {
 	switch health := Of(object); {
+	case health.State == Progressing && kind == kube.Claims && c.awaitsFirstPod(ctx, object):
+		return is(Healthy, "it is bound when a Pod first uses it")
 	case health.State == Failed, health.State == Progressing && explain:
 		return withPods(ctx, c.client, object, health)
-	case health.State != Healthy, len(resource.Field[map[string]any](object.Object, "status")) > 0, !c.declaresConditions(ctx, kind):
+	case health.State != Healthy, health.Reason != "", len(resource.Field[map[string]any](object.Object, "status")) > 0, !c.declaresConditions(ctx, kind):
 		return health
 	case c.client.ServerTime().Sub(object.GetCreationTimestamp().Time) < StatusGrace:
-		return Health{Progressing, "it has no status yet"}
+		return is(Progressing, "it has no status yet")
 	}
-	return Health{Healthy, fmt.Sprintf("it has no status after %s, so it counts as healthy", StatusGrace)}
+	return Presume(fmt.Sprintf("it has no status after %s, so it counts as healthy", StatusGrace))
 }
 
 func (c *Checker) declaresConditions(ctx context.Context, kind kube.Resource) bool {
@@ -51,4 +54,21 @@ func (c *Checker) declaresConditions(ctx context.Context, kind kube.Resource) bo
 		return err != nil || resource.Field[any](schema, "properties", "status", "properties", "conditions") != nil // doubt costs only a short wait
 	}))
 	return answer.(func() bool)()
+}
+
+var storageClasses = kube.Resource{Group: "storage.k8s.io", Version: "v1", Kind: "StorageClass", Plural: "storageclasses"}
+
+// awaitsFirstPod reports whether a claim is of a class that binds it at first use, and is still unused.
+func (c *Checker) awaitsFirstPod(ctx context.Context, claim *unstructured.Unstructured) bool {
+	const mode = "WaitForFirstConsumer"
+	name := resource.Field[string](claim.Object, "spec", "storageClassName")
+	if name == "" || resource.Field[string](claim.Object, "spec", "volumeName") != "" || claim.GetAnnotations()["volume.kubernetes.io/selected-node"] != "" {
+		return false
+	}
+	class, err := c.client.Get(ctx, storageClasses.Ref("", name))
+	if !apierrors.IsForbidden(err) {
+		return class != nil && class.Object["volumeBindingMode"] == mode
+	}
+	events, _ := c.client.Events(ctx, claim.GetNamespace(), claim.GetUID()) // without these too, it has to be bound
+	return slices.ContainsFunc(events, func(event corev1.Event) bool { return event.Reason == mode })
 }

@@ -1,14 +1,16 @@
 // Package health says whether a live object has become what it was asked to
-// be. The rules are kstatus's, but for Jobs, Pods and APIServices.
+// be. The rules for Kubernetes' own kinds start from kstatus's.
 package health
 
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
 
 // State is an object's health.
@@ -24,11 +26,21 @@ const (
 	Unknown     State = "unknown" // the object could not be read
 )
 
-// Health is a state, with the reason for any but Healthy, and for that one if it is only presumed.
+// Health is a state, with the reason for any but Healthy, and for that one if it is not the obvious.
 type Health struct {
 	State  State
 	Reason string
+
+	presumed bool
 }
+
+// Presume returns the health of an object that counts as healthy only because nothing says otherwise.
+func Presume(reason string) Health { return Health{State: Healthy, Reason: reason, presumed: true} }
+
+// Presumed reports whether that is so.
+func (h Health) Presumed() bool { return h.presumed }
+
+func is(state State, reason string) Health { return Health{State: state, Reason: reason} }
 
 // Immediate reports whether objects of a kind are healthy once they exist.
 func Immediate(group, kind string) bool {
@@ -39,60 +51,87 @@ func Immediate(group, kind string) bool {
 // Of returns the health of an object, which is nil if it does not exist.
 func Of(object *unstructured.Unstructured) Health {
 	if object == nil {
-		return Health{Missing, "it does not exist"}
+		return is(Missing, "it does not exist")
 	}
-	result, err := status.Compute(object)
-	if err != nil {
-		return Health{Unknown, "cannot read its status: " + err.Error()}
+	ended, _ := JobEnded(object)
+	observed, stated := generationIn(resource.Field[any](object.Object, "status"))
+	switch why := waitsOnPurpose(object); {
+	case ended: // its TTL may be removing it
+		return ofEndedJob(object)
+	case object.GetDeletionTimestamp() != nil:
+		return is(Terminating, "it is being deleted")
+	case why != "":
+		return is(Healthy, why)
+	case stated && observed < object.GetGeneration():
+		return is(Progressing, fmt.Sprintf("its status is of generation %d, and it has generation %d", observed, object.GetGeneration()))
+	case status.GetLegacyConditionsFn(object) == nil:
+		return byConditions(object, stated)
 	}
-	switch result.Status {
-	case status.TerminatingStatus:
-		return Health{Terminating, "it is being deleted"}
-	case status.FailedStatus:
-		return Health{Failed, withConditions(result.Message, object)}
-	case status.CurrentStatus:
-		return stricter(object, result.Message)
-	default:
-		return Health{Progressing, withConditions(result.Message, object)}
-	}
+	return ofBuiltIn(object)
 }
 
-// stricter looks again at what kstatus calls Current too soon.
-func stricter(object *unstructured.Unstructured, message string) Health {
-	switch object.GroupVersionKind().GroupKind() {
-	case schema.GroupKind{Group: "batch", Kind: "Job"}:
-		if condition(object, "Complete").Status != "True" {
-			return Health{Progressing, message}
-		}
-	case schema.GroupKind{Kind: "Pod"}:
-		if phase, _, _ := unstructured.NestedString(object.Object, "status", "phase"); phase == "Failed" {
-			return Health{Failed, message}
-		}
-	case schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}:
-		if available := condition(object, "Available"); available.Status != "True" {
-			return Health{Progressing, cmp.Or(available.Message, "it is not available yet")}
-		}
+// JobEnded reports whether an object is a Job that has ended, and how.
+func JobEnded(object *unstructured.Unstructured) (ended, succeeded bool) {
+	if kindOf(object) != "Job.batch" {
+		return false, false
+	}
+	succeeded = conditionOf(object, "Complete").status == "True"
+	return succeeded || conditionOf(object, "Failed").status == "True", succeeded
+}
+
+func ofEndedJob(job *unstructured.Unstructured) Health {
+	if failed := conditionOf(job, "Failed"); failed.status == "True" {
+		return is(Failed, "Job Failed ("+failed.describe()+")")
 	}
 	return Health{State: Healthy}
 }
 
-func condition(object *unstructured.Unstructured, kind string) status.BasicCondition {
-	if parsed, err := status.GetObjectWithConditions(object.Object); err == nil {
-		for _, c := range parsed.Status.Conditions {
-			if c.Type == kind {
-				return c
-			}
-		}
-	}
-	return status.BasicCondition{}
+func kindOf(object *unstructured.Unstructured) string {
+	return object.GroupVersionKind().GroupKind().String()
 }
 
-// withConditions adds the controller's own words to kstatus's counts.
-func withConditions(message string, object *unstructured.Unstructured) string {
-	for _, kind := range []string{"ReplicaFailure", "Failed"} {
-		if c := condition(object, kind); c.Status == "True" && c.Message != "" {
-			return fmt.Sprintf("%s (%s)", message, c.Message)
+// waitsOnPurpose says why an object will not become ready until someone lets it, or returns "".
+func waitsOnPurpose(object *unstructured.Unstructured) string {
+	spec := resource.Field[map[string]any](object.Object, "spec")
+	switch kind := kindOf(object); {
+	case spec["suspend"] == true || spec["suspended"] == true:
+		return "it is suspended"
+	case spec["paused"] == true, kind == "Job.batch" && spec["parallelism"] == int64(0):
+		return "it is paused"
+	case kind == "Pod" && len(resource.Field[[]any](spec, "schedulingGates")) > 0:
+		return "it waits at a scheduling gate"
+	case kind == "DaemonSet.apps" && resource.Field[string](spec, "updateStrategy", "type") == "OnDelete":
+		status := resource.Field[map[string]any](object.Object, "status")
+		if resource.Field[int64](status, "observedGeneration") == object.GetGeneration() && status["numberUnavailable"] == nil {
+			return "its Pods are updated only when they are deleted"
 		}
+	}
+	return ""
+}
+
+func ofBuiltIn(object *unstructured.Unstructured) Health {
+	result, err := status.Compute(object)
+	switch kind := kindOf(object); {
+	case err != nil:
+		return is(Unknown, "cannot read its status: "+err.Error())
+	case result.Status == status.FailedStatus && kind == "Deployment.apps" && conditionOf(object, "Progressing").predates(object, progressDeadline(object)):
+		return is(Progressing, "its controller has not looked at the latest change yet")
+	case result.Status == status.FailedStatus, kind == "Pod" && resource.Field[string](object.Object, "status", "phase") == "Failed":
+		return is(Failed, withFailure(result.Message, object))
+	case result.Status != status.CurrentStatus, kind == "Job.batch": // kstatus is content once a Job has started
+		return is(Progressing, withFailure(result.Message, object))
+	}
+	return Health{State: Healthy}
+}
+
+func progressDeadline(deployment *unstructured.Unstructured) time.Duration {
+	return time.Duration(resource.Field[int64](deployment.Object, "spec", "progressDeadlineSeconds")) * time.Second
+}
+
+// withFailure adds the controller's own words to kstatus's counts.
+func withFailure(message string, object *unstructured.Unstructured) string {
+	if c := conditionOf(object, "ReplicaFailure"); c.status == "True" && c.message != "" {
+		return fmt.Sprintf("%s (%s)", message, c.message)
 	}
 	return cmp.Or(message, "it is not ready")
 }

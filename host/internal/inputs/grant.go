@@ -50,7 +50,9 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 
 // PermitAllowed refuses a place that is not under Allowed.
 func (r *Resolver) PermitAllowed(place address.Address) error {
-	if !place.Under(r.Allowed) {
+	if place.IsSSH() {
+		return &DeniedError{place, "the controller has neither ssh nor a tenant's keys; use the https:// URL, or a GitRepository of Flux's as the sourceRef"}
+	} else if !place.Under(r.Allowed) {
 		return &DeniedError{place, "ask the controller's operator to add it to --allow-fetch"}
 	} else if r.Narrower != nil {
 		return r.Narrower(place)

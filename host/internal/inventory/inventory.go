@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/klauspost/compress/zstd"
 	strict "sigs.k8s.io/json"
 
@@ -35,8 +37,14 @@ type Inventory struct {
 	Targets []string
 	// Revision is that of the last apply that succeeded.
 	Revision string
+	// Unfinished is the revision of a later run, which has failed or is under way.
+	Unfinished string
+	// Applier is the UID of the Konfiguration that last applied the set, if any has.
+	Applier types.UID
 	Sources
 	Entries map[resource.ID]Entry
+
+	writtenTo types.UID // the parent's, once it has one
 }
 
 // Sources is what the guards remember of where the entries came from. Like the targets, each
@@ -74,11 +82,31 @@ type Entry struct {
 	Replicas bool   `json:"p,omitempty"` // we own spec.replicas
 	// Secret has the fields that held a secret when they were applied.
 	Secret secret.Fields `json:"m,omitempty"`
+	Job    Job           `json:"j,omitzero"`
 }
+
+// Job is what is remembered of a Job that its TTL will remove.
+type Job struct {
+	UID types.UID `json:"u,omitempty"`
+	// Expires is the Unix time before which the TTL cannot have removed it.
+	Expires int64     `json:"e,omitempty"`
+	Result  JobResult `json:"r,omitempty"`
+}
+
+// JobResult is empty until a Job has been seen to end.
+type JobResult string
+
+// The results.
+const (
+	JobSucceeded JobResult = "succeeded"
+	JobFailed    JobResult = "failed"
+	JobUnknown   JobResult = "unknown" // it has expired, and left no trace
+)
 
 // Equal reports whether two inventories say the same.
 func (inv Inventory) Equal(other Inventory) bool {
-	return inv.Revision == other.Revision && slices.Equal(inv.Targets, other.Targets) && slices.Equal(inv.Origins, other.Origins) &&
+	return inv.Revision == other.Revision && inv.Unfinished == other.Unfinished && inv.Applier == other.Applier &&
+		slices.Equal(inv.Targets, other.Targets) && slices.Equal(inv.Origins, other.Origins) &&
 		slices.Equal(inv.Clusters, other.Clusters) && slices.Equal(inv.Files, other.Files) && maps.Equal(inv.Entries, other.Entries)
 }
 
@@ -94,9 +122,12 @@ func CompareIDs(a, b resource.ID) int {
 
 // document is an inventory before compression with zstd. Format 2 only adds keys to format 1.
 type document struct {
-	Set      string   `json:"set"` // so that a copy under another name is refused
-	Targets  []string `json:"targets,omitempty"`
-	Revision string   `json:"revision,omitempty"`
+	Set        string    `json:"set"` // so that a copy under another name is refused
+	Targets    []string  `json:"targets,omitempty"`
+	Revision   string    `json:"revision,omitempty"`
+	Unfinished string    `json:"unfinished,omitempty"`
+	Applier    types.UID `json:"applier,omitempty"`
+	Parent     types.UID `json:"parent,omitempty"` // so that a restored copy is noticed
 	Sources
 	Runs []run `json:"runs"`
 }
@@ -121,7 +152,7 @@ type namedEntry struct {
 }
 
 func encode(set Set, inv Inventory) ([]byte, error) {
-	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision, Sources: inv.Sources}
+	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision, Unfinished: inv.Unfinished, Applier: inv.Applier, Parent: inv.writtenTo, Sources: inv.Sources}
 	for _, id := range inv.IDs() {
 		entry := inv.Entries[id]
 		key := runKey{id.Group, entry.Version, id.Kind, entry.Plural, id.Namespace}
@@ -166,7 +197,7 @@ func decode(set Set, data []byte) (Inventory, error) {
 	if doc.Set != set.String() {
 		return Inventory{}, fmt.Errorf("its inventory is that of set %q", doc.Set)
 	}
-	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Sources: doc.Sources, Entries: map[resource.ID]Entry{}}
+	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Unfinished: doc.Unfinished, Applier: doc.Applier, writtenTo: doc.Parent, Sources: doc.Sources, Entries: map[resource.ID]Entry{}}
 	for _, run := range doc.Runs {
 		for _, object := range run.Objects {
 			if run.Kind == "" || run.Version == "" || kube.CheckName(object.Name) != nil {

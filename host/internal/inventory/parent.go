@@ -94,6 +94,15 @@ func (p *Parent) ref() kube.Ref { return kube.Secrets.Ref(p.set.Namespace, p.set
 // Exists reports whether the parent is in the cluster.
 func (p *Parent) Exists() bool { return p.secret.UID != "" }
 
+// Restored reports whether someone else has put the parent there, as from a backup. It may then be out of date.
+func (p *Parent) Restored() bool {
+	return p.writtenTo != "" && p.writtenTo != p.secret.UID || slices.ContainsFunc(p.secret.ManagedFields, holdsForeignInventory)
+}
+
+func holdsForeignInventory(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager != kube.FieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+inventoryKey+`"`)
+}
+
 // Same reports whether two reads saw the same parent, or both saw none.
 func (p *Parent) Same(other *Parent) bool {
 	return p.secret.UID == other.secret.UID && p.secret.ResourceVersion == other.secret.ResourceVersion
@@ -102,6 +111,7 @@ func (p *Parent) Same(other *Parent) bool {
 // Save replaces the inventory, unless the parent was changed or deleted since
 // it was read. The caller must not change inv afterwards.
 func (p *Parent) Save(ctx context.Context, client *kube.Client, inv Inventory) error {
+	inv.writtenTo = p.secret.UID
 	next, err := p.holding(inv)
 	if err != nil {
 		return err
@@ -148,6 +158,11 @@ func (p *Parent) holding(inv Inventory) (*corev1.Secret, error) {
 		Data:       map[string][]byte{formatKey: []byte(strconv.Itoa(Format)), inventoryKey: data},
 	}
 	secret.Namespace, secret.Name = p.set.Namespace, p.set.ParentName()
+	for i, entry := range secret.ManagedFields {
+		if holdsForeignInventory(entry) { // it is ours again, even if it has not changed
+			secret.ManagedFields[i].Manager = kube.FieldManager
+		}
+	}
 	metav1.SetMetaDataLabel(&secret.ObjectMeta, labelID, p.set.ID())
 	for key, value := range map[string]string{
 		annotationTooling:    tooling,

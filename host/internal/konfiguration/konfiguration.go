@@ -55,6 +55,7 @@ type Spec struct {
 	Pipeline     string            `json:"pipeline"`
 	Vars         map[string]string `json:"vars"`
 	Decryption   *FromSecret       `json:"decryption"`
+	PruneFirst   bool              `json:"pruneFirst"`
 	Adopt        bool              `json:"adopt"`
 	AllowDeletes *struct {
 		Revision string `json:"revision"`

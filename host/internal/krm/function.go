@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/manifest"
@@ -79,7 +81,7 @@ func (t *task) close() {
 	if t.job.Project != nil {
 		t.job.Project.Close()
 	}
-	_ = os.RemoveAll(t.scratch) // it is empty
+	folder.Remove(t.scratch)
 }
 
 // prepare finds the function's files from the package's folder.
@@ -132,7 +134,7 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 	t.job.Project, err = target.Open(dir, root, nil)
 	if errors.Is(err, files.ErrNoRoot) && !plugin.IsName(f.Plugin) && f.Read == nil {
 		// It reads no file, so an empty project does as well.
-		if t.scratch, err = os.MkdirTemp("", "bulkhead-fn-"); err == nil {
+		if t.scratch, err = folder.Temp(""); err == nil {
 			t.job.Project, err = files.Open(t.scratch, nil)
 		}
 	}

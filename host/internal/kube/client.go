@@ -43,7 +43,10 @@ const (
 type Client struct {
 	*connection
 	warn func(message string)
-	gate func() error
+	gate func(context.Context) error
+
+	patience time.Duration
+	retrying func(error)
 }
 
 // connection is what the copies of a Client share.
@@ -80,8 +83,15 @@ func (c Client) WithWarnings(warn func(message string)) *Client {
 
 // WithGate returns a client that asks gate just before each attempt at a
 // write, and returns the gate's error instead of sending it.
-func (c Client) WithGate(gate func() error) *Client {
+func (c Client) WithGate(gate func(context.Context) error) *Client {
 	c.gate = gate
+	return &c
+}
+
+// WithPatience returns a client that goes on trying for a time if a server that has answered
+// before no longer does, as during a restart. It then calls retrying.
+func (c Client) WithPatience(patience time.Duration, retrying func(error)) *Client {
+	c.patience, c.retrying = patience, retrying
 	return &c
 }
 
@@ -103,9 +113,9 @@ type request struct {
 // a lost answer is safe.
 func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 	write := r.method != http.MethodGet && !r.query.Has("dryRun")
-	for attempt := 1; ; attempt++ {
+	for start, attempt := time.Now(), 1; ; attempt++ {
 		if write && c.gate != nil {
-			if err := c.gate(); err != nil {
+			if err := c.gate(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -116,10 +126,17 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 		// A server that never took a connection is most likely the wrong one. A
 		// webhook takes longer to start than this loop waits.
 		hopeless := !c.reached.Load() && !utilnet.IsProbableEOF(errors.Unwrap(err))
-		if err == nil || attempt == maxAttempts || !IsTransient(err) || IsWebhookDown(err) || hopeless {
+		if err == nil || !IsTransient(err) || IsWebhookDown(err) || hopeless {
 			return body, err
 		}
 		backoff := firstBackoff << (attempt - 1)
+		if attempt >= maxAttempts {
+			if time.Since(start) >= c.patience || !isDown(err) {
+				return body, err
+			}
+			c.retrying(err)
+			backoff = time.Second
+		}
 		if err := Sleep(ctx, max(retryAfter, backoff+rand.N(backoff/4))); err != nil {
 			return nil, err
 		}

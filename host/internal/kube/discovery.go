@@ -126,11 +126,7 @@ func (d *Discovery) CheckUnserved(ctx context.Context, gv schema.GroupVersion) e
 func (d *Discovery) SchemaOf(ctx context.Context, r Resource) (map[string]any, error) {
 	crd, err := d.client.Get(ctx, CRDs.Ref("", r.Plural+"."+r.Group))
 	if crd != nil {
-		for _, version := range resource.Field[[]any](crd.Object, "spec", "versions") {
-			if resource.Field[string](version, "name") == r.Version {
-				return resource.Field[map[string]any](version, "schema", "openAPIV3Schema"), nil
-			}
-		}
+		return SchemaIn(crd.Object, r.Version), nil
 	}
 	if !apierrors.IsForbidden(err) {
 		return nil, err
@@ -146,9 +142,19 @@ func (d *Discovery) SchemaOf(ctx context.Context, r Resource) (map[string]any, e
 	return published.Components.Schemas[strings.Join(append(name, r.Version, r.Kind), ".")], err
 }
 
-// NamespaceContents returns one version of each resource whose objects go with
-// their Namespace. It fails unless every API answers, other than those to skip.
-func (d *Discovery) NamespaceContents(ctx context.Context, skip []schema.GroupVersion) ([]Resource, error) {
+// SchemaIn returns the schema that a CRD has for a version, or nil.
+func SchemaIn(crd map[string]any, version string) map[string]any {
+	for _, defined := range resource.Field[[]any](crd, "spec", "versions") {
+		if resource.Field[string](defined, "name") == version {
+			return resource.Field[map[string]any](defined, "schema", "openAPIV3Schema")
+		}
+	}
+	return nil
+}
+
+// Deletable returns one version of each resource whose objects can be listed and deleted. Beside
+// those, it returns an error for each API that does not answer, other than those to skip.
+func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (found []Resource, failures error) {
 	var groups metav1.APIGroupList
 	if err := d.get(ctx, "/apis", &groups); err != nil {
 		return nil, err
@@ -170,20 +176,17 @@ func (d *Discovery) NamespaceContents(ctx context.Context, skip []schema.GroupVe
 	}
 	warm.Wait()
 
-	var found []Resource
 	seen := map[schema.GroupResource]bool{}
 	for _, gv := range versions {
 		resources, err := d.resources(ctx, gv)
-		if err != nil {
-			return nil, err
-		}
+		failures = errors.Join(failures, err)
 		for _, r := range resources {
 			key := schema.GroupResource{Group: gv.Group, Resource: r.Name}
-			if r.Namespaced && !seen[key] && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
+			if !seen[key] && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
 				seen[key] = true
-				found = append(found, Resource{gv.Group, gv.Version, r.Kind, r.Name, true})
+				found = append(found, Resource{gv.Group, gv.Version, r.Kind, r.Name, r.Namespaced})
 			}
 		}
 	}
-	return found, nil
+	return found, failures
 }

@@ -81,3 +81,8 @@ func IsAbsent(err error) bool {
 func IsDenied(err error) bool {
 	return apierrors.IsForbidden(err) && mentions(err, " cannot ") && !mentions(err, "admission webhook", "ValidatingAdmissionPolicy")
 }
+
+// isDown reports whether the API server itself is away: it does not answer, or a proxy says so.
+func isDown(err error) bool {
+	return IsUnreachable(err) || IsTransient(err) && apierrors.ReasonForError(err) == metav1.StatusReasonUnknown || mentions(err, "apiserver is shutting down")
+}

@@ -152,6 +152,7 @@ func MetaOf(object *unstructured.Unstructured) *metav1.ObjectMeta {
 		UID:               object.GetUID(),
 		ResourceVersion:   object.GetResourceVersion(),
 		Generation:        object.GetGeneration(),
+		CreationTimestamp: object.GetCreationTimestamp(),
 		DeletionTimestamp: object.GetDeletionTimestamp(),
 		Labels:            object.GetLabels(),
 		Annotations:       object.GetAnnotations(),

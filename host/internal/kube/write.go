@@ -123,6 +123,11 @@ func (c *Client) PatchMeta(ctx context.Context, ref Ref, patch MetaPatch, opts W
 	}))
 }
 
+// Patch sends a JSON merge patch, and returns the whole result.
+func (c *Client) Patch(ctx context.Context, ref Ref, patch []byte, opts WriteOptions) (*unstructured.Unstructured, error) {
+	return asObject(c.call(ctx, ref, request{method: http.MethodPatch, query: opts.query(), accept: acceptJSON, contentType: string(types.MergePatchType), body: patch}))
+}
+
 // Delete deletes an object in the background, on condition that it is still
 // exactly the one seen; if not, the error is a conflict. It reports whether the
 // object is gone, as against held by a finalizer or a grace period.

@@ -3,6 +3,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,15 +28,16 @@ const (
 	pollInterval = 250 * time.Millisecond
 )
 
-// ErrLost means that the Lease was not renewed in time, or was taken away.
+// ErrLost means that the Lease could not be renewed, or was taken away.
 var ErrLost = errors.New("lost the set's Lease, so nothing more was written")
 
 // Options says which Lease to take, and how.
 type Options struct {
 	Namespace, Name string
 	Duration        time.Duration       // whole seconds; DefaultDuration if zero
-	Timeout         time.Duration       // how long to wait for another holder
+	Timeout         time.Duration       // how long to wait for another holder, or for a renewal
 	Waiting         func(holder string) // called once for each holder waited for
+	Renewing        func(cause error)   // called when a write has to wait for a renewal
 }
 
 func (o Options) ref() kube.Ref { return kube.Leases.Ref(o.Namespace, o.Name) }
@@ -54,6 +56,7 @@ type Lease struct {
 
 	mu       sync.Mutex
 	deadline time.Time
+	failure  error // of the latest renewal; it is ErrLost once another run has had the Lease
 }
 
 // Holder returns who has the Lease, lapsed or not, or "" if nobody does.
@@ -167,16 +170,44 @@ func (l *Lease) setDeadline(deadline time.Time) {
 	l.deadline = deadline
 }
 
-// Check returns ErrLost unless a write may be sent now.
-func (l *Lease) Check() error {
+// state reports whether a write may be sent now, and why the latest renewal has failed.
+func (l *Lease) state() (valid bool, failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The monotonic clock stands still while a laptop sleeps, and the wall
 	// clock can be set back, so both must agree.
-	if now := time.Now(); now.Before(l.deadline) && now.Round(0).Before(l.deadline.Round(0)) {
-		return nil
+	now := time.Now()
+	return now.Before(l.deadline) && now.Round(0).Before(l.deadline.Round(0)), l.failure
+}
+
+// Await returns nil once a write may be sent. Past the deadline it waits for a renewal, which
+// succeeds only if no other run has had the Lease in between.
+func (l *Lease) Await(ctx context.Context) error {
+	for start := time.Now(); ; {
+		switch valid, failure := l.state(); {
+		case errors.Is(failure, ErrLost):
+			return failure
+		case valid:
+			return nil
+		case time.Since(start) > l.opts.Timeout:
+			return fmt.Errorf("%w: it could not be renewed for %s: %s", ErrLost, l.opts.Timeout, cmp.Or(failure, errSlow).Error())
+		case failure != nil:
+			l.opts.Renewing(failure)
+		}
+		if err := kube.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
 	}
-	return ErrLost
+}
+
+var errSlow = errors.New("the server is too slow, or asks us to wait")
+
+func (l *Lease) setFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure = err; errors.Is(err, context.DeadlineExceeded) {
+		l.failure = errSlow
+	}
 }
 
 // keepRenewed renews until Release, and past the end of ctx, since an
@@ -186,13 +217,11 @@ func (l *Lease) keepRenewed(ctx context.Context) {
 	l.stopped = make(chan struct{})
 	go func() {
 		defer close(l.stopped)
-		for kube.Sleep(ctx, l.opts.Duration/8) == nil && l.Check() == nil {
+		for err := error(nil); !errors.Is(err, ErrLost) && kube.Sleep(ctx, l.opts.Duration/8) == nil; {
 			attempt, cancel := context.WithTimeout(ctx, l.opts.Duration/3)
-			err := l.asHolder(attempt, func() error { return l.write(attempt, l.object) })
+			err = l.asHolder(attempt, func() error { return l.write(attempt, l.object) })
 			cancel()
-			if errors.Is(err, ErrLost) {
-				l.setDeadline(time.Time{})
-			}
+			l.setFailure(err)
 		}
 	}()
 }
@@ -218,10 +247,10 @@ func (l *Lease) asHolder(ctx context.Context, swap func() error) error {
 func (l *Lease) Release(ctx context.Context) error {
 	l.stop()
 	<-l.stopped
-	if err := l.Check(); err != nil {
-		return err
+	if _, failure := l.state(); errors.Is(failure, ErrLost) {
+		return failure
 	}
-	l.setDeadline(time.Time{})
+	l.setFailure(ErrLost)
 	return l.asHolder(ctx, func() error {
 		_, err := l.client.Delete(ctx, l.opts.ref(), &l.object.ObjectMeta)
 		return err

@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/bulkhead/bulkhead/internal/linediff"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 	"github.com/bulkhead/bulkhead/host/internal/secret"
@@ -35,7 +36,7 @@ func Unified(masker *secret.Masker, id resource.ID, before, after Side) (string,
 		}
 		printed[i] = string(raw)
 	}
-	return udiff.Unified(before.Label+" "+id.String(), after.Label+" "+id.String(), printed[0], printed[1]), nil
+	return linediff.Unified(before.Label+" "+id.String(), after.Label+" "+id.String(), printed[0], printed[1]), nil
 }
 
 // hider masks one side of a diff. It works on values, before YAML can fold or
@@ -92,9 +93,19 @@ func (h hider) node(node, other any) any {
 		return hidden
 	case []any:
 		others, _ := other.([]any)
-		hidden := make([]any, len(node))
+		hidden, named := make([]any, len(node)), map[string]any{}
+		for _, other := range slices.Backward(others) {
+			named[resource.Field[string](other, "name")] = other
+		}
 		for i, item := range node {
-			hidden[i] = h.node(item, counterpart(item, i, others))
+			// Its counterpart has the same name or, where items have no names, the same index.
+			var counterpart any
+			if name := resource.Field[string](item, "name"); name != "" {
+				counterpart = named[name]
+			} else if i < len(others) {
+				counterpart = others[i]
+			}
+			hidden[i] = h.node(item, counterpart)
 		}
 		return hidden
 	case string, int64, json.Number:
@@ -108,19 +119,4 @@ func (h hider) node(node, other any) any {
 		}
 	}
 	return node
-}
-
-// counterpart returns the item on the other side with the same name or, where
-// items have no names, at the same index.
-func counterpart(item any, index int, others []any) any {
-	if name := resource.Field[string](item, "name"); name != "" {
-		for _, other := range others {
-			if resource.Field[string](other, "name") == name {
-				return other
-			}
-		}
-	} else if index < len(others) {
-		return others[index]
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package outdir
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/folder"
 
 	"github.com/bulkhead/bulkhead/host/internal/resource"
 )
@@ -23,11 +26,16 @@ const stagingName = ".bulkhead-new"
 
 // Write makes a folder hold the objects, in the format "yaml" or "json", and
 // removes the files of objects that are gone.
-func Write(folder string, objects []resource.Object, format string) error {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
+func Write(ctx context.Context, dir string, objects []resource.Object, format string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(folder)
+	unlock, err := folder.Lock(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -45,7 +53,7 @@ func Write(folder string, objects []resource.Object, format string) error {
 	stale := maps.Clone(ours)
 	for _, name := range names {
 		if info, err := root.Lstat(name); err == nil && (!ours[name] || !info.Mode().IsRegular()) {
-			return fmt.Errorf("%s in %s was not written by Bulkhead, so it is not replaced\nhint: remove it, or choose another --output-dir", name, folder)
+			return fmt.Errorf("%s in %s was not written by Bulkhead, so it is not replaced\nhint: remove it, or choose another --output-dir", name, dir)
 		}
 		ours[name] = true
 		delete(stale, name)
@@ -58,7 +66,7 @@ func Write(folder string, objects []resource.Object, format string) error {
 	}
 	for i, object := range objects {
 		if err := writeObject(root, stagingName+"/"+names[i], object, format); err != nil {
-			return fmt.Errorf("cannot write %s in %s: %w", object.ID(), folder, err)
+			return fmt.Errorf("cannot write %s in %s: %w", object.ID(), dir, err)
 		}
 	}
 	// The index grows before the files do, so that an interruption leaves none unlisted.

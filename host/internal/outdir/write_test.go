@@ -10,10 +10,10 @@ import (
 
 func TestAFailedWriteLeavesTheFolderAsItWas(t *testing.T) {
 	dir := t.TempDir()
-	if err := Write(dir, []resource.Object{{Kind: "A", Name: "a", JSON: []byte(`1`)}}, "json"); err != nil {
+	if err := Write(t.Context(), dir, []resource.Object{{Kind: "A", Name: "a", JSON: []byte(`1`)}}, "json"); err != nil {
 		t.Fatal(err)
 	}
-	if Write(dir, []resource.Object{{Kind: "A", Name: "a", JSON: []byte(`2`)}, {Kind: "A", Name: "b", JSON: []byte(`{`)}}, "json") == nil {
+	if Write(t.Context(), dir, []resource.Object{{Kind: "A", Name: "a", JSON: []byte(`2`)}, {Kind: "A", Name: "b", JSON: []byte(`{`)}}, "json") == nil {
 		t.Fatal("the second object was written")
 	}
 	entries, _ := os.ReadDir(dir) // the count fails too

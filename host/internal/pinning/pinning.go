@@ -6,9 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/folder"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -93,18 +97,49 @@ func (t *Target) Lock(ctx context.Context, update []string, updateAll bool) (cha
 	if err != nil {
 		return nil, err
 	}
-	var more []Change
-	lock.Inputs, more = t.merge(used)
-
-	before, _ := t.old.Format() // if that fails, so does the next
-	printed, err := lock.Format()
-	if err == nil && !bytes.Equal(printed, before) {
-		err = maybe.WriteFile(t.catalog.Project.OnDisk(t.catalog.LockPath()), printed, 0o644)
-	}
+	more, err := t.save(ctx, lock, used)
 	if err != nil {
 		return nil, err
 	}
 	return append(changes, more...), nil
+}
+
+// save writes this target's pins into the lock file as it is now, since another run may have changed it.
+func (t *Target) save(ctx context.Context, lock lockfile.Lock, used []lockfile.Input) (changes []Change, _ error) {
+	name := t.catalog.Project.OnDisk(t.catalog.LockPath())
+	unlock, err := folder.Lock(ctx, filepath.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	started := t.old
+	if t.old, err = t.catalog.Lock(); err != nil {
+		return nil, err
+	}
+	// What this run has left as it found it, the other may have updated.
+	plugins := maps.Clone(t.old.Plugins)
+	if !t.bare {
+		plugins = lock.Plugins
+		for name, pin := range plugins {
+			if now, pinned := t.old.Plugins[name]; pinned && pin == started.Plugins[name] && now.Source == pin.Source {
+				plugins[name] = now
+			}
+		}
+	}
+	for i, pin := range used {
+		unchanged := slices.ContainsFunc(started.Inputs, func(old lockfile.Input) bool { return old.Key == pin.Key && old.Digest == pin.Digest })
+		if now, pinned := t.pinOf(pin.Key); pinned && unchanged && now.Digest != pin.Digest {
+			used[i] = now
+		}
+	}
+	lock.Plugins = plugins
+	lock.Inputs, changes = t.merge(used)
+	before, _ := t.old.Format() // if that fails, so does the next
+	printed, err := lock.Format()
+	if err == nil && !bytes.Equal(printed, before) {
+		err = maybe.WriteFile(name, printed, 0o644)
+	}
+	return changes, err
 }
 
 // checkUpdate returns the prefixes among what is to be updated.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/host/internal/cache"
 	"github.com/bulkhead/bulkhead/host/internal/files"
@@ -98,16 +97,15 @@ func (c *call) run(ctx context.Context, input []byte) error {
 			}
 		},
 	}
-	if j.Tenant != "" { // its own module may also take any time to compile
-		run.Patience, run.Unqueued = time.Second, !s.plugin.BuiltIn
-	}
+	run.Shared, run.Foreign = j.Tenant != "", j.Tenant != "" && !s.plugin.BuiltIn
 	j.Ran.Add(1)
 	c.Result, err = j.pool.Run(ctx, run)
 	if cached && err == nil && c.Status == 0 {
-		if err := j.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr}); err != nil {
+		stored, err := j.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr})
+		if err != nil {
 			j.Notify(fmt.Sprintf("cannot keep the result of %s: %v\nhint: set %s to a folder that you can write", s.label, err, cache.DirVariable))
 		}
-		j.stored.Store(true)
+		j.stored.Add(int64(stored))
 	}
 	return err
 }

@@ -26,8 +26,8 @@ type Share struct {
 	held *engine
 }
 
-// Hold keeps workers alive between projects, which must not have the cache within them.
-func (s *Share) Hold(notify func(string)) { s.acquire("", notify) }
+// Hold keeps workers alive between projects, which must not have the cache within them. It returns that cache.
+func (s *Share) Hold(notify func(string)) cache.Dir { return s.acquire("", notify).cache }
 
 func (s *Share) acquire(projectRoot string, notify func(string)) *engine {
 	enginesLock.Lock()
@@ -40,6 +40,7 @@ func (s *Share) acquire(projectRoot string, notify func(string)) *engine {
 		dir = ""
 	}
 	if engines[dir] == nil {
+		dir.Begin()
 		engines[dir] = &engine{cache: dir, pool: sandbox.NewPool(dir.Compiled())}
 		if err != nil {
 			notify(fmt.Sprintf("there is no cache, so each run compiles its plugins again: %v\nhint: set %s to a folder that you can write", err, cache.DirVariable))

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/files"
 	"github.com/bulkhead/bulkhead/host/internal/resource"
-	"github.com/bulkhead/bulkhead/host/internal/sandbox"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -45,7 +44,7 @@ func (j *Job) readFiles(s *step, seen *observed) ([]resource.Object, error) {
 	objects, failures := make([][]resource.Object, len(names)), make([]error, len(names))
 	var parsers errgroup.Group
 	parsers.SetLimit(runtime.GOMAXPROCS(0))
-	left := j.listLimit()
+	left, total := j.listLimit(), new(tally)
 	for i, name := range names {
 		var data []byte
 		if data, failures[i] = view.ReadFile(name, files.MaxFile); failures[i] == nil {
@@ -56,10 +55,20 @@ func (j *Job) readFiles(s *step, seen *observed) ([]resource.Object, error) {
 			if isBlank(data) {
 				j.Notify(fmt.Sprintf("%s: the file %s is empty", s.label, text.OneLine(files.FromRoot(name))))
 			}
+			if err := j.checkValues(data); err != nil {
+				failures[i] = fmt.Errorf("%s: %w", text.OneLine(files.FromRoot(name)), err)
+				break
+			}
 			parsers.Go(func() error {
 				objects[i], failures[i] = resource.Read(files.FromRoot(name), data)
 				return nil
 			})
+			if j.Tenant != "" { // one at a time, since aliases make much of a small file
+				_ = parsers.Wait()
+				if err := total.add(j, objects[i]); err != nil {
+					return nil, err
+				}
+			}
 		}
 	}
 	_ = parsers.Wait() // failures holds the errors, in the order of the files
@@ -123,8 +132,4 @@ func (f finder) mayBeFolder(name string, kind wire.Kind) bool {
 		return false
 	}
 	return err != nil || kind == wire.KindFolder
-}
-
-func (j *Job) listLimit() size.Bytes {
-	return j.Limits.Or(sandbox.DefaultLimits).AtMost(j.Ceiling).Output
 }

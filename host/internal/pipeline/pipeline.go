@@ -61,8 +61,8 @@ type Job struct {
 	Quiet   bool // say nothing of compiling, which differs from run to run
 
 	pool   *sandbox.Pool
-	cache  cache.Dir // empty to run every plugin
-	stored atomic.Bool
+	cache  cache.Dir    // empty to run every plugin
+	stored atomic.Int64 // bytes, in the cache
 
 	// alter, if set, changes each file that is read.
 	alter        func(name string, contents []byte) []byte
@@ -150,7 +150,7 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 		}
 		err = j.runTogether(ctx, steps[:n], &outcome)
 		if steps = steps[n:]; err == nil {
-			err = cmp.Or(j.checkSize(outcome.Items), checkUnique(outcome.Items, j.Pipeline.Namespace, len(steps) > 0))
+			err = cmp.Or(new(tally).add(j, outcome.Objects()), checkUnique(outcome.Items, j.Pipeline.Namespace, len(steps) > 0))
 		}
 	}
 
@@ -163,26 +163,14 @@ func (j *Job) Run(ctx context.Context) (Outcome, error) {
 		outcome.Logs[i] = j.Masker.MaskMessage(outcome.Logs[i])
 	}
 	outcome.Destinations = j.destinations
-	if j.stored.Load() {
-		j.cache.Trim(limit)
+	if stored := j.stored.Swap(0); stored > 0 {
+		j.cache.Trim(context.WithoutCancel(ctx), size.Bytes(stored), limit)
 	}
 	if err != nil {
 		outcome.Items = nil
 		err = cmp.Or(context.Cause(ctx), errors.New(j.Masker.MaskMessage(err.Error())))
 	}
 	return outcome, err
-}
-
-// checkSize holds all of a tenant's steps together to the limit of one.
-func (j *Job) checkSize(items []resource.Item) error {
-	var total size.Bytes
-	for _, item := range items {
-		total += size.Bytes(len(item.JSON))
-	}
-	if j.Tenant != "" && total > j.listLimit() {
-		return fmt.Errorf("the objects pass the output limit of %s\nhint: raise it with --plugin-output", j.listLimit())
-	}
-	return nil
 }
 
 func (j *Job) runTogether(ctx context.Context, steps []*step, outcome *Outcome) error {

@@ -80,6 +80,11 @@ func (j *Job) view(grant files.Grant, seen *observed) (*files.View, error) {
 	}
 	seen.views = append(seen.views, view)
 	view.Filter = func(name string, contents []byte) (_ []byte, err error) {
+		if j.Tenant != "" && sops.HasEncryptedValues(contents) { // the host parses it, whoever reads it
+			if err := j.checkValues(contents); err != nil {
+				return nil, err
+			}
+		}
 		if err = j.Keys.Guard(contents); err == nil && j.Decrypt {
 			contents, err = j.Keys.Decrypt(name, contents, j.Masker.LearnValues)
 		}
@@ -157,6 +162,9 @@ func (j *Job) functionConfig(s *step) ([]byte, error) {
 		return s.FunctionConfig, nil
 	}
 	data, err := j.readNamed(s.ConfigPath)
+	if err == nil {
+		err = j.checkValues(data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("configPath: %w", err)
 	}

@@ -71,6 +71,9 @@ func (j *Job) runStep(ctx context.Context, s *step, objects []resource.Item) (Ou
 // interpret decides whether a plugin that ran to its end has succeeded.
 func (j *Job) interpret(s *step, result sandbox.Result, inputs []resource.Object) (*resource.Output, []resource.Item, []Finding, error) {
 	exited := fmt.Errorf("the plugin exited with status %d", result.Status)
+	if err := j.checkValues(result.Stdout); err != nil {
+		return nil, nil, nil, fmt.Errorf("the plugin's output: %w", err)
+	}
 	output, err := resource.ParseOutput(result.Stdout)
 	if err != nil {
 		if result.Status != 0 {

@@ -1,14 +1,18 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/resource"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -37,6 +41,12 @@ func (t *trip) repositoryChart(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("index.yaml: %w", err)
 	}
+	data = entriesOf(data, t.pin.Chart)
+	if t.Size > 0 { // it is a tenant's
+		if err := resource.CheckValues(data, maxIndexValues); err != nil {
+			return nil, fmt.Errorf("index.yaml: %w", err)
+		}
+	}
 	var index struct{ Entries map[string][]release }
 	if err := yaml.Unmarshal(data, &index); err != nil || index.Entries == nil {
 		return nil, fmt.Errorf("its index.yaml is not that of a chart repository")
@@ -63,6 +73,27 @@ func (t *trip) repositoryChart(ctx context.Context) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// maxIndexValues allows some thousand versions of one chart.
+const maxIndexValues = 2 << 20
+
+// entriesOf returns an index with just one chart, if it is laid out as Helm writes it. A whole one can
+// take twenty times its size to parse.
+func entriesOf(index []byte, chart string) []byte {
+	_, rest, found := bytes.Cut(index, []byte("\n  "+chart+":\n"))
+	if !found {
+		return index
+	}
+	if end := nextChart.FindIndex(rest); end != nil {
+		rest = rest[:end[0]]
+	}
+	if bytes.Contains(rest, []byte(": *")) || bytes.Contains(rest, []byte("- *")) { // its anchor may be elsewhere
+		return index
+	}
+	return slices.Concat([]byte("entries:\n  "+chart+":\n"), rest)
+}
+
+var nextChart = regexp.MustCompile(`(?m)^(  )?[^\s#-]`)
 
 // choose picks as Helm does: the very version, or else the latest in the range.
 func (t *trip) choose(versions []string) (string, error) {

@@ -17,6 +17,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/child"
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"github.com/bulkhead/bulkhead/host/internal/address"
 	"github.com/bulkhead/bulkhead/host/internal/revision"
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
@@ -38,10 +41,10 @@ type clone struct {
 
 func (t *trip) git(ctx context.Context) (_ []byte, err error) {
 	c := &clone{trip: t, files: tree.New()}
-	if c.dir, err = os.MkdirTemp("", "bulkhead-git-"); err != nil {
+	if c.dir, err = folder.Temp(""); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(c.dir)
+	defer folder.Remove(c.dir)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go c.watchSize(ctx, stop)
@@ -90,7 +93,11 @@ func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, 
 	limit := cmp.Or(c.Size, tree.MaxSize)
 	output, stderr := &bounded{left: limit + size.MiB}, new(bytes.Buffer)
 	git.Stdout, git.Stderr = output, stderr
-	err := git.Run()
+	run := (*exec.Cmd).Run
+	if args[0] == "fetch" && !mayPrompt(args[len(args)-2]) { // only that one starts others, and can stall
+		run = child.Run
+	}
+	err := run(git)
 	switch _, exited := errors.AsType[*exec.ExitError](err); {
 	case output.left < 0:
 		return nil, tree.TooLarge(limit)
@@ -108,6 +115,16 @@ func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, 
 		return nil, errors.New("the git program is needed\nhint: install git")
 	}
 	return output.data, err
+}
+
+// mayPrompt reports whether ssh may ask at a terminal for a passphrase. It then has to stay in our
+// process group, where that terminal's signals reach it.
+func mayPrompt(repository string) bool {
+	if place, err := address.Parse(repository); err != nil || !place.IsSSH() {
+		return false
+	}
+	terminal, err := os.Open("/dev/tty")
+	return err == nil && terminal.Close() == nil
 }
 
 // bounded keeps what is written to it, up to a limit.

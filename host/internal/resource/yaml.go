@@ -3,6 +3,7 @@ package resource
 import (
 	"bytes"
 	"encoding/json"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func parse(data []byte, d dialect) ([]document, error) {
 		return parseYAML(data, d)
 	}
 	documents, jsonErr := parseJSON(data)
-	if _, limited := errors.AsType[*LimitError](jsonErr); jsonErr == nil || limited {
+	if _, limited := errors.AsType[*LimitError](jsonErr); jsonErr == nil || limited || stdjson.Valid(data) {
 		return documents, jsonErr
 	}
 	// YAML's flow style starts with a brace too.

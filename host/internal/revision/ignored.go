@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/folder"
+
 	"golang.org/x/sync/errgroup"
 )
 
@@ -57,11 +59,11 @@ func (c *Change) ignoredAtBase(names []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := os.MkdirTemp("", "bulkhead-ignore-")
+	rules, err := folder.Temp("")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(rules)
+	defer folder.Remove(rules)
 	for name, e := range c.base {
 		if path.Base(name) != ".gitignore" || e.mode == modeSubmodule || !filepath.IsLocal(name) {
 			continue

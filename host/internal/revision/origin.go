@@ -19,6 +19,20 @@ func Head(ctx context.Context, dir string) string {
 	return commit
 }
 
+// Changes returns the files that differ from the commit at the top of a checkout, and those that git
+// neither tracks nor ignores.
+func Changes(ctx context.Context, dir string) (edited bool, untracked []string) {
+	entries, _ := git{ctx, dir}.list("status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=untracked") // it has just found the commit
+	for _, entry := range entries {
+		name, isNew := strings.CutPrefix(entry, "?? ")
+		if !isNew {
+			return true, nil
+		}
+		untracked = append(untracked, name)
+	}
+	return false, untracked
+}
+
 // Remote returns the repository that a folder was cloned from, as [RepositoryName] spells it, and
 // the folder's path there. It returns "" for a folder that is in no clone.
 func Remote(ctx context.Context, dir string) string {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -15,21 +16,23 @@ import (
 
 // process is the host's end of one worker.
 type process struct {
-	digest string
-	cmd    *exec.Cmd
-	conn   *wire.Conn
-	stderr log           // the worker's own, which is empty unless it crashes
-	done   chan struct{} // closed once it has ended
+	digest  string
+	maxHeap size.Bytes
+	output  *os.File // our end of its standard output
+	cmd     *exec.Cmd
+	conn    *wire.Conn
+	stderr  log           // the worker's own, which is empty unless it crashes
+	done    chan struct{} // closed once it has ended
 }
 
 // startProcess returns a worker that has loaded the module.
-func startProcess(ctx context.Context, module Module, cacheDir string, notify func(string)) (*process, error) {
-	p := &process{digest: module.Digest, done: make(chan struct{})}
+func (pool *Pool) startProcess(ctx context.Context, call Call) (*process, error) {
+	p := &process{digest: call.Module.Digest, maxHeap: call.maxHeap(), done: make(chan struct{})}
 	if err := p.start(); err != nil {
 		return nil, fmt.Errorf("cannot start the sandbox's worker process: %w", err)
 	}
 	defer context.AfterFunc(ctx, p.kill)()
-	if err := p.load(ctx, module, cacheDir, notify); err != nil {
+	if err := p.load(ctx, pool, call); err != nil {
 		p.stop()
 		return nil, err
 	}
@@ -46,12 +49,13 @@ func (p *process) start() (err error) {
 	if err != nil {
 		return err
 	}
-	out, err := p.cmd.StdoutPipe()
+	// Wait would close a pipe of its own, even before the worker's last words have been read.
+	out, theirs, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	p.conn = wire.NewConn(out, in)
-
+	defer theirs.Close()
+	p.cmd.Stdout, p.output, p.conn = theirs, out, wire.NewConn(out, in)
 	started := make(chan error)
 	go func() {
 		// Linux signals a child when the thread that started it ends, so
@@ -72,6 +76,7 @@ func (p *process) kill() { _ = p.cmd.Process.Kill() } // fails only if it has en
 func (p *process) stop() {
 	p.kill()
 	<-p.done
+	_ = p.output.Close() // it was only read
 }
 
 func (p *process) ended() bool {
@@ -89,13 +94,18 @@ func (p *process) lost(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if p.cmd.ProcessState.ExitCode() == wire.StatusHeapLimit {
+		return fmt.Errorf("compiling the module, or parsing YAML for it, takes more than the limit of %s\nhint: raise it with --plugin-memory, of which it is twice", p.maxHeap)
+	}
 	cause, _, _ := strings.Cut(string(p.stderr.bytes()), "\n")
 	return fmt.Errorf("the sandbox's worker process ended unexpectedly (%s)\nhint: the machine may be out of memory; if not, run `bulkhead cache clear` and try again",
 		strings.TrimSuffix(p.cmd.ProcessState.String()+": "+cause, ": "))
 }
 
-func (p *process) load(ctx context.Context, module Module, cacheDir string, notify func(string)) error {
-	err := p.conn.SendJSON(wire.TypeLoad, wire.Load{Name: module.Name, Digest: module.Digest, CacheDir: cacheDir})
+func (p *process) load(ctx context.Context, pool *Pool, call Call) error {
+	module, notify := call.Module, call.Notify
+	err := p.conn.SendJSON(wire.TypeLoad, wire.Load{Name: module.Name, Digest: module.Digest, CacheDir: pool.dirFor(call), MaxHeap: int64(p.maxHeap), Trusted: !call.Foreign})
+	queued := false
 	for err == nil {
 		var frame wire.Type
 		var payload []byte
@@ -106,6 +116,18 @@ func (p *process) load(ctx context.Context, module Module, cacheDir string, noti
 		case wire.TypeNotice:
 			notify(string(payload))
 		case wire.TypeWantModule:
+			if call.Foreign && !queued {
+				select {
+				case pool.compiling <- struct{}{}:
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeoutCause(ctx, maxCompileTime, fmt.Errorf("compiling the module takes longer than the limit of %s", maxCompileTime))
+				spare := context.AfterFunc(ctx, p.kill)
+				defer func() { spare(); cancel(); <-pool.compiling }()
+				queued = true
+			}
 			if payload, err = module.Bytes(ctx, notify); err != nil {
 				return err
 			}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/size"
+
 	"github.com/bulkhead/bulkhead/host/internal/sandbox/wire"
 	_ "github.com/bulkhead/bulkhead/host/internal/sandbox/worker" // makes this executable a worker
 )
@@ -33,10 +35,11 @@ type Call struct {
 	Timer  *Timer // holds the call to Limits.Timeout
 	Random bool   // real randomness and real time
 
-	// Patience, if set, is how long the running call keeps others from its core.
-	// Unqueued calls take none, and wait for none.
-	Patience time.Duration
-	Unqueued bool
+	// Shared says that others wait for the same pool, who must not suffer from this call. It keeps them
+	// from its core only for a second, and the worker's own memory is bounded.
+	Shared bool
+	// Foreign says that the module is a stranger's too. Such modules are compiled one at a time.
+	Foreign bool
 
 	// Answer gives the plugin its files, and the answers to its requests. An
 	// error ends the call.
@@ -44,6 +47,16 @@ type Call struct {
 
 	// Notify is told of anything that makes the call take long.
 	Notify func(string)
+}
+
+// maxCompileTime bounds how long a foreign module holds up the next.
+const maxCompileTime = 2 * time.Minute
+
+func (c Call) maxHeap() size.Bytes {
+	if !c.Shared {
+		return 0
+	}
+	return 2 * max(c.Limits.Memory, 256*size.MiB)
 }
 
 // Result is what a plugin left behind.
@@ -57,11 +70,11 @@ type Result struct {
 // module, and serves one call at a time, so that killing it ends only that call.
 // It is kept for the next call of its module.
 type Pool struct {
-	cacheDir string
-	slots    chan struct{}
-
-	mu   sync.Mutex
-	idle []*process
+	cacheDir  string
+	slots     chan struct{}
+	compiling chan struct{} // a foreign module
+	mu        sync.Mutex
+	idle      []*process
 }
 
 // maxIdle bounds the memory that loaded modules hold between calls.
@@ -70,34 +83,55 @@ var maxIdle = 2*runtime.GOMAXPROCS(0) + 2
 // NewPool returns a pool that keeps compiled modules in cacheDir, or nowhere if
 // that is empty.
 func NewPool(cacheDir string) *Pool {
-	return &Pool{cacheDir: cacheDir, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return &Pool{cacheDir: cacheDir, slots: make(chan struct{}, runtime.GOMAXPROCS(0)), compiling: make(chan struct{}, 1)}
+}
+
+// ForeignSuffix makes the name of the folder that keeps foreign modules, from that of the others'.
+const ForeignSuffix = "-foreign"
+
+func (p *Pool) dirFor(call Call) string {
+	if call.Foreign && p.cacheDir != "" {
+		return p.cacheDir + ForeignSuffix
+	}
+	return p.cacheDir
 }
 
 // Run makes a call, in the context that came with its timer. A plugin that exits, with any status, gives no error. One
 // that passes a limit gives a [*LimitError]. With an error, the result still
 // holds the log.
 func (p *Pool) Run(ctx context.Context, call Call) (Result, error) {
+	var worker *process
+	load := func() (err error) {
+		if worker = p.take(call); worker == nil {
+			call.Timer.caller.Without(func() { worker, err = p.startProcess(ctx, call) })
+		}
+		return err
+	}
+	if call.Foreign { // it has a queue of its own, and must not hold a core in it
+		if err := load(); err != nil {
+			return Result{}, err
+		}
+	}
 	yield := func() {}
-	if call.Timer.caller == nil && !call.Unqueued { // a caller's core is idle while it waits
+	if call.Timer.caller == nil { // a caller's core is idle while it waits
 		select {
 		case p.slots <- struct{}{}:
 			yield = sync.OnceFunc(func() { <-p.slots })
 			defer yield()
 		case <-ctx.Done():
+			if worker != nil {
+				p.keep(worker)
+			}
 			return Result{}, context.Cause(ctx)
 		}
 	}
-
-	worker := p.take(call.Module.Digest)
 	if worker == nil {
-		var err error
-		call.Timer.caller.Without(func() { worker, err = startProcess(ctx, call.Module, p.cacheDir, call.Notify) })
-		if err != nil {
+		if err := load(); err != nil {
 			return Result{}, err
 		}
 	}
-	if call.Patience > 0 {
-		defer time.AfterFunc(call.Patience, yield).Stop()
+	if call.Shared {
+		defer time.AfterFunc(time.Second, yield).Stop()
 	}
 	result, err := worker.run(ctx, call)
 	if err != nil {
@@ -108,11 +142,19 @@ func (p *Pool) Run(ctx context.Context, call Call) (Result, error) {
 	return result, err
 }
 
-func (p *Pool) take(digest string) *process {
+func (p *Pool) take(call Call) *process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = slices.DeleteFunc(p.idle, (*process).ended)
-	i := slices.IndexFunc(p.idle, func(worker *process) bool { return worker.digest == digest })
+	p.idle = slices.DeleteFunc(p.idle, func(worker *process) bool {
+		ended := worker.ended()
+		if ended {
+			worker.stop()
+		}
+		return ended
+	})
+	i := slices.IndexFunc(p.idle, func(worker *process) bool {
+		return worker.digest == call.Module.Digest && worker.maxHeap == call.maxHeap()
+	})
 	if i < 0 {
 		return nil
 	}

@@ -108,7 +108,7 @@ func (w *Workspace) Run(ctx context.Context, job *pipeline.Job) (pipeline.Outcom
 	catalog := plugin.Catalog{Project: w.required, Manifest: path.Join(w.requiredDir, files.ManifestName), Entries: w.Rules.Plugins, Pins: &lockfile.Lock{}}
 	required := &pipeline.Job{
 		Project: w.required, Dir: w.requiredDir, Pipeline: w.Rules.Required, Find: catalog.Find, Inputs: &inputs.Resolver{Lock: catalog.Lock},
-		Input: outcome.Objects(), Facts: job.Facts, Masker: job.Masker, Keys: job.Keys, Tenant: job.Tenant, Limits: w.Limits,
+		Input: outcome.Objects(), Facts: job.Facts, Masker: job.Masker, Keys: job.Keys, Tenant: job.Tenant, Limits: w.Limits, Ceiling: w.OperatorLimits,
 		Engine: &w.engine, NoCache: w.NoCache, Notify: job.Notify,
 	}
 	required.Pipeline.Namespace = job.Pipeline.Namespace

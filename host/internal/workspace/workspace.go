@@ -35,6 +35,9 @@ type Options struct {
 
 	Policy string // its file, on disk
 
+	// OperatorLimits are the controller's, which hold for a policy's own validators too.
+	OperatorLimits sandbox.Limits
+
 	// Base is the revision that the checkout is a change to. Nothing is then decrypted,
 	// and a policy within the project is read from there.
 	Base string

@@ -49,7 +49,7 @@ spec:
                   apiVersion: {type: string}
                   kind:
                     type: string
-                    enum: [GitRepository, Bucket, OCIRepository]
+                    enum: [GitRepository, Bucket, OCIRepository, ExternalArtifact]
                   name: {type: string}
                   namespace: {type: string}
               source:
@@ -146,6 +146,9 @@ spec:
                 type: boolean
               prune:
                 description: Whether objects that leave the source are deleted, and all of them with this Konfiguration.
+                type: boolean
+              pruneFirst:
+                description: Whether an object that has left the source is deleted before the apply, if it blocks its successor.
                 type: boolean
               allowDeletes:
                 description: Allows a prune that destroys data or looks like an accident, for one revision.

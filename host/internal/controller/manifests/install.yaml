@@ -1,3 +1,7 @@
+{{if not .FluxNamespace -}}
+# Flux's NetworkPolicy keeps other namespaces from its artifacts. For a sourceRef to work, pass
+# --flux-namespace flux-system, which adds a NetworkPolicy that lets this controller in.
+{{end -}}
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -23,7 +27,10 @@ rules:
   resources: [konfigurations, konfigurations/status]
   verbs: [get, patch]
 - apiGroups: [source.toolkit.fluxcd.io]
-  resources: [gitrepositories, buckets, ocirepositories]
+  resources: [gitrepositories, buckets, ocirepositories, externalartifacts]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [namespaces]
   verbs: [get]
 - apiGroups: [""]
   resources: [serviceaccounts]
@@ -131,3 +138,33 @@ spec:
       - name: tmp
         emptyDir:
           sizeLimit: 4Gi
+{{- if .FluxNamespace}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{json (print "allow-" .Namespace "-" .Shard)}}
+  namespace: {{json .FluxNamespace}}
+spec:
+  podSelector:
+    matchExpressions:
+    - {key: app, operator: In, values: [source-controller, source-watcher]}
+  policyTypes: [Ingress]
+  ingress:
+  - from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: {{json .Namespace}}
+      podSelector:
+        matchLabels:
+          app.kubernetes.io/name: {{.Shard}}
+    ports:
+    - {protocol: TCP, port: 9090}
+  # If Flux has no policies of its own, this one must not shut out its controllers and their metrics.
+  - from:
+    - podSelector: {}
+  - from:
+    - namespaceSelector: {}
+    ports:
+    - {protocol: TCP, port: 8080}
+{{- end}}

@@ -45,7 +45,12 @@ type Load struct {
 	Name     string
 	Digest   string
 	CacheDir string // empty if compiled code cannot be kept
+	MaxHeap  int64  // bounds the worker's own memory, unless it is 0
+	Trusted  bool   // to compile within any bound
 }
+
+// StatusHeapLimit is the exit status of a worker that has passed its MaxHeap.
+const StatusHeapLimit = 3
 
 // Run starts a fresh instance.
 type Run struct {

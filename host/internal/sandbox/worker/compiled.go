@@ -2,12 +2,15 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -33,7 +36,12 @@ const (
 	sealFile   = "seal" // its time is that of the latest use, to within a day
 
 	keepUnused = 30 * 24 * time.Hour
+
+	// compilePatience is how long to wait for another process, which may have been stopped.
+	compilePatience = 45 * time.Second
 )
+
+var errHeldUp = errors.New("another process is still compiling it")
 
 func newCompiled(cacheDir, digest string) compiled {
 	name := fmt.Sprintf("%.32s-%s-%s", digest, version.Of("github.com/tetratelabs/wazero"), runtime.GOARCH)
@@ -55,8 +63,8 @@ func codeFile(dir string) (string, error) {
 	return dir, nil
 }
 
-// seal sums what wazero's own checksum leaves out: the hollow module, and the
-// table of functions at the start of the code file. It changes if wazero adds or
+// seal sums what wazero's own checksum leaves out: the hollow module, the table of functions at the
+// start of the code file, and what follows the code. It changes if wazero adds or
 // replaces a file, as it does on another kind of processor.
 func seal(dir string, hollow []byte) (string, error) {
 	name, err := codeFile(filepath.Join(dir, "code"))
@@ -75,6 +83,9 @@ func seal(dir string, hollow []byte) (string, error) {
 	// The table has 8 bytes for each function, of which the hollow module has 5.
 	table := crc32.NewIEEE()
 	if _, err := io.Copy(table, io.LimitReader(code, min(2*int64(len(hollow)), 1<<20))); err != nil {
+		return "", err
+	}
+	if _, err := io.Copy(table, io.NewSectionReader(code, max(0, info.Size()-64<<10), 64<<10)); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%s %d %08x %08x\n", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow)), nil
@@ -119,7 +130,11 @@ func (w *worker) compileAndKeep(ctx context.Context, c compiled) error {
 		return err
 	} else if !locked {
 		w.notify("waiting for the %s plugin to be compiled", w.name)
-		if err := lock.Lock(); err != nil {
+		waiting, cancel := context.WithTimeout(ctx, compilePatience)
+		defer cancel()
+		if _, err := lock.TryLockContext(waiting, 50*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+			return errHeldUp
+		} else if err != nil {
 			return err
 		}
 	}
@@ -182,9 +197,20 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 func evictUnused(cacheDir string) {
 	entries, _ := os.ReadDir(cacheDir) // eviction is best effort throughout
 	for _, entry := range entries {
-		if dir := filepath.Join(cacheDir, entry.Name()); unusedFor(filepath.Join(dir, sealFile)) > keepUnused {
-			_ = os.RemoveAll(dir)
+		dir := filepath.Join(cacheDir, strings.TrimSuffix(entry.Name(), ".lock"))
+		// One with no seal was left by a process that was killed, unless that is still at work.
+		_, err := os.Stat(filepath.Join(dir, sealFile))
+		if unusedFor(filepath.Join(dir, sealFile)) <= keepUnused && !errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
+		lock := flock.New(dir + ".lock")
+		if free, _ := lock.TryLock(); free {
+			_ = os.RemoveAll(dir)
+			if unusedFor(lock.Path()) > keepUnused { // or else someone may be about to lock it
+				_ = os.Remove(lock.Path())
+			}
+		}
+		_ = lock.Close()
 	}
 }
 

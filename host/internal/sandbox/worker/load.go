@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -35,6 +37,10 @@ func (w *worker) load(ctx context.Context, load wire.Load) error {
 				w.notifyNotKept(err)
 			}
 			return nil
+		}
+		if errors.Is(err, errHeldUp) {
+			w.notify("%v after %s, so this run compiles the %s plugin for itself", err, compilePatience, w.name)
+			break
 		}
 		// Was it the module or the cache? A compile without the cache tells.
 		if err := w.compile(ctx, w.fetchModule, ""); err != nil {
@@ -80,7 +86,8 @@ func (w *worker) compile(ctx context.Context, source func() (*wasmfile.File, err
 		return err
 	}
 	// Compiling makes far more garbage than the settings for running allow for.
-	percent, limit := debug.SetGCPercent(100), debug.SetMemoryLimit(1<<62)
+	percent, limit := debug.SetGCPercent(100), debug.SetMemoryLimit(cmp.Or(w.maxHeap/4*3, 1<<62))
+	defer w.guardHeap()()
 	defer func() {
 		debug.FreeOSMemory()
 		debug.SetGCPercent(percent)

@@ -55,6 +55,9 @@ func (w *worker) request(text []byte) []byte {
 	if err := json.Unmarshal(text, &request); err != nil || request.Op == "" {
 		return wire.Refuse(abi.CodeInvalid, `a request is a JSON object with an "op"`)
 	}
+	if request.Op == "yaml" {
+		defer w.guardHeap()()
+	}
 	if request.Op == "yaml" && request.As == "json" {
 		return yamlop.Values(request.Texts)
 	} else if request.Op == "yaml" {

@@ -38,6 +38,7 @@ func init() {
 type worker struct {
 	conn    *wire.Conn
 	name    string
+	maxHeap int64 // or 0
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
 	answer  []byte // to the plugin's latest request
@@ -53,13 +54,15 @@ func (w *worker) serve(ctx context.Context) {
 
 	var load wire.Load
 	w.receiveJSON(wire.TypeLoad, &load)
-	w.name = load.Name
+	if w.name = load.Name; !load.Trusted {
+		w.maxHeap = load.MaxHeap
+	}
 	if err := w.prepare(ctx, load); err != nil {
 		w.send(wire.TypeLoaded, []byte(err.Error()))
 		os.Exit(0)
 	}
+	w.maxHeap = load.MaxHeap
 	w.send(wire.TypeLoaded)
-
 	for {
 		var run wire.Run
 		w.receiveJSON(wire.TypeRun, &run)
