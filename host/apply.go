@@ -29,8 +29,8 @@ type ApplyOptions struct {
 	// NoValidate skips the dry run that comes before the first write.
 	NoValidate bool
 
-	// PruneFirst prunes before the apply what would block it: a Service whose
-	// port or address another one needs, or a webhook configuration that refuses.
+	// PruneFirst prunes before the apply what would block it, such as a Service whose
+	// port another one needs, or an Ingress whose host another one does.
 	PruneFirst bool
 
 	// Wait waits until every object is healthy, and prunes only then.

@@ -1,6 +1,6 @@
 // Package testcluster runs a real etcd and kube-apiserver on loopback, for
-// tests, the demo and benchmarks. No controller and no kubelet runs: nothing
-// writes a status, collects garbage or finishes deleting a Namespace.
+// tests, the demo and benchmarks. No kubelet runs, and no controller unless a test
+// asks for it: nothing writes a status, collects garbage or finishes deleting a Namespace.
 package testcluster
 
 import (

@@ -22,6 +22,7 @@ type Request struct {
 	Method string
 	Path   string
 	DryRun bool
+	Watch  bool
 }
 
 // IsWrite reports whether the request could change what the cluster stores.
@@ -61,7 +62,7 @@ func (c *Cluster) Proxy(intercept Interceptor) (*Proxy, error) {
 	p := &Proxy{}
 	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
-		request := Request{N: len(p.requests) + 1, Method: r.Method, Path: r.URL.Path, DryRun: r.URL.Query().Has("dryRun")}
+		request := Request{N: len(p.requests) + 1, Method: r.Method, Path: r.URL.Path, DryRun: r.URL.Query().Has("dryRun"), Watch: r.URL.Query().Has("watch")}
 		p.requests = append(p.requests, request)
 		p.mu.Unlock()
 

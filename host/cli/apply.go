@@ -46,7 +46,7 @@ func planFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
 		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set or tool, and overwrite those that were made by hand"},
 		&cli.BoolFlag{Name: "force", Usage: "recreate an object whose change is immutable"},
-		&cli.BoolFlag{Name: "prune-first", Usage: "prune a Service or a webhook configuration before the apply, if it blocks the apply"},
+		&cli.BoolFlag{Name: "prune-first", Usage: "prune an object before the apply, if it blocks its successor"},
 		allowDeletesFlag("allow up to `N` deletes, even if they destroy data or look like an accident"),
 	)
 }

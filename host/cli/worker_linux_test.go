@@ -61,7 +61,7 @@ func processState(pid string) (state string, ticks int) {
 
 func TestASpinningWorkerEndsWithItsHost(t *testing.T) {
 	renderProbe(t, testenv.CacheDir) // so that the worker's time is spent spinning
-	for signal, want := range map[syscall.Signal]string{syscall.SIGINT: "exit status 130", syscall.SIGKILL: "signal: killed"} {
+	for signal, want := range map[syscall.Signal]string{syscall.SIGINT: "exit status 130", syscall.SIGHUP: "exit status 130", syscall.SIGKILL: "signal: killed"} {
 		cmd, output := probeCommand(t, testenv.CacheDir, "spin")
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
@@ -108,6 +108,7 @@ func TestAModuleIsCompiledOnceAndAgainOnlyIfDamaged(t *testing.T) {
 	}{
 		{"the table of functions", "code/*/*", flip(func(int) int { return 1000 })},
 		{"the machine code", "code/*/*", flip(func(size int) int { return size - 1000 })},
+		{"the last byte", "code/*/*", flip(func(size int) int { return size - 1 })},
 		{"a cut-off file", "code/*/*", func(data []byte) []byte { return data[:len(data)/2] }},
 		{"the hollow module", "hollow.wasm", flip(func(size int) int { return size / 2 })},
 	} {
@@ -157,8 +158,9 @@ func TestACacheThatCameWithTheProjectIsNotUsed(t *testing.T) {
 	if copied, err := exec.Command("cp", "-a", run(first), second.Args[len(second.Args)-1]).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, copied)
 	}
-	if run(second); !strings.Contains(output.String(), "compiling the probe plugin") {
-		t.Errorf("the copied cache was used:\n%s", output)
+	kept, _ := filepath.Glob(run(second) + "/private/in-project-*")
+	if !strings.Contains(output.String(), "compiling the probe plugin") || len(kept) != 1 {
+		t.Errorf("the copied cache was used, or stays in %v:\n%s", kept, output)
 	}
 }
 

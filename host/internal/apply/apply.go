@@ -148,7 +148,7 @@ func (r *run) lookAgainBeforePrune(ctx context.Context, p *plan) error {
 
 // record saves the plan's state, even in a run that has been interrupted.
 func (r *run) record(ctx context.Context, p *plan) error {
-	if r.deleting && (r.homeless || !p.parent.Exists()) { // the marks are then the only record
+	if r.homeless { // the marks are then the only record
 		return nil
 	}
 	graceful, cancel := withGrace(ctx)

@@ -68,7 +68,7 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	if p.parent.Exists() && !r.homeless {
+	if !r.homeless {
 		if err := p.parent.Delete(graceful, r.keeper); err != nil {
 			return err
 		}

@@ -109,7 +109,7 @@ func TestRenewedLeaseOutlastsItsDuration(t *testing.T) {
 func TestNoWriteIsSentPastTheDeadline(t *testing.T) {
 	t.Parallel()
 	const duration = 8 * time.Second
-	f := newFixture(t).with(func(o *Options) { o.leaseDuration = duration })
+	f := newFixture(t).with(func(o *Options) { o.leaseDuration, o.Timeout = duration, time.Second })
 	f.apply(configMap("old"))
 	stalled, proxy := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {
 		switch {
@@ -122,7 +122,7 @@ func TestNoWriteIsSentPastTheDeadline(t *testing.T) {
 			forward(w)
 		}
 	})
-	if _, err := stalled.try(configMap("slow"), deployment("later", "", "")); !errors.Is(err, lease.ErrLost) {
+	if _, err := stalled.try(configMap("slow"), deployment("later", "", "")); !errors.Is(err, lease.ErrLost) || !strings.Contains(err.Error(), "could not be renewed for 1s") {
 		t.Fatalf("got %v", err)
 	}
 	if writes := filter(proxy.Requests(), testcluster.Request.IsMemberWrite); len(writes) != 1 {
@@ -149,5 +149,44 @@ func TestInterruptedRunSaysWhatItDidAndFreesTheLease(t *testing.T) {
 	f.wantGone("Deployment/later", leaseName)
 	if first, later := f.status("ConfigMap/first"), f.status("Deployment/later"); first.Drift != InSync || later.Drift != Unfinished {
 		t.Errorf("got %+v and %+v", first, later)
+	}
+}
+
+func TestWaitOutlastsARestartOfTheServer(t *testing.T) {
+	f := newFixture(t).within(2 * time.Minute)
+	f.apply(configMap("old"))
+	f, waitsFor := f.with(func(o *Options) { o.Wait, o.leaseDuration = true, 2*time.Second }).waits()
+	finish := f.start(deployment("web", "", ""))
+	waitsFor("Deployment $NS/web")
+	f.must(cluster.Restart(func() { waitsFor("retrying: cannot reach the cluster") }))
+	f.makeReady("web")
+	_, err := finish()
+	f.must(err)
+	f.wantGone("ConfigMap/old")
+}
+
+func TestLongRetryAfterEndsInNoLateWrite(t *testing.T) {
+	t.Parallel()
+	for _, isTaken := range []bool{false, true} {
+		f := newFixture(t).with(func(o *Options) { o.leaseDuration = time.Second })
+		var until atomic.Int64
+		throttled, _ := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+			if r.IsMemberWrite() && until.CompareAndSwap(0, time.Now().Add(2*time.Second).UnixNano()) && isTaken {
+				f.patch("Lease/bulkhead-set-app", `{"spec":{"holderIdentity":"another run"}}`)
+			}
+			if time.Now().UnixNano() < until.Load() {
+				w.Header().Set("Retry-After", "2")
+				w.WriteHeader(http.StatusTooManyRequests)
+			} else {
+				forward(w)
+			}
+		})
+		if isTaken {
+			throttled.refuse("lost the set's Lease", configMap("a"))
+			f.wantGone("ConfigMap/a")
+		} else {
+			throttled.apply(configMap("a"))
+			f.wantPresent("ConfigMap/a")
+		}
 	}
 }

@@ -51,20 +51,6 @@ func TestSomeoneElsesSecretIsNotTakenForTheParent(t *testing.T) {
 	same()
 }
 
-func TestLostParentIsRebuiltAndNothingIsDeleted(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.apply(configMap("a"), configMap("b"), configMap("stray"))
-	f.remove(parentName)
-	report := f.allowing(10).apply(configMap("a"), configMap("b"))
-	f.change(report, "ConfigMap/a", Unchanged)
-	f.wantText(fmt.Sprint(report.Warnings), "never pruned: ConfigMap $NS/stray")
-
-	f.apply(configMap("a"))
-	f.wantGone("ConfigMap/b")
-	f.wantPresent("ConfigMap/stray")
-}
-
 func TestParentLostDuringARunStopsThePrune(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

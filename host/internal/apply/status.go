@@ -66,7 +66,7 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	p := &plan{parent: parent, home: namespaceID(r.set.Namespace), discovery: r.client.Discover()}
 	p.prepareMasks(&r.masker)
 	var strays map[resource.ID]bool
-	if !parent.Exists() || parent.Restored() {
+	if !parent.Exists() || parent.Restored() || parent.Format == 1 { // which left them out of a rebuilt parent
 		strays, err = r.recordStrays(ctx, p)
 	}
 	if err != nil {

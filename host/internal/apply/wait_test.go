@@ -135,3 +135,18 @@ func TestACustomResourceThatGetsNoStatusCountsAfterAWhile(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestWhatWaitsOnPurposeBlocksNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t).within(time.Second).waiting()
+	claim := func(name, class string) string {
+		return object("v1", "PersistentVolumeClaim", name, "spec: {storageClassName: "+class+", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+	}
+	source := []string{
+		object("storage.k8s.io/v1", "StorageClass", "$NS", "provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer"), claim("later", "$NS"),
+		deployment("paused", "paused: true", ""), strings.Replace(job("suspended", "a"), "spec: {", "spec: {suspend: true, ", 1),
+	}
+	f.apply(source...)
+	f.patch("PersistentVolumeClaim/later", `{"metadata":{"annotations":{"volume.kubernetes.io/selected-node":"n1"}}}`)
+	f.refuse("PersistentVolumeClaim $NS/later (app.yaml) is not healthy", source...)
+}

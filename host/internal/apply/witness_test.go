@@ -39,7 +39,7 @@ func (f fixture) kubectl(stdin string, args ...string) string {
 var versionOf = map[string]string{
 	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "ReplicaSet": "apps/v1", "Job": "batch/v1", "HorizontalPodAutoscaler": "autoscaling/v2",
 	"Lease": "coordination.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1",
-	"Role": groupRBAC + "/v1", "RoleBinding": groupRBAC + "/v1", "ClusterRole": groupRBAC + "/v1", "Widget": "$NS.example.com/v1",
+	"Ingress": "networking.k8s.io/v1", "PodDisruptionBudget": "policy/v1", "Role": groupRBAC + "/v1", "RoleBinding": groupRBAC + "/v1", "ClusterRole": groupRBAC + "/v1", "Widget": "$NS.example.com/v1",
 	"ValidatingWebhookConfiguration": groupAdmission + "/v1", "ValidatingAdmissionPolicy": groupAdmission + "/v1", "ValidatingAdmissionPolicyBinding": groupAdmission + "/v1",
 }
 
@@ -56,7 +56,7 @@ func (f fixture) locate(object string) (dynamic.ResourceInterface, string) {
 	if kind == "Namespace" || kind == "PersistentVolume" || kind == "ClusterRole" || kind == "CustomResourceDefinition" || kind == "APIService" || strings.HasPrefix(kind, "Validating") {
 		namespace = ""
 	}
-	plural := strings.Replace(strings.ToLower(kind)+"s", "policys", "policies", 1)
+	plural := strings.NewReplacer("policys", "policies", "sss", "sses").Replace(strings.ToLower(kind) + "s")
 	return witness.Resource(schema.FromAPIVersionAndKind(version, kind).GroupVersion().WithResource(plural)).Namespace(namespace), parts[len(parts)-1]
 }
 

@@ -75,7 +75,7 @@ func push(archive []byte, reference string) error {
 
 // fluxKinds defines Flux's sources with no schema, in the versions that its releases have had.
 func fluxKinds() (manifests string) {
-	for _, kind := range [][3]string{{"GitRepository", "gitrepositories", "v1"}, {"Bucket", "buckets", "v1beta1"}, {"OCIRepository", "ocirepositories", "v1beta2"}} {
+	for _, kind := range [][3]string{{"GitRepository", "gitrepositories", "v1"}, {"Bucket", "buckets", "v1beta1"}, {"ExternalArtifact", "externalartifacts", "v1"}, {"OCIRepository", "ocirepositories", "v1beta2"}} {
 		manifests += fmt.Sprintf(`---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

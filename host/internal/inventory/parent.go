@@ -84,7 +84,7 @@ func Load(ctx context.Context, client *kube.Client, set Set) (*Parent, error) {
 	if errors.Is(err, errNewer) {
 		return nil, fmt.Errorf("cannot read the parent of set %s: %w\nhint: upgrade bulkhead", set, err)
 	} else if err != nil {
-		return nil, fmt.Errorf("the parent of set %s is damaged: %w\nhint: restore %s from a backup, or delete it and apply again; that apply prunes nothing", set, err, name)
+		return nil, fmt.Errorf("the parent of set %s is damaged: %w\nhint: restore %s from a backup, or delete it and apply again", set, err, name)
 	}
 	return p, nil
 }

@@ -181,3 +181,23 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestDenseTextIsRefusedBeforeItIsParsed(t *testing.T) {
+	const limit = 8000
+	for text, fits := range map[string]bool{
+		"a: [" + strings.Repeat("1,", 1001) + "]":                 false,
+		"a:\n" + strings.Repeat("- 1\n", 1001):                    false,
+		"a:\r" + strings.Repeat("- 1\r", 1001):                    false,
+		strings.Repeat("a: [1,2]\n---\n", 2001):                   false,
+		`{"a":[` + strings.Repeat("{},", 1600) + "1]}":            false,
+		`{"a":[` + strings.Repeat("1,", 2000) + "unquoted]}":      false,
+		`{"a":[` + strings.Repeat("1,", 2000) + "1]}":             true,
+		`{"a":"\"` + strings.Repeat("{,", 9000) + `"}`:            true,
+		strings.Repeat("a: [1,2]\r\n---\r\n", 1000):               true,
+		"a: " + strings.Repeat("https://a-b.example/c-d ", 10000): true,
+	} {
+		if err := CheckValues([]byte(text), limit); (err == nil) != fits {
+			t.Errorf("%.40q: got %v", text, err)
+		}
+	}
+}
