@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build plugins install dist image demo test test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
+.PHONY: build plugins install dist image demo test test-long test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
 
 build: plugins
 	go build -ldflags '$(STAMP)' -o bin/bulkhead ./cmd/bulkhead
@@ -37,6 +37,10 @@ test: plugins
 	go test -vet=off -timeout 20m ./...
 	@if build/lab/can-run; then echo 'This machine can also run the node tests: make test-node'; fi
 
+# What is too slow for CI. The race detector needs a C compiler.
+test-long: plugins
+	CGO_ENABLED=1 go test -race -vet=off -timeout 60m ./...
+
 # Real nodes, in namespaces that have no route out.
 test-node: image
 	build/lab/can-run
@@ -63,4 +67,4 @@ bench-controller: build
 
 clean:
 	rm -rf dist
-	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/builtin/modules/*.,zst json)
+	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/render/builtin/modules/*.,zst json)

@@ -1,10 +1,6 @@
 package abi
 
-import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-)
+import "fmt"
 
 // ResourceList is a plugin's input and its output.
 type ResourceList struct {
@@ -13,27 +9,6 @@ type ResourceList struct {
 	Items          []Object `json:"items"`
 	FunctionConfig Object   `json:"functionConfig,omitempty"`
 	Results        []Result `json:"results,omitempty"`
-}
-
-// Config decodes the step's configuration into a struct: the spec of the
-// functionConfig, or its data if it is a ConfigMap. A key that the struct lacks
-// is an error. With no configuration, the struct is left as it is.
-func (l *ResourceList) Config(into any) error {
-	section := "spec"
-	if l.FunctionConfig.Kind() == "ConfigMap" {
-		section = "data"
-	}
-	encoded, err := json.Marshal(l.FunctionConfig.Get(section))
-	if err != nil {
-		return fmt.Errorf("config: %w", err)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
-		return fmt.Errorf("config: %w", err)
-	}
-	return nil
 }
 
 // Errorf reports a finding that fails the step. The item may be nil, and the

@@ -1,8 +1,7 @@
 // Package agent makes a Linux machine a Kubernetes worker node.
 //
 // Sandboxed plugins turn a [Config] into goals, and this package meets them: see
-// [Plan], [Apply] and [Reset]. The package prints nothing. What it exports keeps
-// working in later releases; fields may be added to its structs.
+// [Plan], [Apply] and [Reset]. The package prints nothing. Fields may be added to its structs.
 package agent
 
 import (
@@ -12,16 +11,25 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
-	"github.com/bulkhead/bulkhead/agent/internal/converge"
 	"github.com/bulkhead/bulkhead/agent/internal/install"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Config describes a node. It is the AgentConfig of agent.json.
-type Config = node.Config
+type (
+	// Config describes a node. It is the AgentConfig of agent.json.
+	Config = node.Config
+	// Result is what a run did, or would do.
+	Result = node.Result
+	// Change is one thing that it did.
+	Change = node.Change
+)
 
 // ReadConfig reads a file, and reports all of its mistakes at once.
-func ReadConfig(name string) (Config, error) { return config.Read(name, true) }
+func ReadConfig(name string) (Config, error) {
+	c, err := config.Read(name, true)
+	return c, problem.Public(err)
+}
 
 // Options adjust a run. The zero value runs the default pipeline, and downloads
 // what that needs.
@@ -53,54 +61,29 @@ type Options struct {
 	Report func(Change)
 }
 
-// Change is one thing that a run does, or would do.
-type Change struct {
-	Action string `json:"action"`
-	Thing  string `json:"thing"`
-	Step   string `json:"step,omitempty"` // that asked for it; empty for what is put back
-	Diff   string `json:"diff,omitempty"`
-	Root   bool   `json:"root,omitempty"` // it lets that step run code as root
-}
-
-// Result is what a run did.
-type Result struct {
-	MachineName string   `json:"machineName,omitempty"`
-	Generation  int      `json:"generation,omitempty"`
-	Changes     []Change `json:"changes"`
-
-	// Health says how the node is, after a run that changed it.
-	Health string `json:"health,omitempty"`
-
-	// Remains is what a reset could not, or would not, take away.
-	Remains []string `json:"remains,omitempty"`
-}
-
 // Plan returns what [Apply] would change. It changes and downloads nothing.
 func Plan(ctx context.Context, c Config, o Options) (*Result, error) {
-	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Plan(ctx, c) })
+	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Plan(ctx, c) })
 }
 
 // Apply meets the goals, and returns once the kubelet has authenticated and written
 // fresh status. If it does not, Apply goes back to what was there, and fails.
 func Apply(ctx context.Context, c Config, o Options) (*Result, error) {
-	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Apply(ctx, c) })
+	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Apply(ctx, c) })
 }
 
 // Reset puts back all that was changed, and deletes the node's data.
 func Reset(ctx context.Context, o Options) (*Result, error) {
-	return withJob(ctx, o, func(job *install.Job) (install.Result, error) { return job.Reset(ctx, false) })
+	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Reset(ctx, false) })
 }
 
-func withJob(ctx context.Context, o Options, work func(*install.Job) (install.Result, error)) (*Result, error) {
-	job := &install.Job{ConfigFile: o.ConfigFile, Target: o.Target, Pipeline: o.Pipeline, Facts: o.Facts, Skip: o.Skip, Timeout: o.Timeout, Notify: o.Notify}
-	if o.Report != nil {
-		job.Report = func(change converge.Change) { o.Report(Change(change)) }
-	}
+func withJob(ctx context.Context, o Options, work func(*install.Job) (Result, error)) (_ *Result, err error) {
+	defer func() { err = problem.Public(err) }()
+	job := &install.Job{ConfigFile: o.ConfigFile, Target: o.Target, Pipeline: o.Pipeline, Facts: o.Facts, Skip: o.Skip, Timeout: o.Timeout, Notify: o.Notify, Report: o.Report}
 	if o.Bundle != "" {
 		if o.PublicKey == nil && !o.SkipSignature {
 			return nil, errors.New("a bundle is used only with the key that signed it")
 		}
-		var err error
 		if job.Bundle, err = bundle.Open(o.Bundle, o.PublicKey); err != nil {
 			return nil, err
 		}
@@ -113,9 +96,5 @@ func withJob(ctx context.Context, o Options, work func(*install.Job) (install.Re
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{MachineName: done.MachineName, Generation: done.Generation, Health: done.Health, Remains: done.Remains}
-	for _, change := range done.Changes {
-		result.Changes = append(result.Changes, Change(change))
-	}
-	return result, nil
+	return &done, nil
 }

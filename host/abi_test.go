@@ -62,9 +62,12 @@ func TestOutputVectors(t *testing.T) {
 			}
 			continue
 		}
-		var got struct{ Items []any }
-		if list, err := rendering.JSON(); err != nil || json.Unmarshal(list, &got) != nil || !reflect.DeepEqual(got.Items, v.Items) {
-			t.Errorf("%s: got %s (%v)", v.Name, list, err)
+		got := make([]any, len(rendering.Objects))
+		for i, object := range rendering.Objects {
+			err = errors.Join(err, json.Unmarshal(object.JSON, &got[i]))
+		}
+		if err != nil || !reflect.DeepEqual(got, v.Items) {
+			t.Errorf("%s: got %v (%v)", v.Name, got, err)
 		}
 	}
 }

@@ -18,21 +18,6 @@ import (
 	"github.com/bulkhead/bulkhead/host"
 )
 
-// ownCache gives a test a cache with no renders in it, and the shared compiled
-// modules, and returns its folder of renders.
-func ownCache(t *testing.T) string {
-	dir := filepath.Join(t.TempDir(), "private")
-	compiled := filepath.Join(testenv.CacheDir, "private", "compiled")
-	for _, folder := range []string{dir, compiled} {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	testenv.Write(t, dir, map[string]string{"compiled": "-> " + compiled})
-	t.Setenv("BULKHEAD_CACHE_DIR", filepath.Dir(dir))
-	return filepath.Join(dir, "renders")
-}
-
 func cacheEntries(t *testing.T, renders string) []string {
 	entries, err := filepath.Glob(filepath.Join(renders, "*"))
 	if err != nil || len(entries) == 0 {
@@ -46,7 +31,7 @@ func TestCachedRendersEqualFreshOnesUnderRandomEdits(t *testing.T) {
 		"main.jsonnet": `{ apiVersion: 'v1', kind: 'A', metadata: { name: 'a' }, v: [std.extVar('v'), importstr 'x', importstr 'y'] }`,
 		"lib/x":        "0", "lib/y": "0", "other/x": "1", "other/y": "1", "vendor": "-> lib",
 	})
-	ownCache(t)
+	testenv.OwnCache(t)
 	render := func(variable string, cached bool) string {
 		p.options.NoCache = !cached
 		rendering, err := p.render(
@@ -124,7 +109,7 @@ func TestAHitLoadsNoModuleAndDamageIsAMiss(t *testing.T) {
 
 func TestAGrantOrALimitIsPartOfTheKey(t *testing.T) {
 	p := newProbed(t, map[string]string{"data": "x"})
-	ownCache(t)
+	testenv.OwnCache(t)
 	p.options.NoCache = false
 	p.expect("read = ['data']", "read data", "x")
 	p.expect("", "read data", notGranted)
@@ -134,8 +119,8 @@ func TestAGrantOrALimitIsPartOfTheKey(t *testing.T) {
 
 func TestRendersAtOnceShareACacheThatStaysUnderItsCap(t *testing.T) {
 	p := newProbed(t, nil)
-	renders := ownCache(t)
-	t.Setenv("BULKHEAD_CACHE_SIZE", "1KiB")
+	renders := testenv.OwnCache(t)
+	t.Setenv("BULKHEAD_CACHE_SIZE", "20KiB")
 	const targets = 6
 	for i := range targets {
 		p.write(map[string]string{fmt.Sprint(i, ".toml"): probeHeader + probeStep("generate", "", fmt.Sprint("add ", i))})
@@ -155,12 +140,7 @@ func TestRendersAtOnceShareACacheThatStaysUnderItsCap(t *testing.T) {
 		})
 	}
 	running.Wait()
-	var total int64
-	for _, entry := range cacheEntries(t, renders) {
-		info, _ := os.Stat(entry)
-		total += info.Size()
-	}
-	if total > 1024 {
-		t.Errorf("the cache holds %d bytes", total)
+	if n := len(cacheEntries(t, renders)); n > 5 { // each takes a block of 4 KiB, and a render has two
+		t.Errorf("the cache holds %d entries", n)
 	}
 }

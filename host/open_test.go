@@ -28,7 +28,7 @@ func TestTheProjectRoot(t *testing.T) {
 	t.Setenv("HOME", filepath.Join(base, "home"))
 	for _, c := range []struct{ from, target, root, want string }{
 		{"home", "repo/team/app", "", "team/app/main.jsonnet"},
-		{"home/repo/team/app", "..", "", "team/plugins.toml -p p"},
+		{"home/repo/team/app", "..", "", "team/plugins.toml"},
 		{"home", "shortcut/team/app", "", "team/app/main.jsonnet"},
 		{"home", "manifest/app/kustomization.yaml", "", "app"},
 		{"home/plain", "a/b", "", "a/b"},
@@ -36,7 +36,6 @@ func TestTheProjectRoot(t *testing.T) {
 		{"home", "plain/a/b", "", "."},
 		{"home", "repo/team/app", "repo/team", "app/main.jsonnet"},
 		{"home", "lone.jsonnet", ".", "lone.jsonnet"},
-		{"home", "lone.yaml", "", "lone.yaml"},
 		{"home", "lone.jsonnet", "", "the home folder and those above it are never taken as the project root"},
 		{".", ".", "", "the home folder and those above it are never taken as the project root"},
 		{"home", "plain", "repo", "plain is outside the project root"},
@@ -51,8 +50,8 @@ func TestTheProjectRoot(t *testing.T) {
 			}
 			continue
 		}
-		if got := project.Settings().Target; got != c.want {
-			t.Errorf("%+v: got %s", c, got)
+		if usage, err := project.Usage(); err != nil || usage.Target != c.want {
+			t.Errorf("%+v: got %+v, %v", c, usage, err)
 		}
 		project.Close()
 	}
@@ -83,5 +82,31 @@ func TestCancellingEndsAWaitForStandardInput(t *testing.T) {
 	cancel()
 	if _, err := project.Render(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileInTheHomeFolderRendersWithNoProject(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	testenv.Write(t, home, map[string]string{"lone.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"})
+	if got := namesAndSources(testenv.NewRenderer(t).Render(filepath.Join(home, "lone.yaml"), host.Options{})); got != "shop<lone.yaml" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnErrorHasItsKindAndItsHints(t *testing.T) {
+	p := newProbed(t, map[string]string{"data": "x"})
+	kinds := []error{host.ErrInvalid, host.ErrDenied, host.ErrLimit, host.ErrGuard, host.ErrTransient}
+	for kind, manifest := range map[error]string{
+		host.ErrInvalid: probeStep("generate", "reed = []"),
+		host.ErrDenied:  probeStep("generate", "read = ['../outside']"),
+		host.ErrLimit:   "output = '10B'\n" + probeStep("generate", "read = ['data']", "read data"),
+	} {
+		_, err := p.render(manifest)
+		for _, other := range kinds {
+			if errors.Is(err, other) != (other == kind) || !strings.Contains(err.Error(), "\nhint: ") {
+				t.Errorf("want only %q; for %q, got %t: %v", kind, other, errors.Is(err, other), err)
+			}
+		}
 	}
 }

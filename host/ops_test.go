@@ -3,7 +3,6 @@ package host_test
 import (
 	"archive/tar"
 	"compress/gzip"
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/build/testenv"
 )
 
 // site is a server that answers with the path, and redirects to ?to=.
@@ -147,16 +146,12 @@ func TestACallSpendsItsCallersTime(t *testing.T) {
 
 func TestTheCacheSeesEveryAnswer(t *testing.T) {
 	p, s := newProbed(t, map[string]string{"a": "first"}), newSite(t)
-	ownCache(t)
-	team := "web"
+	testenv.OwnCache(t)
 	p.options.NoCache, p.options.ClusterName, p.options.AllowFetch = false, "eu", []string{s.url}
-	p.options.Namespaces = func(context.Context, host.Settings) (map[string]map[string]string, error) {
-		return map[string]map[string]string{"shop": {"team": team}}, nil
-	}
 	expect := func(file, cluster, fetched string) {
 		t.Helper()
-		const grants = "read = ['a']\ncall = ['probe']\nfacts = ['cluster-name', 'namespaces']"
-		p.expect(grants, "call probe read a", file, "call probe fact cluster-name", cluster, "fact namespaces", "map[shop:map[team:"+team+"]]")
+		const grants = "read = ['a']\ncall = ['probe']\nfacts = ['cluster-name']"
+		p.expect(grants, "call probe read a", file, "call probe fact cluster-name", cluster)
 		p.expect(grants, "call probe fetch "+s.url+"/x", fetched)
 	}
 	expect("first", "eu", "/x")
@@ -164,7 +159,7 @@ func TestTheCacheSeesEveryAnswer(t *testing.T) {
 	expect("second", "eu", "/x")
 	p.options.ClusterName = "us"
 	expect("second", "us", "/x")
-	team, p.options.AllowFetch = "data", nil
+	p.options.AllowFetch = nil
 	expect("second", "us", "error: denied: cannot fetch "+s.url+"/x")
 	s.want(t, "/x", "/x", "/x")
 }

@@ -4,11 +4,8 @@
 package guest
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
+	"errors"
 	"os"
-	"slices"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
@@ -17,34 +14,17 @@ import (
 // standard output and exits. An error from run becomes a result. The exit
 // status is 1 if any result fails the step.
 func Main(run func(*abi.ResourceList) error) {
-	os.Exit(serve(os.Stdin, os.Stdout, os.Stderr, run))
+	tuneCollector()
+	os.Exit(serve(os.Stdin, os.Stdout, os.Stderr, decoded(run)))
 }
 
-func serve(stdin io.Reader, stdout, stderr io.Writer, run func(*abi.ResourceList) error) int {
-	var list abi.ResourceList
-	decoder := json.NewDecoder(stdin)
-	decoder.UseNumber()
-	if err := decoder.Decode(&list); err != nil {
-		fmt.Fprintln(stderr, "standard input is not a ResourceList in JSON:", err)
-		return 1
+func decoded(run func(*abi.ResourceList) error) func(*abi.ResourceList, *Output) error {
+	return func(list *abi.ResourceList, out *Output) error {
+		err := run(list)
+		out.results = list.Results
+		for _, item := range list.Items {
+			err = errors.Join(err, out.AddObject(item))
+		}
+		return err
 	}
-
-	if err := run(&list); err != nil {
-		list.Errorf(nil, "", "%v", err)
-	}
-
-	list.APIVersion, list.Kind, list.FunctionConfig = abi.ListAPIVersion, abi.ListKind, nil
-	if list.Items == nil {
-		list.Items = []abi.Object{} // "none", where null would mean "absent"
-	}
-	encoder := json.NewEncoder(stdout)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(list); err != nil {
-		fmt.Fprintln(stderr, "cannot write the ResourceList:", err)
-		return 1
-	}
-	if slices.ContainsFunc(list.Results, func(r abi.Result) bool { return r.Severity.Fails() }) {
-		return 1
-	}
-	return 0
 }

@@ -31,7 +31,7 @@ func TestServe(t *testing.T) {
 		"config from a ConfigMap": {`"items":[{}],"functionConfig":{"kind":"ConfigMap","data":{"team":"y"}}}`, label,
 			`"items":[{"metadata":{"labels":{"team":"y"}}}]}`, 0},
 		"an unknown key": {`"functionConfig":{"spec":{"teem":"x"}}}`, label,
-			`"items":[],"results":[{"message":"config: json: unknown field \"teem\"","severity":"error"}]}`, 1},
+			`"items":[],"results":[{"message":"config: unknown key \"teem\"\nhint: the keys are Team","severity":"error"}]}`, 1},
 		"a warning": {`"items":[` + item + `]}`, func(list *abi.ResourceList) error {
 			list.Warnf(list.Items[0], "big", "over %d", 9)
 			list.Items = nil
@@ -39,7 +39,7 @@ func TestServe(t *testing.T) {
 		}, `"items":[],"results":[{"message":"over 9","severity":"warning","resourceRef":{"apiVersion":"","kind":"A","name":"<a>"},"field":{"path":"big"}}]}`, 0},
 	} {
 		var stdout, stderr strings.Builder
-		status := serve(strings.NewReader(start+c.input), &stdout, &stderr, c.run)
+		status := serve(strings.NewReader(start+c.input), &stdout, &stderr, decoded(c.run))
 		if want := start + c.want + "\n"; status != c.status || stdout.String() != want {
 			t.Errorf("%s: status %d, %s\ngot  %swant %s", name, status, &stderr, &stdout, want)
 		}
@@ -48,7 +48,7 @@ func TestServe(t *testing.T) {
 
 func TestBadInputGivesNoList(t *testing.T) {
 	var stdout, stderr strings.Builder
-	if status := serve(strings.NewReader("kind: x"), &stdout, &stderr, nil); status != 1 || stdout.Len() > 0 || stderr.Len() == 0 {
+	if status := serve(strings.NewReader("kind: x"), &stdout, &stderr, decoded(nil)); status != 1 || stdout.Len() > 0 || stderr.Len() == 0 {
 		t.Errorf("status %d, stdout %q, stderr %q", status, &stdout, &stderr)
 	}
 }

@@ -3,6 +3,7 @@ package guest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
@@ -16,25 +17,10 @@ func Fetch(remote abi.Remote) (path string, err error) {
 		Op string `json:"op"`
 		abi.Remote
 	}{"fetch", remote}, &answer)
-	return answer.Path, err
-}
-
-// Call runs another plugin on a list's items and functionConfig, and returns its
-// items, which are nil if it wrote none, and its results. The plugin is a name, or
-// the path of a .wasm file. The step needs a call grant. If the plugin fails, so
-// does Call.
-func Call(plugin string, list *abi.ResourceList) (*abi.ResourceList, error) {
-	answer := &abi.ResourceList{APIVersion: abi.ListAPIVersion, Kind: abi.ListKind}
-	err := ask(struct {
-		Op             string       `json:"op"`
-		Plugin         string       `json:"plugin"`
-		Items          []abi.Object `json:"items,omitempty"`
-		FunctionConfig abi.Object   `json:"functionConfig,omitempty"`
-	}{"call", plugin, list.Items, list.FunctionConfig}, answer)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		remember(remote, answer.Path)
 	}
-	return answer, nil
+	return answer.Path, err
 }
 
 // Fact decodes a fact, such as [abi.FactClusterName], into a pointer. The step
@@ -54,4 +40,62 @@ func ask(request, answer any) error {
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber()
 	return decoder.Decode(answer)
+}
+
+// Request sends the host a JSON object with an "op", and returns the JSON of
+// its answer. If the host refuses, the error is an [*abi.Refusal]. Outside the
+// sandbox there is no host, and every request is refused as unsupported.
+func Request(request []byte) ([]byte, error) {
+	answer := exchange(request)
+	if !bytes.HasPrefix(answer, []byte(`{"error":`)) {
+		return answer, nil
+	}
+	var refused struct{ Error abi.Refusal }
+	if err := json.Unmarshal(answer, &refused); err != nil {
+		return nil, fmt.Errorf("cannot read the host's refusal: %w", err)
+	}
+	return nil, &refused.Error
+}
+
+// Call is like the function [Call], but leaves items as JSON, and passes the results on.
+func (o *Output) Call(plugin string, items, functionConfig json.RawMessage) (json.RawMessage, error) {
+	var answer struct {
+		Items   json.RawMessage
+		Results []abi.Result
+	}
+	err := ask(callRequest[json.RawMessage, json.RawMessage]{"call", plugin, items, functionConfig}, &answer)
+	o.results = append(o.results, answer.Results...)
+	return answer.Items, err
+}
+
+type callRequest[Items, Config any] struct {
+	Op             string `json:"op"`
+	Plugin         string `json:"plugin"`
+	Items          Items  `json:"items,omitempty"`
+	FunctionConfig Config `json:"functionConfig,omitempty"`
+}
+
+// CallWith calls a plugin with a step's config, and decodes its items.
+func (o *Output) CallWith(plugin string, items json.RawMessage, config, into any) error {
+	functionConfig, err := json.Marshal(abi.Object{"apiVersion": abi.ConfigAPIVersion, "kind": abi.ConfigKind, "spec": config})
+	if err != nil {
+		return err
+	}
+	if items, err = o.Call(plugin, items, functionConfig); err != nil {
+		return err
+	}
+	return json.Unmarshal(items, into)
+}
+
+// Call runs another plugin on a list's items and functionConfig, and returns its
+// items, which are nil if it wrote none, and its results. The plugin is a name, or
+// the path of a .wasm file. The step needs a call grant. If the plugin fails, so
+// does Call.
+func Call(plugin string, list *abi.ResourceList) (*abi.ResourceList, error) {
+	answer := &abi.ResourceList{APIVersion: abi.ListAPIVersion, Kind: abi.ListKind}
+	err := ask(callRequest[[]abi.Object, abi.Object]{"call", plugin, list.Items, list.FunctionConfig}, answer)
+	if err != nil {
+		return nil, err
+	}
+	return answer, nil
 }

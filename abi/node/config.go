@@ -162,3 +162,25 @@ type Facts struct {
 	// PCI lists devices as vendor:device, in hex: "10de:20b0".
 	PCI []string `json:"pci,omitempty"`
 }
+
+// Change is one thing that a run of the agent does, or would do.
+type Change struct {
+	Action string `json:"action"`
+	Thing  string `json:"thing"`
+	Step   string `json:"step,omitempty"` // that asked for it; empty for what is put back
+	Diff   string `json:"diff,omitempty"`
+	Root   bool   `json:"root,omitempty"` // it lets that step run code as root
+}
+
+// Result is what a run of the agent did.
+type Result struct {
+	MachineName string   `json:"machineName,omitempty"`
+	Generation  int      `json:"generation,omitempty"`
+	Changes     []Change `json:"changes"`
+
+	// Health says how the node is, after a run that changed it.
+	Health string `json:"health,omitempty"`
+
+	// Remains is what a reset could not, or would not, take away.
+	Remains []string `json:"remains,omitempty"`
+}

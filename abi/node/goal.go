@@ -204,7 +204,8 @@ func Item(name string, g Goal) abi.Object {
 	return abi.Object{"apiVersion": APIVersion, "kind": kindOf(g), "metadata": abi.Object{"name": name}, "spec": g}
 }
 
-// Decode reads and checks the JSON of an item that is a goal.
+// Decode reads and checks the JSON of an item that is a goal. If only the check fails, it returns the
+// goal beside the error.
 func Decode(item []byte) (Goal, error) {
 	var object struct {
 		APIVersion, Kind string
@@ -225,7 +226,7 @@ func Decode(item []byte) (Goal, error) {
 			return nil, fmt.Errorf("spec: %w", err)
 		}
 		if field := g.check(); field != "" {
-			return nil, fmt.Errorf("spec.%s is missing or not valid\nhint: docs/goals.md has its form", field)
+			return g, fmt.Errorf("spec.%s is missing or not valid\nhint: docs/goals.md has its form", field)
 		}
 		return g, nil
 	}

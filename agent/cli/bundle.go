@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/agent/internal/application"
+	"github.com/bulkhead/bulkhead/agent/internal/pack"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
@@ -41,7 +41,7 @@ func bundleCommand() *cli.Command {
 				Description: "Example:\n  bulkhead bundle push shop.bundle registry.internal --key ops.pub",
 				Flags:       bundle.TrustFlags(),
 				Action: withBundle(2, func(ctx context.Context, cmd *cli.Command, b *bundle.Bundle) error {
-					return application.Push(ctx, b, cmd.Args().Get(1), func(from, to string) { say(cmd, "%s  %s", from, to) })
+					return pack.Push(ctx, b, cmd.Args().Get(1), func(from, to string) { say(cmd, "%s  %s", from, to) })
 				}),
 			},
 		},

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,10 +12,11 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/abi/node"
-	"github.com/bulkhead/bulkhead/agent/internal/application"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
+	"github.com/bulkhead/bulkhead/agent/internal/pack"
 	"github.com/bulkhead/bulkhead/host"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
@@ -91,7 +91,7 @@ func createBundle(ctx context.Context, cmd *cli.Command) error {
 func refuseKey(manifest bundle.Manifest, by signature.Signer, from store.Store) error {
 	names, err := manifest.FilesWithKey(by, from.Copy)
 	if err == nil && names != nil {
-		err = fmt.Errorf("the bundle would hold the key that signs it, since it needs %s\nhint: sign with a key that is kept outside the project", text.OneLine(names[0]))
+		err = problem.New("the bundle would hold the key that signs it, since it needs %s", text.OneLine(names[0])).Hint("sign with a key that is kept outside the project")
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 		_, err = sign(nil)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--key %s: %w\nhint: give a private key, and its password in COSIGN_PASSWORD", cmd.String("key"), err)
+		return nil, problem.New("--key %s: %w", cmd.String("key"), err).Hint("give a private key, and its password in COSIGN_PASSWORD")
 	}
 	return sign, nil
 }
@@ -125,7 +125,7 @@ func architecture(cmd *cli.Command) (string, error) {
 
 func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
 	if cmd.IsSet("image") || cmd.IsSet("skip-image") {
-		return m, errors.New("a node's images are its config's\nhint: list them under Images")
+		return m, problem.New("a node's images are its config's").Hint("list them under Images")
 	}
 	c, err := readConfig(cmd, false)
 	if err != nil {
@@ -150,7 +150,7 @@ func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by
 	if gatherer.Architecture, err = architecture(cmd); err != nil {
 		return m, err
 	}
-	images := application.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
+	images := pack.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
 	for _, written := range cmd.StringSlice("image") {
 		reference, archive, _ := strings.Cut(written, "=")
 		images.Archives[reference] = archive
@@ -159,5 +159,5 @@ func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by
 	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
 		return m, err
 	}
-	return application.Pack(ctx, cmd.Args().First(), options, images, gatherer, by)
+	return pack.Application(ctx, cmd.Args().First(), options, images, gatherer, by)
 }

@@ -2,13 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/bulkhead/bulkhead/internal/folder"
-
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -27,9 +26,9 @@ func openOutput(name, key string) (*output, error) {
 	o := &output{name: name}
 	if existing, err := os.Stat(name); err == nil {
 		if keyFile, err := os.Stat(key); err == nil && os.SameFile(existing, keyFile) {
-			return nil, fmt.Errorf("-o %s is the key\nhint: name another file", name)
+			return nil, problem.New("-o %s is the key", name).Hint("name another file")
 		} else if existing.IsDir() {
-			return nil, fmt.Errorf("-o %s is a folder\nhint: name a file in it", name)
+			return nil, problem.New("-o %s is a folder", name).Hint("name a file in it")
 		}
 	}
 	// Beside the output, since the folder for temporary files may be memory.

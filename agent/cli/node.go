@@ -12,11 +12,11 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
-	"github.com/bulkhead/bulkhead/agent/internal/converge"
-	"github.com/bulkhead/bulkhead/agent/internal/facts"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -111,7 +111,7 @@ func nodeCommand() *cli.Command {
 					if err := install.NeedsLinux(); err != nil {
 						return err
 					}
-					gathered, err := facts.Gather()
+					gathered, err := system.Facts()
 					if err != nil {
 						return err
 					}
@@ -127,7 +127,7 @@ func newJob(cmd *cli.Command) *install.Job {
 		ConfigFile: cmd.String("config"), Target: cmd.Args().First(), Pipeline: cmd.String("pipeline"), Root: cmd.String("root"),
 		Skip: cmd.StringSlice("skip"), Timeout: cmd.Duration("timeout"),
 		Notify: func(message string) { program.Tell(cmd, message) },
-		Report: func(change converge.Change) {
+		Report: func(change node.Change) {
 			program.Tell(cmd, fmt.Sprintf("%-8s %s", change.Action, text.OneLine(change.Thing)))
 		},
 	}
@@ -135,7 +135,7 @@ func newJob(cmd *cli.Command) *install.Job {
 
 func readConfig(cmd *cli.Command, needsCredential bool) (node.Config, error) {
 	if cmd.String("config") == "" {
-		return node.Config{}, cli.Exit(cmd.FullName()+" needs the node's config\nhint: pass --config agent.json", 2)
+		return node.Config{}, cli.Exit(problem.New("%s needs the node's config", cmd.FullName()).Hint("pass --config agent.json"), 2)
 	}
 	return config.Read(cmd.String("config"), needsCredential)
 }
@@ -158,7 +158,7 @@ func readFacts(cmd *cli.Command) (*node.Facts, error) {
 		err = errors.New("it has no hostname, or no architecture")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--facts %s: %w\nhint: `bulkhead node facts` prints them, on the machine", name, err)
+		return nil, problem.New("--facts %s: %w", name, err).Hint("`bulkhead node facts` prints them, on the machine")
 	}
 	return &saved, nil
 }
@@ -182,7 +182,7 @@ func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Conf
 			}
 			defer job.Bundle.Close()
 		} else if cmd.IsSet("key") {
-			return errors.New("--key verifies a bundle, and none is named, so this would download\nhint: pass --bundle FILE")
+			return problem.New("--key verifies a bundle, and none is named, so this would download").Hint("pass --bundle FILE")
 		}
 		return work(ctx, cmd, job, c)
 	}

@@ -8,9 +8,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/check"
-	"github.com/bulkhead/bulkhead/agent/internal/converge"
 	"github.com/bulkhead/bulkhead/agent/internal/install"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -33,10 +34,10 @@ func showChecks(cmd *cli.Command, results []check.Result) error {
 	if failed == nil {
 		return nil
 	}
-	return fmt.Errorf("this machine is not ready\nhint: to go on regardless, pass --skip %s", strings.Join(failed, ","))
+	return problem.New("this machine is not ready").Hint("to go on regardless, pass --skip %s", strings.Join(failed, ","))
 }
 
-func showChanges(cmd *cli.Command, changes []converge.Change) {
+func showChanges(cmd *cli.Command, changes []node.Change) {
 	for _, c := range changes {
 		line := fmt.Sprintf("%-8s %s", c.Action, c.Thing)
 		if c.Step != "" {
@@ -52,16 +53,16 @@ func showChanges(cmd *cli.Command, changes []converge.Change) {
 	}
 }
 
-func count(changes []converge.Change) string {
+func count(changes []node.Change) string {
 	if len(changes) == 1 {
 		return "1 change"
 	}
 	return fmt.Sprint(len(changes), " changes")
 }
 
-func showPlan(cmd *cli.Command, r install.Result) error {
+func showPlan(cmd *cli.Command, r node.Result) error {
 	if cmd.String("output") == "json" {
-		r.Changes = append([]converge.Change{}, r.Changes...)
+		r.Changes = append([]node.Change{}, r.Changes...)
 		return program.PrintJSON(cmd.Root().Writer, r)
 	}
 	showChanges(cmd, r.Changes)
@@ -70,12 +71,12 @@ func showPlan(cmd *cli.Command, r install.Result) error {
 }
 
 // finish sums up a run whose changes were shown as they were made.
-func finish(cmd *cli.Command, r install.Result, err error) error {
+func finish(cmd *cli.Command, r node.Result, err error) error {
 	switch name := cmp.Or(r.MachineName, "this machine"); {
 	case err != nil:
 		return err
 	case cmd.String("output") == "json":
-		r.Changes = append([]converge.Change{}, r.Changes...)
+		r.Changes = append([]node.Change{}, r.Changes...)
 		return program.PrintJSON(cmd.Root().Writer, r)
 	case r.Health != "":
 		say(cmd, "%s: generation %d, after %s. %s", name, r.Generation, count(r.Changes), r.Health)
@@ -99,7 +100,7 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if cmd.String("output") == "json" {
-		s.Drift = append([]converge.Change{}, s.Drift...)
+		s.Drift = append([]node.Change{}, s.Drift...)
 		err = program.PrintJSON(cmd.Root().Writer, s)
 	} else {
 		say(cmd, "machine     %s", s.MachineName)

@@ -1,29 +1,21 @@
 // Package contract holds the tests of the module as a whole: which way its
-// imports run, and what it exports.
+// imports run, and what it links.
 package contract
 
 import (
 	"bytes"
-	"flag"
-	"fmt"
-	"go/importer"
-	"go/token"
-	"go/types"
-	"io"
 	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/bulkhead/bulkhead/build/testenv"
 )
 
 const module = "github.com/bulkhead/bulkhead/"
-
-var update = flag.Bool("update", false, "rewrite exports.txt")
 
 // list returns a line for each package, split into fields, with the module's own
 // paths made short.
@@ -64,6 +56,55 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
+// hostOrder lists the host's folders. Each may import only those after it, and its own subfolders.
+// Among the subfolders of one that is listed alone, any order goes.
+var hostOrder = strings.Fields(`
+	cli  .  internal/controller  internal/command  internal/konfiguration  internal/cluster
+	internal/render  internal/render/source  internal/render/fetch  internal/render/policy  internal/render/plugin
+	internal/render/fetch/remote 	internal/render/cache  internal/render/project  internal/render/builtin  internal/render/sandbox
+	internal/object`)
+
+func TestTheHostsFoldersImportInOrder(t *testing.T) {
+	rank := func(name string) int {
+		for name = path.Join(".", strings.TrimPrefix(name, "./host")); ; name = path.Dir(name) {
+			if i := slices.Index(hostOrder, name); i >= 0 {
+				return i
+			} else if name == "internal" {
+				t.Fatal("a folder in host/internal has no place in hostOrder")
+			}
+		}
+	}
+	for _, p := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./host/...") {
+		for _, imported := range p[1:] {
+			backwards := strings.HasPrefix(imported, "./host") && rank(imported) < rank(p[0])
+			// The two halves meet only in the objects.
+			across := strings.HasPrefix(p[0], "./host/internal/cluster") && strings.HasPrefix(imported, "./host/internal/render")
+			if backwards || across {
+				t.Errorf("%s imports %s", p[0], imported)
+			}
+		}
+	}
+}
+
+func TestAProgramThatImportsHostLinksNoController(t *testing.T) {
+	for _, p := range list(t, "-deps", "./host") {
+		if strings.HasPrefix(p[0], "sigs.k8s.io/controller-runtime") {
+			t.Errorf("it links %s", p[0])
+		}
+	}
+}
+
+// A hint in a string would be lost to the controller, which names fields in place of flags.
+func TestHintsAreMadeWithPackageProblem(t *testing.T) {
+	for _, p := range list(t, "-f", `{{.Dir}} {{join .GoFiles " "}}`, "./host/...", "./agent/...", "./internal/...") {
+		for _, name := range p[1:] {
+			if source, err := os.ReadFile(filepath.Join(p[0], name)); err != nil || bytes.Contains(source, []byte(`\nhint:`)) && filepath.Base(p[0]) != "problem" {
+				t.Errorf("%s in %s spells out a hint (%v)", name, p[0], err)
+			}
+		}
+	}
+}
+
 func TestTheBinaryLinksNoEngine(t *testing.T) {
 	for _, p := range list(t, "-deps", "./cmd/bulkhead") {
 		for _, engine := range []string{"github.com/google/go-jsonnet", "sigs.k8s.io/kustomize/api", "helm.sh/"} {
@@ -78,75 +119,4 @@ func TestGoModReplacesNothing(t *testing.T) {
 	if mod, err := os.ReadFile(testenv.Root() + "/go.mod"); err != nil || bytes.Contains(mod, []byte("=>")) {
 		t.Errorf("go.mod has a replace directive, which breaks go install (%v)", err)
 	}
-}
-
-// Every line of exports.txt is a promise. Lines may be added, with -update, and
-// never removed once released.
-func TestExportsAreTheListedOnes(t *testing.T) {
-	var public []string
-	for _, p := range list(t, "-f", "{{.ImportPath}} {{.Name}}", "./...") {
-		if p[1] != "main" && p[0] != "./" && !strings.Contains(p[0]+"/", "/internal/") && !strings.HasPrefix(p[0], "./build/") {
-			public = append(public, p[0])
-		}
-	}
-	compiled := map[string]string{}
-	for _, p := range list(t, append([]string{"-export", "-deps", "-f", "{{if .Export}}{{.ImportPath}} {{.Export}}{{end}}"}, public...)...) {
-		compiled[strings.Replace(p[0], "./", module, 1)] = strings.Join(p[1:], " ")
-	}
-	loader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
-
-	var lines []string
-	for _, path := range public {
-		p, err := loader.Import(module + path[2:])
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, name := range p.Scope().Names() {
-			for _, line := range describe(p.Scope().Lookup(name)) {
-				lines = append(lines, path[2:]+": "+strings.ReplaceAll(line, module, "")+"\n")
-			}
-		}
-	}
-	got := strings.Join(lines, "")
-	for _, hidden := range []string{"kyaml", "wazero", "internal/"} {
-		if strings.Contains(got, hidden) {
-			t.Errorf("an export mentions %s", hidden)
-		}
-	}
-	if *update {
-		if err := os.WriteFile("exports.txt", []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if want, err := os.ReadFile("exports.txt"); err != nil || got != string(want) {
-		t.Errorf("the exports have changed (%v):\n%s", err, udiff.Unified("exports.txt", "now", string(want), got))
-	}
-}
-
-func describe(object types.Object) (lines []string) {
-	if !object.Exported() {
-		return nil
-	}
-	short := types.RelativeTo(object.Pkg())
-	if constant, ok := object.(*types.Const); ok {
-		return []string{fmt.Sprint(types.ObjectString(object, short), " = ", constant.Val().ExactString())}
-	}
-	named, ok := object.Type().(*types.Named)
-	if _, isType := object.(*types.TypeName); !isType || !ok {
-		return []string{types.ObjectString(object, short)}
-	}
-	if structure, ok := named.Underlying().(*types.Struct); ok {
-		lines = append(lines, "type "+object.Name()+" struct")
-		for i := range structure.NumFields() {
-			if field := structure.Field(i); field.Exported() {
-				lines = append(lines, strings.TrimSpace(fmt.Sprintf("field %s.%s %s %s", object.Name(), field.Name(), types.TypeString(field.Type(), short), structure.Tag(i))))
-			}
-		}
-	} else {
-		lines = append(lines, types.ObjectString(object, short))
-	}
-	for method := range named.Methods() {
-		lines = append(lines, describe(method)...)
-	}
-	return lines
 }

@@ -3,12 +3,16 @@
 package lab
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/agent"
 	"github.com/bulkhead/bulkhead/build/testenv"
 )
 
@@ -60,4 +64,32 @@ func TestOnline(t *testing.T) {
 	h.servesPod()
 	h.run("systemctl stop site")
 	h.run("bulkhead node apply "+h.save(c), "nothing to change")
+
+	// A program that imports package agent does the same as the commands.
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	must("cp", self, shared("embedded-agent"))
+	h.run("rm /etc/sysctl.d/99-zz-bulkhead.conf; /srv/embedded-agent apply /srv/online.json", "^create file /etc/sysctl.d/99-zz-bulkhead.conf", "Node online is Ready")
+	h.run("/srv/embedded-agent reset", "^stop unit kubelet.service", "^the module|^the package|^the network")
+	h.fails("bulkhead node status", "no node is installed")
+}
+
+// embeddedAgent is what the test's own program does on a host, under another name.
+func embeddedAgent() (err error) {
+	var result *agent.Result
+	options := agent.Options{Report: func(c agent.Change) { fmt.Println(c.Action, c.Thing) }}
+	if os.Args[1] == "reset" {
+		result, err = agent.Reset(context.Background(), options)
+	} else if config, readErr := agent.ReadConfig(os.Args[2]); readErr != nil {
+		return readErr
+	} else {
+		options.ConfigFile = os.Args[2]
+		result, err = agent.Apply(context.Background(), config, options)
+	}
+	if err == nil {
+		fmt.Println(strings.Join(append(result.Remains, result.Health), "\n"))
+	}
+	return err
 }

@@ -145,7 +145,7 @@ func (h *host) fails(script string, patterns ...string) string {
 // snapshot describes all that an install could change.
 func (h *host) snapshot() string {
 	return h.run(`find /etc /opt /usr/local /var/lib /var/log /run/containerd -path /var/lib/systemd -prune -o -path /var/log/journal -prune -o \
-		-type f -printf '%p %m %U %s\n' -o -printf '%p %m %U %l\n' 2>/dev/null | sort
+		-type f -printf '%p %m %U\n' -exec cksum {} + -o -printf '%p %m %U %l\n' 2>/dev/null | sort
 		cat /proc/sys/net/ipv4/ip_forward; cut -d' ' -f5 /proc/self/mountinfo | sort; pgrep -l 'kubelet|containerd|nspawn|httpd' || true`)
 }
 

@@ -40,7 +40,9 @@ func program(name string) string { return os.Getenv(programPrefix + name) }
 func TestMain(m *testing.M) {
 	log.SetFlags(0)
 	run := outside
-	if os.Getenv(runVariable) != "" {
+	if filepath.Base(os.Args[0]) == "embedded-agent" {
+		run = embeddedAgent
+	} else if os.Getenv(runVariable) != "" {
 		run = func() error { return inside(m) }
 	}
 	if err := run(); err != nil {

@@ -1,7 +1,7 @@
 // Plugins builds the built-in plugins, with the engine patches applied, and puts
 // them where the binary embeds them. Run it from the root of the module:
 //
-//	go run ./build/plugins [-workspace DIR] [NAME...]
+//	go run ./build/plugins [-workspace DIR] [-update-sums] [NAME...]
 //
 // The same sources and the same Go give the same bytes.
 package main
@@ -25,7 +25,9 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
-const modulesDir = "host/internal/builtin/modules"
+const modulesDir = "host/internal/render/builtin/modules"
+
+var updateSums = flag.Bool("update-sums", false, "accept the engines' code as it is now, in "+sumsFile)
 
 func main() {
 	log.SetFlags(0)

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/ast"
+	"go/format"
 	"go/parser"
 	"go/token"
 	"os"
@@ -13,18 +15,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/tools/go/ast/astutil"
 )
 
 // applyPatch adds a patch to a package, as one more file, and carries out its
-// directives. build/patches/README.md describes them.
-func applyPatch(patch, dir string) error {
+// directives. build/patches/README.md describes them. note is given each piece of upstream's source that is displaced.
+func applyPatch(patch, dir string, note func(what, source string)) error {
 	source, err := os.ReadFile(patch)
 	if err != nil {
 		return err
 	}
 	for line := range strings.Lines(string(source)) {
 		if directive, ok := strings.CutPrefix(strings.TrimSpace(line), "//patch:"); ok {
-			if err := carryOut(directive, dir); err != nil {
+			if err := carryOut(directive, dir, note); err != nil {
 				return fmt.Errorf("%s: %w", directive, err)
 			}
 		}
@@ -36,20 +40,20 @@ func applyPatch(patch, dir string) error {
 
 var argument = regexp.MustCompile("`[^`]*`|\\S+")
 
-func carryOut(directive, dir string) error {
+func carryOut(directive, dir string, note func(what, source string)) error {
 	words := argument.FindAllString(directive, -1)
 	if len(words) < 2 {
 		return fmt.Errorf("want a verb and a file")
 	}
 	verb, name, args := words[0], filepath.Join(dir, words[1]), words[2:]
-	if verb == "drop" && len(args) == 0 {
-		return os.Remove(name)
-	}
 	data, err := os.ReadFile(name)
 	if err != nil {
 		return err
 	}
-	if verb == "split-schema" && len(args) == 1 {
+	if verb == "drop" && len(args) == 0 {
+		note(words[1], string(data))
+		return os.Remove(name)
+	} else if verb == "split-schema" && len(args) == 1 {
 		return splitSchema(data, filepath.Join(dir, args[0]))
 	}
 	source := string(data)
@@ -60,10 +64,11 @@ func carryOut(directive, dir string) error {
 		if n := strings.Count(source, from); n != 1 {
 			return fmt.Errorf("the text occurs %d times, not once", n)
 		}
+		note(words[1]+" "+strings.Join(strings.Fields(from), " "), declarationAround(source, strings.Index(source, from)))
 		source = strings.Replace(source, from, to, 1)
 	case (verb == "wrap" || verb == "remove") && len(args) > 0:
 		for _, declared := range args {
-			if source, err = displace(source, declared, verb == "wrap"); err != nil {
+			if source, err = displace(source, declared, verb == "wrap", func(old string) { note(words[1]+" "+declared, old) }); err != nil {
 				return err
 			}
 		}
@@ -85,7 +90,7 @@ func parse(source string) (*ast.File, func(ast.Node) (start, end int), error) {
 
 // displace frees the name of a function, a method (Type.Name) or a type, by
 // removing its declaration or by renaming it to upstreamName.
-func displace(source, declared string, keep bool) (string, error) {
+func displace(source, declared string, keep bool, note func(string)) (string, error) {
 	file, span, err := parse(source)
 	if err != nil {
 		return "", err
@@ -95,14 +100,26 @@ func displace(source, declared string, keep bool) (string, error) {
 		if qualified != declared {
 			continue
 		}
-		if keep {
+		start, end := span(declaration)
+		if note(source[start:end]); keep {
 			start, end := span(name)
 			return source[:start] + "upstream" + strings.ToUpper(name.Name[:1]) + name.Name[1:] + source[end:], nil
 		}
-		start, end := span(declaration)
 		return source[:start] + source[end:], nil
 	}
 	return "", fmt.Errorf("the file does not declare %s", declared)
+}
+
+// declarationAround returns the declaration that holds an offset, or else the whole file.
+func declarationAround(source string, offset int) string {
+	if file, span, err := parse(source); err == nil {
+		for _, declaration := range file.Decls {
+			if start, end := span(declaration); start <= offset && offset < end {
+				return source[start:end]
+			}
+		}
+	}
+	return source
 }
 
 func nameOf(declaration ast.Decl) (name *ast.Ident, qualified string) {
@@ -130,27 +147,24 @@ var majorVersion = regexp.MustCompile(`[/.]v\d+$`)
 // dropUnusedImports takes a package's name to be the last element of its path.
 // Where that is wrong, the compiler says so.
 func dropUnusedImports(source string) (string, error) {
-	file, span, err := parse(source)
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, "", source, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
 		return "", err
 	}
 	used := map[string]bool{"_": true, ".": true}
 	for node := range ast.Preorder(file) {
 		if selector, ok := node.(*ast.SelectorExpr); ok {
-			if name, ok := selector.X.(*ast.Ident); ok {
-				used[name.Name] = true
-			}
+			used[fmt.Sprint(selector.X)] = true
 		}
 	}
-	for _, imported := range slices.Backward(file.Imports) {
+	for _, imported := range slices.Clone(file.Imports) {
 		importPath, _ := strconv.Unquote(imported.Path.Value) // it parsed
-		name := path.Base(majorVersion.ReplaceAllString(importPath, ""))
-		if imported.Name != nil {
-			name = imported.Name.Name
-		}
-		if start, end := span(imported); !used[name] {
-			source = source[:start] + "_ \"unsafe\"" + source[end:] // valid with or without parentheses
+		if alias := cmp.Or(imported.Name, new(ast.Ident)).Name; !used[cmp.Or(alias, path.Base(majorVersion.ReplaceAllString(importPath, "")))] {
+			astutil.DeleteNamedImport(positions, file, alias, importPath)
 		}
 	}
-	return source, nil
+	var printed strings.Builder
+	err = format.Node(&printed, positions, file)
+	return printed.String(), err
 }

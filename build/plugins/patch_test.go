@@ -27,7 +27,7 @@ func show(n int) { fmt.Println(n, 1, 1) }
 func TestDirectives(t *testing.T) {
 	for directive, want := range map[string]string{
 		"wrap a.go show T.Get":     strings.NewReplacer(") Get(", ") upstreamGet(", "show", "upstreamShow").Replace(engineSource),
-		"remove a.go T.Get T":      strings.NewReplacer(`"net/http"`, `_ "unsafe"`, "type T struct{ n int }", "", `func (t *T) Get() { http.Get("x") }`, "").Replace(engineSource),
+		"remove a.go T.Get T":      strings.NewReplacer("\t\"net/http\"\n", "", "type T struct{ n int }\n\n", "", `func (t *T) Get() { http.Get("x") }`+"\n\n", "").Replace(engineSource),
 		"edit a.go `(n, ` `(-n, `": strings.Replace(engineSource, "(n, ", "(-n, ", 1),
 		"edit a.go `, 1` ``":       "the text occurs 2 times, not once",
 		"edit a.go `gone` ``":      "the text occurs 0 times, not once",
@@ -38,12 +38,42 @@ func TestDirectives(t *testing.T) {
 		dir := t.TempDir()
 		testenv.Write(t, dir, map[string]string{"p/a.go": engineSource, "patch.go": "//go:build ignore\n//patch:" + directive + "\npackage p\n"})
 		var got []byte
-		err := applyPatch(filepath.Join(dir, "patch.go"), filepath.Join(dir, "p"))
+		err := applyPatch(filepath.Join(dir, "patch.go"), filepath.Join(dir, "p"), func(_, _ string) {})
 		if err == nil {
 			got, err = os.ReadFile(filepath.Join(dir, "p", "a.go"))
 		}
 		if err != nil && !strings.Contains(err.Error(), want) || err == nil && string(got) != want {
 			t.Errorf("%s: got (%v)\n%s\nwant\n%s", directive, err, got, want)
+		}
+	}
+}
+
+func TestAChangeToWhatAPatchDisplacesFailsTheBuild(t *testing.T) {
+	for _, c := range []struct {
+		directive, old, now string
+		stale               bool
+	}{
+		{"wrap a.go show", "1, 1", "1, 2", true},
+		{"wrap a.go show", `"x"`, `"y"`, false},
+		{"remove a.go T", "n int }", "n uint }", true},
+		{"edit a.go `(n, ` `(-n, `", "1, 1", "1, 2", true},
+		{"edit a.go `(n, ` `(-n, `", `"x"`, `"y"`, false},
+		{"drop a.go", `"x"`, `"y"`, true},
+	} {
+		dir := t.TempDir()
+		build := func(source string, update bool) error {
+			testenv.Write(t, dir, map[string]string{"p/a.go": source, "patch.go": "//patch:" + c.directive + "\npackage p\n"})
+			var displaced sums
+			if err := applyPatch(filepath.Join(dir, "patch.go"), filepath.Join(dir, "p"), displaced.add); err != nil {
+				t.Fatal(err)
+			}
+			return displaced.check(filepath.Join(dir, "sums"), update)
+		}
+		if err := build(engineSource, true); err != nil {
+			t.Fatal(err)
+		}
+		if err := build(strings.Replace(engineSource, c.old, c.now, 1), false); (err != nil) != c.stale || c.stale && !strings.Contains(err.Error(), "\na.go ") {
+			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/modfile"
@@ -38,6 +40,7 @@ func layOut(dir string) error {
 
 	// A patch's folder is the import path of the package that it changes.
 	copied := map[string]bool{}
+	var displaced sums
 	err = fs.WalkDir(os.DirFS(patchesDir), ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || path.Ext(name) != ".go" {
 			return err
@@ -55,11 +58,15 @@ func layOut(dir string) error {
 				return err
 			}
 		}
-		if err := applyPatch(filepath.Join(patchesDir, name), filepath.Join(dir, "engines", path.Dir(name))); err != nil {
+		note := func(what, source string) { displaced.add(path.Dir(name)+"/"+what, source) }
+		if err := applyPatch(filepath.Join(patchesDir, name), filepath.Join(dir, "engines", path.Dir(name)), note); err != nil {
 			return fmt.Errorf("patch %s: %w", name, err)
 		}
 		return nil
 	})
+	if err == nil {
+		err = displaced.check(sumsFile, *updateSums)
+	}
 	if err != nil {
 		return err
 	}
@@ -117,4 +124,30 @@ func copySources(from, to string) error {
 		}
 		return os.WriteFile(copied, data, 0o644)
 	})
+}
+
+// sumsFile has a line for each piece of an engine that a patch displaces: its hash, and what it is.
+const sumsFile = patchesDir + "/upstream.sum"
+
+// sums are the lines of that file.
+type sums []string
+
+func (s *sums) add(what, source string) {
+	*s = append(*s, fmt.Sprintf("%s %.8x\n", what, sha256.Sum256([]byte(source))))
+}
+
+// check fails if upstream has changed what a patch displaces, since the patch would hide that change.
+func (s sums) check(file string, update bool) error {
+	slices.Sort(s)
+	if update {
+		return os.WriteFile(file, []byte(strings.Join(s, "")), 0o644)
+	}
+	recorded, err := os.ReadFile(file)
+	lines := slices.Collect(strings.Lines(strings.ReplaceAll(string(recorded), "\r", "")))
+	if err != nil || slices.Equal(s, lines) {
+		return err
+	}
+	changed := slices.DeleteFunc(slices.Clone(s), func(line string) bool { return slices.Contains(lines, line) })
+	return fmt.Errorf("%s does not match what the patches displace. New or changed:\n%s"+
+		"Compare each patch with upstream's code, and then run: go run ./build/plugins -update-sums", file, strings.Join(changed, ""))
 }

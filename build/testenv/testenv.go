@@ -78,3 +78,18 @@ func Write(t testing.TB, dir string, files map[string]string) {
 		}
 	}
 }
+
+// OwnCache gives a test a cache with no renders in it, and the shared compiled
+// modules, and returns its folder of renders.
+func OwnCache(t testing.TB) string {
+	dir := filepath.Join(t.TempDir(), "private")
+	compiled := filepath.Join(CacheDir, "private", "compiled")
+	for _, folder := range []string{dir, compiled} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	Write(t, dir, map[string]string{"compiled": "-> " + compiled})
+	t.Setenv("BULKHEAD_CACHE_DIR", filepath.Dir(dir))
+	return filepath.Join(dir, "renders")
+}

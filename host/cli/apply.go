@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,10 +9,12 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/only"
-	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/command/rollout"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 func applyCommand() *cli.Command {
@@ -76,84 +79,56 @@ func allowedDeletes(cmd *cli.Command) *int {
 	return new(cmd.Int("allow-deletes"))
 }
 
-// run is a rendered pipeline on its way to a cluster.
-type run struct {
-	*rendered
-	destination
-	out     *runPrinter
-	options host.ApplyOptions
-	report  *host.Report
-	err     error
-}
-
-func newRun(cmd *cli.Command, c *console, r *rendered) (*run, error) {
-	to, err := connect(cmd, r.settings)
-	if err != nil {
-		return nil, r.blame(err)
-	}
-	if k := r.settings.Konfiguration; k != nil && !k.Prune && cmd.IsSet("prune") && cmd.Bool("prune") {
-		return nil, errors.New("the Konfiguration does not prune, so --prune is refused\nhint: drop the flag, or set spec.prune")
-	}
-	out := newRunPrinter(c, to.set, r.label)
-	return &run{rendered: r, destination: to, out: out, options: host.ApplyOptions{
-		Adopt: cmd.Bool("adopt"), Force: cmd.Bool("force"), PruneFirst: cmd.Bool("prune-first"),
-		NoPrune: !cmd.Bool("prune"), NoValidate: !cmd.Bool("validate"), AllowDeletes: allowedDeletes(cmd),
-		Wait: cmd.Bool("wait"), Timeout: cmd.Duration("timeout"), Diff: c.diff, Events: out.event,
-	}}, nil
-}
-
-func (r *run) plan(ctx context.Context) {
-	r.report, r.err = r.cluster.Plan(ctx, r.set, r.Rendering, r.options)
-}
-
-func (r *run) apply(ctx context.Context) {
-	r.report, r.err = r.cluster.Apply(ctx, r.set, r.Rendering, r.options)
-}
-
-func (r *run) changes() []host.Change {
-	if r.report == nil {
-		return nil
-	}
-	return r.report.Changes
-}
-
 // converge applies, or for a diff and a dry run only plans.
-func converge(ctx context.Context, cmd *cli.Command) (runs []*run, err error) {
+func converge(ctx context.Context, cmd *cli.Command) (runs []*rollout.Run, err error) {
 	if cmd.Bool("all") && cmd.IsSet("applyset") {
-		return nil, errors.New("pipelines under one --applyset would prune each other\nhint: set applyset in each pipeline")
+		return nil, problem.New("pipelines under one --applyset would prune each other").Hint("set applyset in each pipeline")
 	}
-	filter, err := only.Parse(cmd.StringSlice("only"))
+	filter, err := object.ParseFilter(cmd.StringSlice("only"))
 	if err != nil {
 		return nil, err
 	}
-	all, err := renderTarget(ctx, cmd, true)
+	all, err := renderTarget(ctx, cmd, render.Apply)
 	if err != nil {
 		return nil, err
 	}
 	c := newConsole(cmd)
-	for _, one := range all {
-		r, err := newRun(cmd, c, one)
-		if err != nil {
-			return nil, err
+	var printers []*runPrinter
+	for _, rendered := range all {
+		r := &rollout.Run{Rendered: rendered}
+		if r.Client, r.Set, err = connectTo(cmd, r.Destination); err != nil {
+			return nil, r.Blame(err)
+		} else if r.Destination.NoPrune && cmd.IsSet("prune") && cmd.Bool("prune") {
+			return nil, problem.New("the Konfiguration does not prune, so --prune is refused").Hint("drop the flag, or set spec.prune")
+		}
+		out := newRunPrinter(c, r.Set, r.Label)
+		r.Options = cluster.Options{
+			Provenance: r.Record, Adopt: cmd.Bool("adopt"), Force: cmd.Bool("force"), PruneFirst: cmd.Bool("prune-first"),
+			NoPrune: !cmd.Bool("prune"), NoValidate: !cmd.Bool("validate"), AllowDeletes: allowedDeletes(cmd),
+			Wait: cmd.Bool("wait"), Timeout: cmd.Duration("timeout"), Diff: c.diff, Events: out.event,
 		}
 		if len(filter) > 0 {
-			r.options.Only = func(o host.Object) bool { return filter.Chooses(resource.Object(o).ID(), r.set.Namespace) }
-			if len(r.chosen(filter, r.set.Namespace)) == 0 {
-				continue
-			}
+			r.Options.Only = func(o object.Object) bool { return filter.Chooses(o.ID(), r.Set.Namespace) }
 		}
-		runs = append(runs, r)
+		if len(filter) == 0 || len(r.Chosen(filter, r.Set.Namespace)) > 0 {
+			runs, printers = append(runs, r), append(printers, out)
+		}
 	}
-	if err := filter.Check(); err != nil {
+	switch err = cmp.Or(filter.Check(), rollout.CheckSets(runs)); {
+	case err != nil:
 		return nil, err
+	case cmd.Bool("all"):
+		// Unless it is a dry run, the apply tells all that the plan would.
+		if err = rollout.PlanAll(ctx, runs, !c.dryRun); err != nil || c.dryRun {
+			c.dryRun = true
+		} else {
+			err = rollout.ApplyAll(ctx, runs)
+		}
+		return runs, c.finishAll(runs, printers, err)
+	case c.dryRun:
+		runs[0].Plan(ctx)
+	default:
+		runs[0].Apply(ctx)
 	}
-
-	if cmd.Bool("all") {
-		return runs, convergeAll(ctx, c, runs)
-	} else if c.dryRun {
-		runs[0].plan(ctx)
-	} else {
-		runs[0].apply(ctx)
-	}
-	return runs, runs[0].out.finish(runs[0].report, runs[0].err)
+	return runs, printers[0].finish(runs[0].Report, runs[0].Err)
 }

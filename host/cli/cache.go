@@ -6,8 +6,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host/internal/cache"
+	"github.com/bulkhead/bulkhead/host/internal/render/cache"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
 func cacheCommand() *cli.Command {
@@ -38,9 +40,9 @@ Examples:
 
 func showCache(_ context.Context, cmd *cli.Command) error {
 	if cmd.NArg() > 0 {
-		return fmt.Errorf("cache has no command %q\nhint: its commands are show and clear", cmd.Args().First())
+		return problem.New("cache has no command %q", cmd.Args().First()).Hint("its commands are show and clear")
 	}
-	base, err := cache.Base()
+	base, err := store.CacheDir()
 	if err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func clearCache(_ context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 0, 0); err != nil {
 		return err
 	}
-	base, err := cache.Base()
+	base, err := store.CacheDir()
 	if err != nil {
 		return err
 	}

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"os"
+	"context"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,14 +11,15 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/urfave/cli/v3"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts may use it
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
 
-	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/command/connect"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
@@ -57,30 +56,28 @@ func clusterFlags(formats ...string) []cli.Flag {
 	}
 }
 
-// destination is where objects go.
-type destination struct {
-	cluster *host.Cluster
-	server  string // its URL
-	set     host.Set
+// suggestSetName makes a name from the end of a target's path. It takes two
+// parts where the last is as common as "prod".
+func suggestSetName(target string) string {
+	path, err := filepath.Abs(cmp.Or(target, "."))
+	if err != nil || target == "-" {
+		return "NAME"
+	}
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	dir := filepath.Dir(path)
+	if parent := filepath.Base(dir); parent == "overlays" || parent == "environments" {
+		name = filepath.Base(filepath.Dir(dir)) + "-" + name
+	} else if name == "main" || name == "kustomization" || name == "plugins" {
+		name = parent
+	}
+	return cmp.Or(strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-"), "NAME")
 }
 
 var silenceClient = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 
-// connect returns the cluster and the set that the flags, the pipeline and the
-// kubeconfig choose, in that order.
-func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
-	set := host.Set{Name: cmp.Or(cmd.String("applyset"), settings.ApplySet), Namespace: cmp.Or(cmd.String("namespace"), settings.Namespace)}
-	if set.Name == "" {
-		return destination{}, fmt.Errorf("%s needs the name of a set, which is what objects are recorded and pruned under\n"+
-			"hint: pass --applyset %s, or set applyset in the pipeline of a plugins.toml", cmd.Name, suggestSetName(cmd.Args().First()))
-	}
-	silenceClient()
-	context, err := chooseContext(cmd, settings)
-	if err != nil {
-		return destination{}, err
-	}
-	loader := kubeconfig(cmd, &clientcmd.ConfigOverrides{
-		CurrentContext: context,
+func connectOptions(cmd *cli.Command) connect.Options {
+	return connect.Options{ApplySet: cmd.String("applyset"), Namespace: cmd.String("namespace"), Kubeconfig: cmd.String("kubeconfig"), Overrides: clientcmd.ConfigOverrides{
+		CurrentContext: cmd.String("context"),
 		Context:        api.Context{Cluster: cmd.String("cluster"), AuthInfo: cmd.String("user")},
 		Timeout:        cmd.String("request-timeout"),
 		ClusterInfo: api.Cluster{
@@ -98,60 +95,24 @@ func connect(cmd *cli.Command, settings host.Settings) (destination, error) {
 			ImpersonateGroups: cmd.StringSlice("as-group"),
 			ImpersonateUID:    cmd.String("as-uid"),
 		},
-	})
-	config, err := restConfig(loader)
+	}}
+}
+
+// connectTo returns the cluster and the set for a source's destination.
+func connectTo(cmd *cli.Command, to provenance.Destination) (*kube.Client, inventory.Set, error) {
+	if cmd.String("applyset")+to.ApplySet == "" {
+		return nil, inventory.Set{}, problem.New("%s needs the name of a set, which is what objects are recorded and pruned under", cmd.Name).
+			Hint("pass --applyset %s, or set applyset in the pipeline of a plugins.toml", suggestSetName(cmd.Args().First()))
+	}
+	silenceClient()
+	return connectOptions(cmd).To(to)
+}
+
+// locateTarget returns where the command's target says that its objects go.
+func locateTarget(ctx context.Context, cmd *cli.Command) (provenance.Destination, error) {
+	options, err := targetOptions(cmd)
 	if err != nil {
-		return destination{}, err
+		return provenance.Destination{}, err
 	}
-	for _, to := range settings.Destinations {
-		if !kube.Fits(to, config.Host, context) {
-			return destination{}, fmt.Errorf("the source is only for %s, and this command would use %s\nhint: add that cluster to the kubeconfig, and drop the flags that choose another; or correct the source",
-				kube.Describe(to), kube.Describe(abi.Destination{Server: config.Host}))
-		}
-	}
-	if set.Namespace == "" {
-		if set.Namespace, _, err = loader.Namespace(); err != nil {
-			return destination{}, fmt.Errorf("kubeconfig: %w", err)
-		}
-	}
-	cluster, err := host.Connect(config)
-	return destination{cluster, config.Host, set}, err
-}
-
-func kubeconfig(cmd *cli.Command, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = cmd.String("kubeconfig"), nil
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
-}
-
-func restConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {
-	config, err := loader.ClientConfig()
-	if named := os.Getenv("KUBECONFIG"); clientcmd.IsEmptyConfig(err) && named != "" {
-		return nil, fmt.Errorf("no cluster is configured\nhint: KUBECONFIG names %s; check that it exists, and has a current-context", named)
-	} else if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured\nhint: set KUBECONFIG, or pass --kubeconfig")
-	} else if err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
-	}
-	if exec := config.ExecProvider; exec != nil {
-		exec.StdinUnavailable, exec.StdinUnavailableMessage = true, "bulkhead never prompts, so log in first"
-	}
-	return config, nil
-}
-
-// suggestSetName makes a name from the end of a target's path. It takes two
-// parts where the last is as common as "prod".
-func suggestSetName(target string) string {
-	path, err := filepath.Abs(cmp.Or(target, "."))
-	if err != nil || target == "-" {
-		return "NAME"
-	}
-	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	dir := filepath.Dir(path)
-	if parent := filepath.Base(dir); parent == "overlays" || parent == "environments" {
-		name = filepath.Base(filepath.Dir(dir)) + "-" + name
-	} else if name == "main" || name == "kustomization" || name == "plugins" {
-		name = parent
-	}
-	return cmp.Or(strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-"), "NAME")
+	return connectOptions(cmd).Locate(ctx, cmd.Args().First(), options)
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/urfave/cli/v3"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/bulkhead/bulkhead/host/internal/command/connect"
 	"github.com/bulkhead/bulkhead/host/internal/controller"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/version"
@@ -138,8 +138,8 @@ func runController(ctx context.Context, cmd *cli.Command) error {
 	klog.SetLogger(log)
 	runtimelog.SetLogger(log)
 
-	loader := kubeconfig(cmd, &clientcmd.ConfigOverrides{})
-	config, err := restConfig(loader)
+	loader := connect.Options{Kubeconfig: cmd.String("kubeconfig")}.Loader()
+	config, err := connect.Config(loader)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 func deleteCommand() *cli.Command {
@@ -32,19 +32,19 @@ record says what to delete, under the same rule as a prune. It never prompts.
 }
 
 func deleteSet(ctx context.Context, cmd *cli.Command) error {
-	settings, err := settingsOfSet(ctx, cmd)
+	to, err := locateTarget(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	if k := settings.Konfiguration; k != nil && !k.Deletes && !cmd.Bool("orphan") {
-		return errors.New("the Konfiguration says that its objects stay when it goes\nhint: pass --orphan to let them go; to delete them, name the set with --applyset in place of --konfiguration")
+	if to.NoDelete && !cmd.Bool("orphan") {
+		return problem.New("the Konfiguration says that its objects stay when it goes").Hint("pass --orphan to let them go; to delete them, name the set with --applyset in place of --konfiguration")
 	}
-	to, err := connect(cmd, settings)
+	client, set, err := connectTo(cmd, to)
 	if err != nil {
 		return err
 	}
-	out := newRunPrinter(newConsole(cmd), to.set, "")
-	return out.finish(to.cluster.Delete(ctx, to.set, host.DeleteOptions{
+	out := newRunPrinter(newConsole(cmd), set, "")
+	return out.finish(cluster.Delete(ctx, client, set, cluster.DeleteOptions{
 		Orphan: cmd.Bool("orphan"), DryRun: cmd.Bool("dry-run"), Wait: cmd.Bool("wait"),
 		AllowDeletes: allowedDeletes(cmd), Timeout: cmd.Duration("timeout"), Events: out.event,
 	}))

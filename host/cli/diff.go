@@ -10,9 +10,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/only"
-	"github.com/bulkhead/bulkhead/host/internal/review"
+	"github.com/bulkhead/bulkhead/host/internal/command/review"
+	"github.com/bulkhead/bulkhead/host/internal/command/rollout"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 )
@@ -57,42 +58,32 @@ func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err e
 		return false, errors.New("-o markdown goes with --base")
 	}
 	runs, err := converge(ctx, cmd)
-	return slices.ContainsFunc(runs, (*run).differs), err
+	return slices.ContainsFunc(runs, (*rollout.Run).Differs), err
 }
 
 func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
 	switch {
 	case cmd.String("base") == "":
-		return false, errors.New("--base is empty\nhint: name a revision, such as origin/main")
+		return false, problem.New("--base is empty").Hint("name a revision, such as origin/main")
 	case cmd.Bool("decrypt"):
-		return false, errors.New("--base never decrypts\nhint: drop --decrypt")
+		return false, problem.New("--base never decrypts").Hint("drop --decrypt")
 	case cmd.IsSet("bundle") || cmd.IsSet("konfiguration") || cmd.Args().First() == "-":
 		return false, errors.New("--base compares files in a git checkout, not a bundle, a Konfiguration or standard input")
 	}
-	options := review.Options{All: cmd.Bool("all"), Namespaces: savedNamespaces(cmd)}
-	if options.All {
-		options.Patterns = cmd.StringSlice("pipeline")
-	}
-	if options.Options, err = workspaceOptions(cmd); err != nil {
+	options, err := targetOptions(cmd)
+	if err != nil {
 		return false, err
 	}
-	if options.Only, err = only.Parse(cmd.StringSlice("only")); err != nil {
+	only, err := object.ParseFilter(cmd.StringSlice("only"))
+	if err != nil {
 		return false, err
 	}
-	r, err := review.Compare(ctx, cmp.Or(cmd.Args().First(), "."), options)
+	r, err := review.Compare(ctx, cmd.Args().First(), cmd.String("base"), options, only)
 	if r == nil {
 		return false, err
 	}
 	for _, p := range r.Pipelines {
-		var findings []host.Finding
-		for _, f := range p.Findings {
-			findings = append(findings, host.Finding{Step: f.Step, Severity: f.Severity, Source: f.Source, Object: f.Object, Field: f.Field, Message: f.Message})
-		}
-		if p.Error != "" {
-			annotate(cmd, p.Label(), findings)
-		} else {
-			showFindings(cmd, p.Label(), &host.Rendering{Findings: findings}, nil)
-		}
+		showRemarks(cmd, p.Label(), p.Logs, p.Findings, p.Error != "")
 	}
 	return r.Differs(), cmp.Or(printReview(cmd, r), err)
 }

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host/internal/files"
-	"github.com/bulkhead/bulkhead/host/internal/krm"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
+	"github.com/bulkhead/bulkhead/host/internal/command/krm"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
@@ -58,29 +58,18 @@ func hasInput(root *cli.Command) bool {
 
 func runFunction(ctx context.Context, cmd *cli.Command) error {
 	if cmd.NArg() > 1 {
-		return fmt.Errorf("fn takes one plugin, and got %d\nhint: list them as steps of a pipeline in plugins.toml", cmd.NArg())
+		return problem.New("fn takes one plugin, and got %d", cmd.NArg()).Hint("list them as steps of a pipeline in plugins.toml")
 	}
-	limits, err := limitsOf(cmd)
-	if err != nil {
-		return err
-	}
-	chosen, err := onePipeline(cmd)
+	target, err := commandOptions(cmd)
 	if err != nil {
 		return err
 	}
 	options := krm.Options{
-		Function: krm.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: chosen, Manifest: cmd.String("manifest")},
+		Function: krm.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: target.Pipeline(), Manifest: cmd.String("manifest"), Vars: target.Source.Vars},
+		Target:   target,
 		Dir:      cmd.String("dir"),
-		Root:     cmd.String("root"),
-		Limits:   limits,
-		Facts:    pipeline.Facts{ClusterName: cmd.String("cluster-name"), Namespaces: savedNamespaces(cmd)},
-		NoCache:  cmd.Bool("no-cache"),
-		Notify:   func(message string) { program.Tell(cmd, message) },
 		// kpt copies standard error into the Kptfile, which a second render must not change.
 		Quiet: !term.IsTerminal(int(os.Stderr.Fd())),
-	}
-	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
-		return err
 	}
 	if cmd.IsSet("read") {
 		options.Read = cmd.StringSlice("read")

@@ -5,21 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host/internal/cache"
-	"github.com/bulkhead/bulkhead/host/internal/files"
-	"github.com/bulkhead/bulkhead/host/internal/pinning"
-	"github.com/bulkhead/bulkhead/host/internal/plugin"
-	"github.com/bulkhead/bulkhead/host/internal/remote"
-	"github.com/bulkhead/bulkhead/host/internal/target"
-	"github.com/bulkhead/bulkhead/host/internal/workspace"
+	"github.com/bulkhead/bulkhead/host/internal/command/pinning"
+	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/internal/program"
+	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -78,9 +72,9 @@ func pullCommand() *cli.Command {
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			reference := cmd.Args().First()
 			if !strings.HasPrefix(reference, "oci://") || cmd.NArg() > 1 {
-				return pull(ctx, cmd)
+				return withPins(ctx, cmd, func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) })
 			}
-			downloads, err := cache.Downloads()
+			downloads, err := store.Downloads()
 			if err != nil {
 				return err
 			}
@@ -93,82 +87,20 @@ func pullCommand() *cli.Command {
 	}
 }
 
-// pull downloads for the checkout, and with --base for that revision too. The target
-// need be in only one of them.
-func pull(ctx context.Context, cmd *cli.Command) error {
-	work := func(t *pinning.Target) ([]pinning.Change, error) { return t.Pull(ctx) }
-	if cmd.String("base") == "" {
-		return withPins(ctx, cmd, work)
-	}
-	options, err := workspaceOptions(cmd)
-	if err != nil {
-		return err
-	}
-	change, err := workspace.OpenChange(ctx, cmp.Or(cmd.Args().First(), "."), options)
-	if err != nil {
-		return err
-	}
-	defer change.Close()
-	for _, side := range slices.Backward(change.Sides()) {
-		if err := changePins(cmd, side, work); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// withPins works on the target's pins, and with --base on that revision's too.
 func withPins(ctx context.Context, cmd *cli.Command, work func(*pinning.Target) ([]pinning.Change, error)) error {
-	options, err := workspaceOptions(cmd)
+	options, err := targetOptions(cmd)
 	if err != nil {
 		return err
 	}
-	w, err := workspace.Open(ctx, cmp.Or(cmd.Args().First(), "."), options)
-	if err != nil {
+	return pinning.Open(ctx, cmd.Args().First(), cmd.String("base"), options, func(t *pinning.Target) error {
+		changes, err := work(t)
+		for _, change := range changes {
+			program.Tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, text.OneLine(change.Name), cmp.Or(change.Digest, "no such file")))
+		}
+		if err == nil && len(changes) == 0 {
+			program.Tell(cmd, "the target has no remote plugins or inputs")
+		}
 		return err
-	}
-	defer w.Close()
-	return changePins(cmd, w, work)
-}
-
-func changePins(cmd *cli.Command, w *workspace.Workspace, work func(*pinning.Target) ([]pinning.Change, error)) error {
-	t, err := pinning.Load(w)
-	if err != nil {
-		return err
-	}
-	t.Namespaces = savedNamespaces(cmd)
-
-	changes, err := work(t)
-	for _, change := range changes {
-		program.Tell(cmd, fmt.Sprintf("%-10s  %s  %s", change.Action, text.OneLine(change.Name), cmp.Or(change.Digest, "no such file")))
-	}
-	if err == nil && len(changes) == 0 {
-		program.Tell(cmd, "the target has no remote plugins or inputs")
-	}
-	return err
-}
-
-var errNoManifest = errors.New("there is no such manifest")
-
-// openCatalog returns the plugins of a manifest. The caller closes its project.
-func openCatalog(name, root string) (catalog plugin.Catalog, err error) {
-	if info, err := os.Stat(name); err != nil {
-		return catalog, fmt.Errorf("cannot open %s: %w", name, errors.Unwrap(err))
-	} else if info.IsDir() {
-		name = filepath.Join(name, files.ManifestName)
-	}
-	if _, err := os.Stat(name); err != nil || target.KindOfFile(name) != target.Manifest {
-		return catalog, fmt.Errorf("%s: %w\nhint: name a folder that has a plugins.toml, or that file", name, errNoManifest)
-	}
-	project, err := target.Open(name, root, nil)
-	if err != nil {
-		return catalog, err
-	}
-	found, err := target.Identify(project, name)
-	if err == nil {
-		_, catalog, err = found.ReadManifest(project)
-	}
-	if err != nil {
-		project.Close()
-	}
-	return catalog, err
+	})
 }

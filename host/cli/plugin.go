@@ -9,8 +9,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host/internal/author"
-	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/command/author"
+	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -109,7 +110,31 @@ func testPlugin(ctx context.Context, cmd *cli.Command) error {
 		fmt.Fprint(cmd.Root().Writer, text.Printable(line))
 	}
 	if err == nil && failed > 0 {
-		err = fmt.Errorf("%d of %d cases failed\nhint: if the new results are right, run again with --update", failed, len(verdicts))
+		err = problem.New("%d of %d cases failed", failed, len(verdicts)).Hint("if the new results are right, run again with --update")
+	}
+	return err
+}
+
+func pushCommand() *cli.Command {
+	return &cli.Command{
+		Name: "push", Usage: "publish a plugin in an OCI registry, with Docker's credentials", ArgsUsage: "FILE oci://REGISTRY/REPOSITORY:TAG",
+		Description: "Prints the reference that pins what was pushed.\n\n" +
+			"Example:\n  bulkhead plugin push team-label.wasm oci://registry.example/acme/team-label:0.1.0 --key cosign.key",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "key", TakesFile: true, Usage: "sign it with the private key in `FILE`, whose password is in COSIGN_PASSWORD"},
+			&cli.StringFlag{Name: "signature", TakesFile: true, Usage: "publish the signature in `FILE`, as cosign sign-blob wrote it"},
+		},
+		Action: pushPlugin,
+	}
+}
+
+func pushPlugin(ctx context.Context, cmd *cli.Command) error {
+	if err := program.WantArguments(cmd, 2, 2); err != nil {
+		return err
+	}
+	pinned, err := author.Push(ctx, cmd.Args().First(), cmd.Args().Get(1), cmd.String("key"), cmd.String("signature"))
+	if err == nil {
+		_, err = fmt.Fprintln(cmd.Root().Writer, pinned)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,14 +13,12 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host/internal/builtin"
-	"github.com/bulkhead/bulkhead/host/internal/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/command/author"
+	"github.com/bulkhead/bulkhead/host/internal/render/builtin"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/size"
-	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
-	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
 func inspectCommand() *cli.Command {
@@ -34,28 +31,11 @@ func inspectCommand() *cli.Command {
 	}
 }
 
-// inspection is the form of `plugin inspect -o json`.
-type inspection struct {
-	Digest     string              `json:"digest"`
-	Size       int                 `json:"size"`
-	Descriptor abi.Descriptor      `json:"descriptor,omitzero"`
-	Imports    map[string][]string `json:"imports"`
-}
-
-// catalogAt is like openCatalog, but a folder with no manifest has the built-ins.
-func catalogAt(name, root string) (_ plugin.Catalog, done func(), err error) {
-	catalog, err := openCatalog(name, root)
-	if errors.Is(err, errNoManifest) {
-		return plugin.Catalog{}, func() {}, nil
-	}
-	return catalog, func() { catalog.Project.Close() }, err
-}
-
 func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 1, 1); err != nil {
 		return err
 	}
-	found, err := inspect(ctx, cmd)
+	found, err := author.Inspect(ctx, cmd.Args().First(), cmd.String("root"), func(message string) { program.Tell(cmd, message) })
 	if err != nil {
 		return err
 	}
@@ -63,7 +43,7 @@ func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
 	if cmd.String("output") == "json" {
 		err = program.PrintJSON(&printed, found)
 	} else {
-		err = found.describe(&printed)
+		err = describePlugin(&printed, found)
 	}
 	if err == nil {
 		_, err = fmt.Fprint(cmd.Root().Writer, text.Printable(printed.String()))
@@ -71,41 +51,7 @@ func inspectPlugin(ctx context.Context, cmd *cli.Command) error {
 	return err
 }
 
-func inspect(ctx context.Context, cmd *cli.Command) (inspection, error) {
-	typed := cmd.Args().First()
-	var catalog plugin.Catalog
-	if plugin.IsName(typed) {
-		opened, done, err := catalogAt(".", cmd.String("root"))
-		if err != nil {
-			return inspection{}, err
-		}
-		defer done()
-		catalog = opened
-	}
-	p, err := catalog.Named(typed)
-	if err != nil {
-		return inspection{}, err
-	}
-	module, err := p.Module.Bytes(ctx, func(text string) { program.Tell(cmd, text) })
-	if err != nil {
-		return inspection{}, err
-	}
-	file, err := wasmfile.Parse(module)
-	if err != nil {
-		return inspection{}, err
-	}
-	imports, err := file.Imports()
-	found := inspection{Digest: string(store.DigestOf(module)), Size: len(module), Descriptor: p.Descriptor, Imports: map[string][]string{}}
-	for _, imported := range imports {
-		found.Imports[imported.Module] = append(found.Imports[imported.Module], imported.Name)
-	}
-	for from, names := range found.Imports {
-		found.Imports[from] = slices.Compact(slices.Sorted(slices.Values(names)))
-	}
-	return found, err
-}
-
-func (i inspection) describe(out *bytes.Buffer) error {
+func describePlugin(out *bytes.Buffer, i author.Inspection) error {
 	// A module's own words must not pass for further lines of ours.
 	line := func(label, value string) { fmt.Fprintf(out, "%-9s %s\n", label, strings.ReplaceAll(value, "\n", `\n`)) }
 	d := i.Descriptor
@@ -158,7 +104,7 @@ func listPlugins(_ context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return err
 	}
-	catalog, done, err := catalogAt(cmp.Or(cmd.Args().First(), "."), cmd.String("root"))
+	catalog, done, err := author.OpenCatalog(cmp.Or(cmd.Args().First(), "."), cmd.String("root"))
 	if err != nil {
 		return err
 	}
@@ -168,7 +114,7 @@ func listPlugins(_ context.Context, cmd *cli.Command) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(builtin.Names), maps.Keys(catalog.Entries))))) {
 		role, state := "-", "not ready"
 		if p, err := catalog.Find(name); err != nil {
-			program.Tell(cmd, fmt.Sprintf("plugin %s: %v", name, err))
+			program.Tell(cmd, "plugin "+name+": "+problem.Format(err))
 		} else {
 			role, state = cmp.Or(string(p.Descriptor.Role), role), fmt.Sprintf("sha256:%.12s", p.Module.Digest)
 		}

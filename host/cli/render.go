@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/only"
+	"github.com/bulkhead/bulkhead/host/internal/command"
+	"github.com/bulkhead/bulkhead/host/internal/command/outdir"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
@@ -29,53 +32,97 @@ Examples:
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "yaml", Usage: "print `FORMAT`: yaml, or json for one List"},
 			&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "write to `DIR`: a folder for each target, and a file for each object"},
 		),
-		Action: render,
+		Action: printTarget,
 	}
 }
 
-func render(ctx context.Context, cmd *cli.Command) error {
-	encode := (*host.Rendering).YAML
-	switch format := cmd.String("output"); format {
-	case "yaml":
-	case "json":
-		encode = (*host.Rendering).JSON
-	default:
-		return fmt.Errorf("-o is yaml or json, not %q\nhint: to write files, use --output-dir", format)
+func printTarget(ctx context.Context, cmd *cli.Command) error {
+	encode := map[string]func([]object.Object) ([]byte, error){"yaml": object.PrintYAML, "json": object.PrintList}[cmd.String("output")]
+	if encode == nil {
+		return problem.New("-o is yaml or json, not %q", cmd.String("output")).Hint("to write files, use --output-dir")
 	}
-	filter, err := only.Parse(cmd.StringSlice("only"))
+	filter, err := object.ParseFilter(cmd.StringSlice("only"))
 	switch toFolder := cmd.String("output-dir") != ""; {
 	case err != nil:
 		return err
 	case toFolder && cmd.Bool("decrypt"):
-		return errors.New("what is decrypted is never written to a folder\nhint: drop --decrypt, or --output-dir")
+		return problem.New("what is decrypted is never written to a folder").Hint("drop --decrypt, or --output-dir")
 	case toFolder && len(filter) > 0:
-		return errors.New("--only would remove the other objects' files from --output-dir\nhint: print to standard output instead")
+		return problem.New("--only would remove the other objects' files from --output-dir").Hint("print to standard output instead")
 	case toFolder && cmd.Bool("all"):
 		return renderAllToFolder(ctx, cmd)
 	case toFolder:
 		return renderToFolder(ctx, cmd)
 	case cmd.NArg() > 1:
-		return errors.New("several targets cannot share standard output\nhint: add --output-dir DIR")
+		return problem.New("several targets cannot share standard output").Hint("add --output-dir DIR")
 	}
 
-	all, err := renderTarget(ctx, cmd, false)
+	all, err := renderTarget(ctx, cmd, render.Print)
 	if err != nil {
 		return err
 	}
-	rendering := new(host.Rendering)
+	var objects []object.Object
 	for _, r := range all {
-		rendering.Objects = append(rendering.Objects, r.chosen(filter, r.Namespace)...)
+		objects = append(objects, r.Chosen(filter, r.Destination.Namespace)...)
 	}
 	if err := filter.Check(); err != nil {
 		return err
 	}
 	if cmd.Bool("all") {
-		program.Tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), len(rendering.Objects)))
+		program.Tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), len(objects)))
 	}
-	encoded, err := encode(rendering)
+	encoded, err := encode(objects)
 	if err != nil {
 		return err
 	}
 	_, err = cmd.Root().Writer.Write(encoded)
+	return err
+}
+
+// renderToFolder renders every target, side by side, and reports every failure.
+// The folder of a target that fails is left as it was.
+func renderToFolder(ctx context.Context, cmd *cli.Command) error {
+	targets := cmd.Args().Slice()
+	if len(targets) == 0 {
+		targets = []string{"."}
+	}
+	folders, err := outdir.Folders(cmd.String("output-dir"), targets)
+	if err != nil {
+		return err
+	}
+	options, err := commandOptions(cmd)
+	if err != nil {
+		return err
+	}
+	options.Grants.Decrypt = false
+	var runtime render.Runtime
+	defer runtime.Close()
+	failures := make([]error, len(targets))
+	command.Each(targets, func(i int, target string) {
+		options := options
+		options.Notify = func(message string) { program.Tell(cmd, target+": "+message) }
+		rendered, err := options.Render(ctx, &runtime, target, render.Write)
+		for _, r := range rendered {
+			showRemarks(cmd, target+": ", r.Logs, r.Findings, r.Err != nil)
+		}
+		if err == nil {
+			err = outdir.WriteResult(ctx, folders[i], rendered[0].Result, cmd.String("output"))
+		}
+		if err != nil {
+			failures[i] = fmt.Errorf("%s: %w", target, err)
+		}
+	})
+	return cmp.Or(context.Cause(ctx), command.JoinFailures(failures, "targets failed"))
+}
+
+func renderAllToFolder(ctx context.Context, cmd *cli.Command) error {
+	all, err := renderTarget(ctx, cmd, render.Write)
+	if err != nil {
+		return err
+	}
+	objects, err := outdir.WritePipelines(ctx, cmd.String("output-dir"), all, cmd.String("output"))
+	if err == nil {
+		program.Tell(cmd, fmt.Sprintf("pipelines: %d, objects: %d", len(all), objects))
+	}
 	return err
 }

@@ -5,101 +5,70 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/manifest"
-	"github.com/bulkhead/bulkhead/host/internal/only"
-	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/command"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
-// rendered is one pipeline's result.
-type rendered struct {
-	*host.Rendering
-	settings host.Settings
-	needs    []string
-	label    string // what messages about it start with, if there are others
-}
-
-func (r *rendered) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s%w", r.label, err)
-}
-
-func (r *rendered) chosen(filter only.Filter, home string) []host.Object {
-	return slices.DeleteFunc(slices.Clone(r.Objects), func(o host.Object) bool { return !filter.Chooses(resource.Object(o).ID(), home) })
-}
-
-// renderTarget renders the command's pipelines side by side, shows their findings, and
-// reports every failure.
-func renderTarget(ctx context.Context, cmd *cli.Command, connects bool) ([]*rendered, error) {
-	projects, release, err := openTarget(ctx, cmd, connects)
+// renderTarget renders the command's pipelines, and shows what their steps said.
+func renderTarget(ctx context.Context, cmd *cli.Command, purpose render.Purpose) ([]*command.Rendered, error) {
+	o, err := targetOptions(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	all, failures := make([]*rendered, len(projects)), make([]error, len(projects))
-	var group errgroup.Group
-	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, project := range projects {
-		all[i] = &rendered{settings: project.Settings(), needs: project.Needs()}
-		group.Go(func() error { all[i].Rendering, failures[i] = project.Render(ctx); return nil })
-	}
-	if _ = group.Wait(); ctx.Err() != nil { // failures holds the errors
-		return nil, context.Cause(ctx)
-	}
-
-	for i, r := range all {
-		if cmd.Bool("all") {
-			r.label = manifest.Label(r.settings.Pipeline)
-		}
-		showFindings(cmd, r.label, r.Rendering, failures[i])
-		failures[i] = r.blame(failures[i])
-		if r.Rendering == nil {
-			continue
-		}
-		r.settings.Destinations = r.Destinations
-		if made, ok := cmd.Metadata[bundleSource].(bundled); ok {
-			r.Revision, r.Origin = made.revision, made.origin
+	o.Grants.Decrypt = o.Grants.Decrypt && purpose != render.Write
+	if purpose == render.Apply && o.Facts.Namespaces == nil {
+		o.Facts.Namespaces = func(ctx context.Context, to provenance.Destination) (map[string]map[string]string, error) {
+			client, _, err := connectTo(cmd, to)
+			if err != nil {
+				return nil, err
+			}
+			return client.NamespaceLabels(ctx)
 		}
 	}
-	return all, joinFailures(failures, "did not render, so nothing was written")
+	if name := cmd.String("bundle"); name != "" {
+		if cmd.NArg() > 0 || o.Source.Root+o.Pipeline()+o.Konfiguration != "" || o.All || len(o.Grants.Fetch)+len(o.Source.Mounts) > 0 {
+			return nil, errors.New("a bundle has its own target, pipeline and inputs, so no others can be named")
+		} else if o.Bundle, err = bundle.OpenTrusted(ctx, cmd, name); err != nil {
+			return nil, err
+		}
+		defer o.Bundle.Close()
+	}
+	var runtime render.Runtime
+	defer runtime.Close()
+	all, err := o.Render(ctx, &runtime, cmd.Args().First(), purpose)
+	for _, r := range all {
+		showRemarks(cmd, r.Label, r.Logs, r.Findings, r.Err != nil)
+	}
+	return all, err
 }
 
-// joinFailures joins the errors of pipelines, of which some may be nil, under a count.
-func joinFailures(failures []error, what string) error {
-	failed := slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
-	if len(failed) > 0 && len(failures) > 1 {
-		failed = slices.Insert(failed, 0, fmt.Errorf("%d of %d pipelines %s", len(failed), len(failures), what))
+// showRemarks shows a render's logs and findings. If it failed, its error has the findings that matter.
+func showRemarks(cmd *cli.Command, label string, logs []string, findings []render.Finding, failed bool) {
+	for _, log := range logs {
+		program.Tell(cmd, label+log)
 	}
-	return errors.Join(failed...)
-}
-
-// showFindings shows those of a render. If it failed, its error has the ones that matter.
-func showFindings(cmd *cli.Command, label string, rendering *host.Rendering, err error) {
-	if failed, ok := errors.AsType[*host.RenderError](err); ok {
-		annotate(cmd, label, failed.Findings)
-	} else if err == nil {
-		for _, finding := range rendering.Findings {
+	for _, finding := range findings {
+		if !failed {
 			program.Tell(cmd, label+finding.String())
 		}
-		annotate(cmd, label, rendering.Findings)
 	}
+	annotate(cmd, label, findings)
 }
 
 // annotate prints findings as the workflow commands of GitHub Actions, which reads
 // them from stderr too.
-func annotate(cmd *cli.Command, label string, findings []host.Finding) {
+func annotate(cmd *cli.Command, label string, findings []render.Finding) {
 	if !cmd.Bool("github-annotations") {
 		return
 	}
@@ -108,7 +77,7 @@ func annotate(cmd *cli.Command, label string, findings []host.Finding) {
 	for _, f := range findings {
 		level := cmp.Or(map[abi.Severity]string{abi.SeverityWarning: "warning", abi.SeverityInfo: "notice"}[f.Severity], "error")
 		place := ""
-		if f.Source != "" && !strings.HasPrefix(f.Source, resource.StepPrefix) {
+		if f.Source != "" && !strings.HasPrefix(f.Source, object.StepPrefix) {
 			place = "file=" + property.Replace(text.Printable(f.Source)) + ","
 		}
 		message := strings.Join(slices.DeleteFunc([]string{f.Object, f.Field, f.Message}, func(part string) bool { return part == "" }), ": ")

@@ -10,7 +10,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/command/rollout"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -18,22 +21,18 @@ import (
 
 // verbs words each action, in the order of a summary.
 var verbs = []struct {
-	action        host.Action
+	action        cluster.Action
 	planned, done string
 }{
-	{host.ActionCreate, "to create", "created"},
-	{host.ActionUpdate, "to update", "updated"},
-	{host.ActionAdopt, "to adopt", "adopted"},
-	{host.ActionReplace, "to replace", "replaced"},
-	{host.ActionDelete, "to delete", "deleted"},
-	{host.ActionRelease, "to release", "released"},
-	{host.ActionKeep, "kept", "kept"},
-	{host.ActionIgnore, "ignored", "ignored"},
-	{host.ActionUnchanged, "unchanged", "unchanged"},
-}
-
-func changesCluster(action host.Action) bool {
-	return action != host.ActionUnchanged && action != host.ActionKeep && action != host.ActionIgnore
+	{cluster.Create, "to create", "created"},
+	{cluster.Update, "to update", "updated"},
+	{cluster.Adopt, "to adopt", "adopted"},
+	{cluster.Replace, "to replace", "replaced"},
+	{cluster.Remove, "to delete", "deleted"},
+	{cluster.Release, "to release", "released"},
+	{cluster.Keep, "kept", "kept"},
+	{cluster.Ignore, "ignored", "ignored"},
+	{cluster.Unchanged, "unchanged", "unchanged"},
 }
 
 // console is a command's output, which runs that go side by side share.
@@ -67,18 +66,18 @@ func (c *console) write(w io.Writer, text string) {
 // a line at a time as it happens; waits, warnings and failures go to stderr.
 type runPrinter struct {
 	*console
-	set   host.Set
+	set   inventory.Set
 	label string // what each line starts with, if other runs share the console
-	shown map[host.ObjectRef]bool
+	shown map[object.ID]bool
 }
 
-func newRunPrinter(c *console, set host.Set, label string) *runPrinter {
-	return &runPrinter{console: c, set: set, label: label, shown: map[host.ObjectRef]bool{}}
+func newRunPrinter(c *console, set inventory.Set, label string) *runPrinter {
+	return &runPrinter{console: c, set: set, label: label, shown: map[object.ID]bool{}}
 }
 
 func (p *runPrinter) print(w io.Writer, text string) { p.write(w, p.label+text) }
 
-func (p *runPrinter) event(event host.Event) {
+func (p *runPrinter) event(event cluster.Event) {
 	switch {
 	case event.Phase != "" && p.label == "":
 		p.progress.Progress(event.Phase, event.Done, event.Total)
@@ -92,18 +91,18 @@ func (p *runPrinter) event(event host.Event) {
 }
 
 // verb says in a word or two what is to become, or became, of an object.
-func verb(c host.Change) string {
+func verb(c cluster.Change) string {
 	switch c.Outcome {
-	case host.OutcomeFailed:
+	case cluster.Failed:
 		return "failed"
-	case host.OutcomeSkipped:
+	case cluster.Skipped:
 		return "not done"
 	}
 	if c.Lingering {
 		return "deleting"
 	}
 	for _, v := range verbs {
-		if v.action == c.Action && c.Outcome == host.OutcomeDone {
+		if v.action == c.Action && c.Outcome == cluster.Done {
 			return v.done
 		} else if v.action == c.Action {
 			return v.planned
@@ -112,20 +111,19 @@ func verb(c host.Change) string {
 	return string(c.Action)
 }
 
-func (p *runPrinter) change(c host.Change) {
-	if p.shown[c.ObjectRef] || c.Action == host.ActionUnchanged && c.Note == "" && c.Outcome != host.OutcomeFailed {
+func (p *runPrinter) change(c cluster.Change) {
+	if p.shown[c.ID] || c.Action == cluster.Unchanged && c.Note == "" && c.Outcome != cluster.Failed {
 		return
 	}
-	p.shown[c.ObjectRef] = true
+	p.shown[c.ID] = true
 
 	word := strings.TrimPrefix(verb(c), "to ")
-	line := fmt.Sprintf("%-9s %s", word, c.ObjectRef)
+	line := fmt.Sprintf("%-9s %s", word, c.ID)
 	switch c.Outcome {
-	case host.OutcomeFailed:
-		cause, _, _ := strings.Cut(c.Error, "\nhint: ")
-		p.print(p.stderr, text.OneLine(line+": "+cause))
+	case cluster.Failed:
+		p.print(p.stderr, text.OneLine(line+": "+c.Err.Error()))
 		return
-	case host.OutcomeSkipped:
+	case cluster.Skipped:
 		p.print(p.stderr, text.OneLine(line+": "+c.Note))
 		return
 	}
@@ -141,7 +139,7 @@ func (p *runPrinter) change(c host.Change) {
 	switch {
 	case !p.diff:
 		p.print(p.stdout, text.OneLine(line))
-	case !changesCluster(c.Action): // stdout stays empty if there is no difference
+	case !c.Action.Writes(): // stdout stays empty if there is no difference
 		p.print(p.stderr, text.OneLine(line))
 	default:
 		p.print(p.stdout, text.OneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
@@ -149,7 +147,7 @@ func (p *runPrinter) change(c host.Change) {
 }
 
 // finish prints what is left to say of a command's only run, and returns its error.
-func (p *runPrinter) finish(report *host.Report, err error) error {
+func (p *runPrinter) finish(report *cluster.Report, err error) error {
 	p.progress.Clear()
 	if p.json {
 		return cmp.Or(err, program.PrintJSON(p.stdout, p.document(report, err)))
@@ -170,30 +168,30 @@ func (c *console) summaries() io.Writer {
 }
 
 // changes prints those that no event has shown.
-func (p *runPrinter) changes(report *host.Report, err error) {
+func (p *runPrinter) changes(report *cluster.Report, err error) {
 	changes := report.Changes
 	if p.diff { // deletions first, where a reviewer will see them
 		changes = slices.Clone(changes)
-		slices.SortStableFunc(changes, func(a, b host.Change) int { return rank(a) - rank(b) })
+		slices.SortStableFunc(changes, func(a, b cluster.Change) int { return rank(a) - rank(b) })
 	}
 	// The error tells of the first failure, so one alone needs no line. What the
 	// run never came to is only counted.
 	failures := tally(changes)["failed"]
 	for _, c := range changes {
-		if c.Outcome != host.OutcomeSkipped && (c.Outcome != host.OutcomeFailed || failures > 1 || err == nil) {
+		if c.Outcome != cluster.Skipped && (c.Outcome != cluster.Failed || failures > 1 || err == nil) {
 			p.change(c)
 		}
 	}
 }
 
-func rank(c host.Change) int {
-	if c.Action == host.ActionDelete {
+func rank(c cluster.Change) int {
+	if c.Action == cluster.Remove {
 		return 0
 	}
 	return 1
 }
 
-func tally(changes []host.Change) map[string]int {
+func tally(changes []cluster.Change) map[string]int {
 	counts := map[string]int{}
 	for _, c := range changes {
 		counts[verb(c)]++
@@ -201,7 +199,7 @@ func tally(changes []host.Change) map[string]int {
 	return counts
 }
 
-func counted(changes []host.Change) string {
+func counted(changes []cluster.Change) string {
 	counts := tally(changes)
 	var words, parts []string
 	for _, v := range verbs {
@@ -215,7 +213,7 @@ func counted(changes []host.Change) string {
 	return cmp.Or(strings.Join(parts, ", "), "no objects")
 }
 
-func (p *runPrinter) summary(changes []host.Change) string {
+func (p *runPrinter) summary(changes []cluster.Change) string {
 	summary := fmt.Sprintf("set %s: %s", p.set, counted(changes))
 	if p.dryRun && !p.diff {
 		summary += " (dry run)"
@@ -223,19 +221,46 @@ func (p *runPrinter) summary(changes []host.Change) string {
 	return summary
 }
 
-// runDocument is a run as JSON.
-type runDocument struct {
-	Pipeline string `json:"pipeline,omitempty"`
-	Set      string `json:"set"`
-	DryRun   bool   `json:"dryRun"`
-	*host.Report
-	Error string `json:"error,omitempty"`
-}
-
-func (p *runPrinter) document(report *host.Report, err error) runDocument {
-	document := runDocument{Set: p.set.String(), DryRun: p.dryRun, Report: cmp.Or(report, &host.Report{Changes: []host.Change{}})}
-	if err != nil {
-		document.Error = err.Error()
+// finishAll prints what is left to say, then a line for each set that is not
+// unchanged, and the totals.
+func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err error) error {
+	if c.json {
+		var document struct {
+			Pipelines []runDocument `json:"pipelines"`
+			Error     string        `json:"error,omitempty"`
+		}
+		for i, r := range runs {
+			one := printers[i].document(r.Report, r.Err)
+			one.Pipeline = r.Pipeline
+			document.Pipelines = append(document.Pipelines, one)
+		}
+		document.Error = errorText(err)
+		return cmp.Or(err, program.PrintJSON(c.stdout, document))
 	}
-	return document
+
+	var all []cluster.Change
+	for i, r := range runs {
+		all = append(all, r.Changes()...)
+		for _, change := range r.Changes() {
+			if c.diff && change.Action == cluster.Remove && change.Outcome == cluster.Planned {
+				printers[i].change(change)
+			}
+		}
+	}
+	for i, r := range runs {
+		if r.Report != nil {
+			printers[i].changes(r.Report, r.Err)
+		}
+	}
+	for i, r := range runs {
+		if r.Report == nil {
+			printers[i].print(c.summaries(), "set "+r.Set.String()+": not done")
+		} else if r.Err != nil || r.Differs() {
+			printers[i].print(c.summaries(), printers[i].summary(r.Changes()))
+		}
+	}
+	if len(all) > 0 || err == nil {
+		c.write(c.summaries(), fmt.Sprintf("all %d pipelines: %s", len(runs), counted(all)))
+	}
+	return cmp.Or(err, c.writeErr)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -29,31 +29,27 @@ measured against the last apply. To compare with the source, use diff.
 }
 
 func showStatus(ctx context.Context, cmd *cli.Command) error {
-	settings, err := settingsOfSet(ctx, cmd)
+	to, err := locateTarget(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	to, err := connect(cmd, settings)
+	client, set, err := connectTo(cmd, to)
 	if err != nil {
 		return err
 	}
-	set := to.set
-	status, err := to.cluster.Status(ctx, set)
+	status, err := cluster.Status(ctx, client, set)
 	if err != nil {
 		return err
 	}
 	if cmd.String("output") == "json" {
-		return program.PrintJSON(cmd.Root().Writer, struct {
-			Set string `json:"set"`
-			*host.Status
-		}{set.String(), status})
+		return program.PrintJSON(cmd.Root().Writer, newStatusDocument(set, status))
 	}
 
 	var page strings.Builder
 	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
 	for _, fact := range [][2]string{
 		{"set", set.String()}, {"target", strings.Join(status.Targets, ", ")}, {"revision", status.Revision}, {"unfinished", status.Unfinished},
-		{"lease", status.LeaseHolder},
+		{"lease", status.Holder},
 	} {
 		if fact[1] != "" {
 			fmt.Fprintf(table, "%s:\t%s\n", fact[0], text.OneLine(fact[1]))
@@ -61,7 +57,7 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 	}
 	fmt.Fprint(table, "\nOBJECT\tHEALTH\tDRIFT\tREASON\n")
 	for _, o := range status.Objects {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.OneLine(o.String()), o.Health.State, o.Drift, text.OneLine(o.Health.Reason))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.OneLine(o.ID.String()), o.Health.State, o.Drift, text.OneLine(o.Health.Reason))
 	}
 	if err := table.Flush(); err != nil {
 		return err

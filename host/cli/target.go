@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/host/internal/manifest"
-	"github.com/bulkhead/bulkhead/host/internal/sandbox"
-	"github.com/bulkhead/bulkhead/host/internal/target"
-	"github.com/bulkhead/bulkhead/host/internal/workspace"
+	"github.com/bulkhead/bulkhead/host/internal/command"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/render/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
@@ -43,13 +41,12 @@ func pipelineFlag() cli.Flag {
 	return &cli.StringSliceFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
 }
 
-// onePipeline returns the value of -p, for a command that runs one pipeline.
-func onePipeline(cmd *cli.Command) (string, error) {
-	names := slices.Compact(slices.Clone(cmd.StringSlice("pipeline")))
-	if len(names) > 1 {
-		return "", fmt.Errorf("-p is given %d times, and chooses one pipeline\nhint: render, diff and apply take several with --all", len(names))
-	}
-	return strings.Join(names, ""), nil
+func clusterNameFlag() cli.Flag {
+	return &cli.StringFlag{Category: projectFlags, Name: "cluster-name", Usage: "render for the cluster `NAME`, if the pipeline names none"}
+}
+
+func namespacesFlag() cli.Flag {
+	return &cli.StringFlag{Category: projectFlags, Name: "namespaces", TakesFile: true, Usage: "take the Namespaces in `FILE` for the live ones"}
 }
 
 func varFlag() cli.Flag {
@@ -95,126 +92,45 @@ func limitsOf(cmd *cli.Command) (sandbox.Limits, error) {
 	return limits, err
 }
 
-func targetOptions(cmd *cli.Command) (host.Options, error) {
-	options := host.Options{
-		Root:    cmd.String("root"),
-		Mounts:  cmd.StringSlice("mount"),
-		NoCache: cmd.Bool("no-cache"),
-		Stdin:   cmd.Root().Reader,
+// targetOptions reads the flags of a command that takes one target.
+func targetOptions(cmd *cli.Command) (command.Options, error) {
+	if cmd.NArg() > 1 {
+		return command.Options{}, problem.New("%s takes one target, and got %d", cmd.Name, cmd.NArg()).Hint("list them as steps or pipelines in plugins.toml")
+	}
+	return commandOptions(cmd)
+}
 
-		Konfiguration: cmd.String("konfiguration"),
-
-		AllowFetch:  cmd.StringSlice("allow-fetch"),
-		ClusterName: cmd.String("cluster-name"),
-		Namespace:   cmd.String("namespace"),
-		Policy:      cmd.String("policy"),
-		Decrypt:     cmd.Bool("decrypt"),
-		NoDecrypt:   cmd.IsSet("decrypt") && !cmd.Bool("decrypt"),
-
+func commandOptions(cmd *cli.Command) (o command.Options, err error) {
+	o = command.Options{
+		Source: source.Options{
+			Root: cmd.String("root"), Mounts: cmd.StringSlice("mount"), AllowRead: cmd.StringSlice("allow-read"), Stdin: cmd.Root().Reader,
+			Pipelines: slices.DeleteFunc(slices.Compact(slices.Clone(cmd.StringSlice("pipeline"))), func(name string) bool { return name == "" }), Decrypt: cmd.Bool("decrypt"),
+			Jsonnet: source.JsonnetOptions{Environment: cmd.String("environment"), Paths: slices.Clone(cmd.StringSlice("jpath"))},
+		},
+		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
+		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},
+		Konfiguration: cmd.String("konfiguration"), All: cmd.Bool("all"), NoCache: cmd.Bool("no-cache"),
 		Notify: func(message string) { program.Tell(cmd, message) },
 	}
-	var err error
-	if cmd.Bool("all") {
-		if options.Pipelines = cmd.StringSlice("pipeline"); len(options.Pipelines) > 0 {
-			options.Pipeline = options.Pipelines[0]
-		}
-	} else if options.Pipeline, err = onePipeline(cmd); err != nil {
-		return options, err
-	}
-	if saved := savedNamespaces(cmd); saved != nil {
-		options.Namespaces = func(ctx context.Context, _ host.Settings) (map[string]map[string]string, error) {
-			return saved(ctx, nil)
-		}
+	if n := len(o.Source.Pipelines); n > 1 && !o.All {
+		return o, problem.New("-p is given %d times, and chooses one pipeline", n).Hint("render, diff and apply take several with --all")
 	}
 	switch restrictor := cmd.String("load-restrictor"); restrictor {
 	case "", "LoadRestrictionsRootOnly":
 	case "LoadRestrictionsNone":
-		options.LoadRestrictionsNone = true
+		o.Source.LoadRestrictionsNone = true
 	default:
-		return options, fmt.Errorf("--load-restrictor is LoadRestrictionsRootOnly or LoadRestrictionsNone, not %q", restrictor)
+		return o, fmt.Errorf("--load-restrictor is LoadRestrictionsRootOnly or LoadRestrictionsNone, not %q", restrictor)
 	}
-
-	limits, err := limitsOf(cmd)
-	if err != nil {
-		return options, err
-	}
-	options.Limits = host.Limits{Memory: int64(limits.Memory), Output: int64(limits.Output), Timeout: limits.Timeout}
-
-	jsonnet := &options.Jsonnet
-	jsonnet.Environment, jsonnet.Paths = cmd.String("environment"), slices.Clone(cmd.StringSlice("jpath"))
+	jsonnet := &o.Source.Jsonnet
 	slices.Reverse(jsonnet.Paths) // as with the jsonnet command
 	for flag, into := range map[string]*map[string]string{
-		"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode, "var": &options.Vars,
+		"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode, "var": &o.Source.Vars,
 	} {
 		if *into, err = program.Variables(cmd, flag); err != nil {
-			return options, err
+			return o, err
 		}
 	}
-	return options, nil
-}
-
-// workspaceOptions are the flags, for the commands that work beneath package host.
-func workspaceOptions(cmd *cli.Command) (workspace.Options, error) {
-	if err := wantOneTarget(cmd); err != nil {
-		return workspace.Options{}, err
-	}
-	given, err := targetOptions(cmd)
-	limits, _ := limitsOf(cmd) // err covers it
-	return workspace.Options{
-		Options: target.Options{
-			Pipeline: given.Pipeline, Vars: given.Vars, LoadRestrictionsNone: given.LoadRestrictionsNone, Jsonnet: target.JsonnetOptions(given.Jsonnet),
-		},
-		Root: given.Root, Mounts: given.Mounts, Policy: given.Policy, Base: cmd.String("base"), AllowRead: cmd.StringSlice("allow-read"), Namespace: given.Namespace, NoDecrypt: true, NoCache: given.NoCache,
-		Limits: limits, AllowFetch: given.AllowFetch, ClusterName: given.ClusterName, Notify: given.Notify,
-	}, err
-}
-
-func wantOneTarget(cmd *cli.Command) error {
-	if cmd.NArg() > 1 {
-		return fmt.Errorf("%s takes one target, and got %d\nhint: list them as steps or pipelines in plugins.toml", cmd.Name, cmd.NArg())
-	}
-	return nil
-}
-
-// openTarget opens the command's one argument, or the current folder: one project, or
-// with --all, one for each pipeline. connects says that the command has a cluster,
-// which steps may then ask about.
-func openTarget(ctx context.Context, cmd *cli.Command, connects bool) (projects []*host.Project, release func(), _ error) {
-	options, err := targetOptions(cmd)
-	if err = cmp.Or(wantOneTarget(cmd), err); err != nil {
-		return nil, nil, err
-	}
-	options.NoDecrypt = options.NoDecrypt || cmd.String("output-dir") != ""
-	options.PrintOnly = !connects && cmd.String("output-dir") == ""
-	if connects && options.Namespaces == nil {
-		options.Namespaces = func(ctx context.Context, settings host.Settings) (map[string]map[string]string, error) {
-			to, err := connect(cmd, settings)
-			if err != nil {
-				return nil, err
-			}
-			return to.cluster.Namespaces(ctx)
-		}
-	}
-	name, done := cmd.Args().First(), func() {}
-	if cmd.String("bundle") != "" {
-		if name, done, err = unpackBundle(ctx, cmd, &options); err != nil {
-			return nil, nil, err
-		}
-	}
-	if cmd.Bool("all") {
-		projects, err = host.OpenAll(name, options)
-	} else {
-		projects = make([]*host.Project, 1)
-		projects[0], err = host.Open(name, options)
-	}
-	if err != nil {
-		done()
-		return nil, nil, err
-	}
-	return projects, func() {
-		for _, project := range projects {
-			project.Close()
-		}
-		done()
-	}, nil
+	o.Grants.Limits, err = limitsOf(cmd)
+	return o, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -60,7 +61,9 @@ func processState(pid string) (state string, ticks int) {
 }
 
 func TestASpinningWorkerEndsWithItsHost(t *testing.T) {
-	renderProbe(t, testenv.CacheDir) // so that the worker's time is spent spinning
+	renderProbe(t, testenv.CacheDir)                       // so that the worker's time is spent spinning
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // or under nohup, the command would inherit ignoring it
+	defer signal.Reset(syscall.SIGHUP)
 	for signal, want := range map[syscall.Signal]string{syscall.SIGINT: "exit status 130", syscall.SIGHUP: "exit status 130", syscall.SIGKILL: "signal: killed"} {
 		cmd, output := probeCommand(t, testenv.CacheDir, "spin")
 		if err := cmd.Start(); err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
@@ -53,7 +54,7 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 		return err
 	}
 	if len(manifest) > int(maxManifest) {
-		return fmt.Errorf("the list of its files passes the limit of %s\nhint: bundle fewer pipelines, or pack many small files into an archive", maxManifest)
+		return problem.New("the list of its files passes the limit of %s", maxManifest).Hint("bundle fewer pipelines, or pack many small files into an archive")
 	}
 	signed, err := sign(manifest)
 	if err != nil {
@@ -94,7 +95,7 @@ type Bundle struct {
 	offsets map[store.Blob]int64
 }
 
-var errDamaged = errors.New("the bundle is damaged, or has been changed\nhint: copy it again, and compare its SHA-256 on both sides")
+var errDamaged = problem.New("the bundle is damaged, or has been changed").Hint("copy it again, and compare its SHA-256 on both sides")
 
 // Open reads the manifest, and checks it against a public key unless that is nil.
 // It checks all else but the contents, which are for [Bundle.Verify].
@@ -119,7 +120,7 @@ func (b *Bundle) read(publicKey []byte) error {
 	for i, name := range []string{manifestName, signatureName} {
 		found, err := archive.Next()
 		if err != nil || found.Name != name || found.Size > int64(maxManifest) {
-			return errors.New("it is not a bundle, or its start is damaged\nhint: `bulkhead bundle create` makes one")
+			return problem.New("it is not a bundle, or its start is damaged").Hint("`bulkhead bundle create` makes one")
 		}
 		if parts[i], err = io.ReadAll(archive); err != nil {
 			return errDamaged
@@ -127,15 +128,15 @@ func (b *Bundle) read(publicKey []byte) error {
 	}
 	manifest, signed := parts[0], string(parts[1])
 	if b.Signed = signed != ""; publicKey != nil && !b.Signed {
-		return errors.New("the bundle has no signature\nhint: create it with --key")
+		return problem.New("the bundle has no signature").Hint("create it with --key")
 	} else if publicKey != nil {
 		if err := signature.Verify(publicKey, signed, manifest); err != nil {
-			return fmt.Errorf("%w\nhint: check the key with whoever made the bundle; do not use it until they agree", err)
+			return problem.Wrap(err).Hint("check the key with whoever made the bundle; do not use it until they agree")
 		}
 	}
 	err := json.Unmarshal(manifest, &b.Manifest)
 	if b.Version > formatVersion {
-		return fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", b.Version)
+		return problem.New("version %d is newer than this Bulkhead knows", b.Version).Hint("upgrade Bulkhead")
 	} else if err != nil || b.Version != formatVersion {
 		return errDamaged
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -37,8 +38,9 @@ func TestVersion1(t *testing.T) {
 		t.Errorf("the image is %+v, with %q", part, &image)
 	}
 
-	downloads := store.Store(t.TempDir())
-	dir, err := b.unpackWith(downloads)
+	t.Setenv(store.CacheVariable, t.TempDir())
+	downloads, _ := store.Downloads()
+	dir, err := b.Unpack()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +57,7 @@ func TestNoBundleIsWrittenThatCouldNotBeOpened(t *testing.T) {
 	m := Manifest{Kind: ForApplication, Project: slices.Repeat([]File{{Name: strings.Repeat("a", 1024)}}, int(maxManifest/1024))}
 	var written bytes.Buffer
 	err := Write(t.Context(), &written, m, "", func([]byte) (string, error) { return "", nil }, func(_, _ int64) {})
-	if err == nil || !strings.Contains(err.Error(), "the limit of 16MiB") || written.Len() > 0 {
+	if err == nil || !strings.Contains(problem.Format(err), "the limit of 16MiB") || written.Len() > 0 {
 		t.Errorf("got %v, after %d bytes", err, written.Len())
 	}
 }
@@ -88,7 +90,7 @@ func TestEveryChangedByteIsRefused(t *testing.T) {
 	}
 
 	key = nil
-	if err := check(bytes.Replace(contents, []byte(`"version": 1`), []byte(`"version": 2`), 1)); err == nil || !strings.Contains(err.Error(), "upgrade Bulkhead") {
+	if err := check(bytes.Replace(contents, []byte(`"version": 1`), []byte(`"version": 2`), 1)); err == nil || !strings.Contains(problem.Format(err), "upgrade Bulkhead") {
 		t.Errorf("for a newer version, got %v", err)
 	}
 }

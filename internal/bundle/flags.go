@@ -2,12 +2,12 @@ package bundle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/terminal"
@@ -35,7 +35,7 @@ func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, e
 			return nil, fmt.Errorf("--key %s: %w", cmd.String("key"), err)
 		}
 	} else if !cmd.Bool("insecure-skip-signature") {
-		return nil, errors.New("a bundle is used only with the key that signed it\nhint: pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")
+		return nil, problem.New("a bundle is used only with the key that signed it").Hint("pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")
 	}
 	b, err := Open(name, key)
 	if err != nil {

@@ -2,12 +2,12 @@ package bundle
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -59,8 +59,8 @@ func (b *Bundle) checkKey(signer signature.Signer, needsSignature bool) error {
 		return err
 	}
 	if b.Signed, b.KeyFile = false, names[0]; needsSignature {
-		return fmt.Errorf("the bundle holds the key that signed it, in %s, so it counts as unsigned: whoever has a copy can sign with that key\n"+
-			"hint: replace the key with a new pair wherever it is trusted, and create the bundle again", text.OneLine(b.KeyFile))
+		return problem.New("the bundle holds the key that signed it, in %s, so it counts as unsigned: whoever has a copy can sign with that key", text.OneLine(b.KeyFile)).
+			Hint("replace the key with a new pair wherever it is trusted, and create the bundle again")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
@@ -70,7 +71,7 @@ func TestABundleWithItsOwnKeyCountsAsUnsigned(t *testing.T) {
 		if err == nil {
 			b.Close()
 		}
-		if c.unsigned != (err != nil) || err != nil && !strings.Contains(err.Error(), "hint: replace the key") {
+		if c.unsigned != (err != nil) || err != nil && !strings.Contains(problem.Format(err), "hint: replace the key") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		if b, err = Open(file, nil); err != nil {

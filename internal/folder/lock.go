@@ -5,11 +5,12 @@ package folder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // patience is far longer than anyone holds a folder, unless they have been stopped.
@@ -27,7 +28,7 @@ func Lock(ctx context.Context, dir string) (unlock func(), err error) {
 	if ctx.Err() != nil && err != nil {
 		return nil, context.Cause(ctx)
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another run has been writing in %s for %s\nhint: let it finish, or end it if it is stopped", dir, patience)
+		return nil, problem.New("another run has been writing in %s for %s", dir, patience).Hint("let it finish, or end it if it is stopped")
 	}
 	return func() { _ = lock.Close() }, nil // it was only read
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -60,7 +61,7 @@ func Variables(cmd *cli.Command, flag string) (map[string]string, error) {
 		name, value, given := strings.Cut(setting, "=")
 		if !given {
 			if value, given = os.LookupEnv(name); !given {
-				return nil, fmt.Errorf("--%s %s: there is no environment variable of that name\nhint: write %[2]s=VALUE", flag, name)
+				return nil, problem.New("--%s %s: there is no environment variable of that name", flag, name).Hint("write %s=VALUE", name)
 			}
 		}
 		values[name] = value

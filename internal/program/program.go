@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/text"
 	"github.com/bulkhead/bulkhead/internal/version"
 )
@@ -53,7 +56,7 @@ func Main(commands []*cli.Command) {
 	if errors.Is(err, syscall.EPIPE) && ctx.Err() != nil { // the reader has what it wanted
 		os.Exit(closedPipeStatus)
 	}
-	if message := err.Error(); message != "" {
+	if message := problem.Format(err); message != "" {
 		fmt.Fprintln(os.Stderr, "bulkhead:", text.Indented(message))
 	}
 	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
@@ -119,7 +122,7 @@ func showCommands(_ context.Context, cmd *cli.Command) error {
 }
 
 func usageError(cmd *cli.Command, err error) error {
-	return cli.Exit(fmt.Sprintf("%v\nhint: see `%s --help`", err, cmd.FullName()), 2)
+	return cli.Exit(problem.Wrap(err).Hint("see `%s --help`", cmd.FullName()), 2)
 }
 
 func versionCommand() *cli.Command {
@@ -132,4 +135,26 @@ func versionCommand() *cli.Command {
 			return err
 		},
 	}
+}
+
+// pipe interrupts the command when its reader has gone.
+type pipe struct {
+	file      *os.File
+	interrupt context.CancelCauseFunc
+}
+
+// watched returns a terminal or a file as it is.
+func watched(file *os.File, interrupt context.CancelCauseFunc) io.Writer {
+	if info, err := file.Stat(); err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+		return file
+	}
+	return &pipe{file, interrupt}
+}
+
+func (p *pipe) Write(data []byte) (int, error) {
+	n, err := p.file.Write(data)
+	if errors.Is(err, syscall.EPIPE) {
+		p.interrupt(errInterrupted)
+	}
+	return n, err
 }

@@ -3,14 +3,15 @@ package size
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // TooLarge is the error of a file that is past a limit.
 func TooLarge(limit Bytes) error {
-	return fmt.Errorf("it is larger than the limit of %s\nhint: check that it is the right file; split one that holds many objects", limit)
+	return problem.Limit.New("it is larger than the limit of %s", limit).Hint("check that it is the right file; split one that holds many objects")
 }
 
 // ReadAll reads a stream, up to a limit. expected is its likely size. No error names it.

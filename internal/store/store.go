@@ -4,14 +4,15 @@ package store
 
 import (
 	"bytes"
-	"crypto/sha256"
+	_ "crypto/sha256" // for package digest
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/bulkhead/bulkhead/internal/folder"
 )
@@ -20,12 +21,11 @@ import (
 type Digest string
 
 // DigestOf returns the digest of data.
-func DigestOf(data []byte) Digest { return Digest(fmt.Sprintf("sha256:%x", sha256.Sum256(data))) }
+func DigestOf(data []byte) Digest { return Digest(digest.FromBytes(data)) }
 
-// Valid reports whether the digest is well formed.
+// Valid reports whether the digest is a well-formed SHA-256.
 func (d Digest) Valid() bool {
-	digits, named := strings.CutPrefix(string(d), "sha256:")
-	return named && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
+	return digest.Digest(d).Validate() == nil && digest.Digest(d).Algorithm() == digest.SHA256
 }
 
 // Hex returns the digits.
@@ -39,6 +39,25 @@ var (
 
 // Store is a folder of downloads.
 type Store string
+
+// CacheVariable names the folder that holds the caches and the downloads.
+const CacheVariable = "BULKHEAD_CACHE_DIR"
+
+// CacheDir returns the folder that the user chose for caches, or the default.
+func CacheDir() (string, error) {
+	if dir := os.Getenv(CacheVariable); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "bulkhead"), err
+}
+
+// Downloads returns the store that renders read. It need not be private, since all that comes out
+// of it is checked against a digest.
+func Downloads() (Store, error) {
+	dir, err := CacheDir()
+	return In(dir), err
+}
 
 // In returns the store under a cache folder.
 func In(cacheDir string) Store { return Store(filepath.Join(cacheDir, "downloads")) }
@@ -77,9 +96,9 @@ type Blob struct {
 
 // Measure reads contents, and returns what they are.
 func Measure(contents io.Reader) (Blob, error) {
-	hash := sha256.New()
-	size, err := io.Copy(hash, contents)
-	return Blob{Digest(fmt.Sprintf("sha256:%x", hash.Sum(nil))), size}, err
+	digester := digest.SHA256.Digester()
+	size, err := io.Copy(digester.Hash(), contents)
+	return Blob{Digest(digester.Digest()), size}, err
 }
 
 // Add is like Put, for a stream.

@@ -5,9 +5,10 @@ package wasmfile
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 const header = "\x00asm\x01\x00\x00\x00"
@@ -18,7 +19,7 @@ const (
 	codeSection   = 10
 )
 
-var errDamaged = errors.New("the module is cut off or damaged\nhint: build or download it again")
+var errDamaged = problem.New("the module is cut off or damaged").Hint("build or download it again")
 
 type section struct {
 	id   byte
@@ -35,9 +36,9 @@ func Parse(module []byte) (*File, error) {
 	rest, ok := bytes.CutPrefix(module, []byte(header))
 	switch {
 	case bytes.HasPrefix(module, []byte("\x00asm")) && len(module) >= len(header) && module[6] == 1:
-		return nil, errors.New("this is a WebAssembly component, and a plugin is a core module\nhint: build it for WASI preview 1 (wasip1)")
+		return nil, problem.New("this is a WebAssembly component, and a plugin is a core module").Hint("build it for WASI preview 1 (wasip1)")
 	case !ok:
-		return nil, errors.New("not a WebAssembly module\nhint: build the plugin for WASI preview 1; with Go, set GOOS=wasip1 GOARCH=wasm")
+		return nil, problem.New("not a WebAssembly module").Hint("build the plugin for WASI preview 1; with Go, set GOOS=wasip1 GOARCH=wasm")
 	}
 	file := &File{}
 	for r := (reader{rest: rest}); len(r.rest) > 0; {

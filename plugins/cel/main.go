@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 type config struct {
@@ -20,19 +20,16 @@ type config struct {
 	Strict    *bool  `json:"strict"`
 }
 
-func main() { engine.Main(validate) }
+func main() { guest.MainRaw(validate) }
 
 const (
 	policyKind  = "ValidatingAdmissionPolicy"
 	bindingKind = "ValidatingAdmissionPolicyBinding"
 )
 
-func validate(in *engine.Input, out *engine.Output) error {
+func validate(in *guest.Input, out *guest.Output) error {
 	var c config
-	if err := in.Config(&c, "namespace and strict"); err != nil {
-		return err
-	}
-	run, err := check.Start(in, out)
+	run, err := check.Start(in, out, &c)
 	if err != nil {
 		return err
 	}

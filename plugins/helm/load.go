@@ -22,8 +22,8 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // loadChart returns a chart with its dependencies, and the path of its folder or archive.
@@ -47,7 +47,7 @@ func loadChart(c charts.Config) (loaded *chart.Chart, place string, err error) {
 	case c.Version != "":
 		return nil, "", errors.New("config: version chooses among a repository's charts, and there is no repo\nhint: set repo, or remove version")
 	case isURL:
-		if place, err = engine.Fetch(abi.Remote{URL: c.Chart}); err == nil {
+		if place, err = guest.Fetch(abi.Remote{URL: c.Chart}); err == nil {
 			loaded, err = loadPath(place, 0)
 		}
 	default:
@@ -61,7 +61,7 @@ func loadChart(c charts.Config) (loaded *chart.Chart, place string, err error) {
 func loadPath(path string, depth int) (*chart.Chart, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no chart at %s\nhint: for one in a repository, set repo to that URL", engine.Source(path))
+		return nil, fmt.Errorf("there is no chart at %s\nhint: for one in a repository, set repo to that URL", guest.SourceName(path))
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,14 +75,14 @@ func loadPath(path string, depth int) (*chart.Chart, error) {
 	}
 	loaded, err := loader.LoadDir(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", engine.Source(path), err)
+		return nil, fmt.Errorf("%s: %w", guest.SourceName(path), err)
 	}
 	return loaded, addDependencies(loaded, path, depth)
 }
 
 // fetchChart reads all that the archive had, as Helm does: .helmignore is for folders.
 func fetchChart(remote abi.Remote) (*chart.Chart, string, error) {
-	dir, err := engine.Fetch(remote)
+	dir, err := guest.Fetch(remote)
 	if err != nil {
 		return nil, "", err
 	}
@@ -161,7 +161,7 @@ func loadValues(c charts.Config) (map[string]any, error) {
 		return nil, fmt.Errorf("values: %w", err)
 	}
 	for _, name := range c.ValuesFiles {
-		data, err := engine.ReadFile(name)
+		data, err := guest.ReadFile(name)
 		if err != nil {
 			return nil, fmt.Errorf("valuesFiles: %w", err)
 		}
@@ -185,7 +185,7 @@ func init() {
 		if strings.HasPrefix(reference, "urn:") {
 			return upstream(reference)
 		}
-		data, err := engine.ReadFile(reference)
+		data, err := guest.ReadFile(reference)
 		if err != nil {
 			return nil, err
 		}

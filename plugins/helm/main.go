@@ -16,20 +16,16 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
-
-const configKeys = "chart, repo, version, releaseName, nameTemplate, namespace, valuesText, valuesFiles, values, " +
-	"kubeVersion, apiVersions, includeCRDs, hooks, skipSchemaValidation and notes"
 
 func main() {
 	log.SetFlags(0) // Helm logs warnings, and the sandbox's time means nothing
-	engine.Main(render)
+	guest.MainRaw(render)
 }
 
-func render(in *engine.Input, out *engine.Output) error {
+func render(in *guest.Input, out *guest.Output) error {
 	var c charts.Config
-	if err := in.Config(&c, configKeys); err != nil {
+	if err := in.Config(&c); err != nil {
 		return err
 	}
 	if c.NameFormat != "" {
@@ -59,8 +55,8 @@ func render(in *engine.Input, out *engine.Output) error {
 
 // addObject reads a document as Helm's client does, which is as kubectl does. Only
 // its metadata is decoded here, since a chart's CRDs may be megabytes.
-func addObject(out *engine.Output, text, source string) error {
-	answer, err := guest.Request(append(engine.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), text), "]}"...))
+func addObject(out *guest.Output, text, source string) error {
+	answer, err := guest.Request(append(guest.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), text), "]}"...))
 	if err != nil {
 		return err
 	}
@@ -84,11 +80,11 @@ func addObject(out *engine.Output, text, source string) error {
 	if fields["kind"] == nil || object.Name() == "" && fields["items"] == nil {
 		return errors.New("an object has no kind, or no metadata.name")
 	}
-	engine.SetSource(object, source)
+	guest.SetSource(object, source)
 	return out.AddObject(object)
 }
 
-func reply(out *engine.Output, spec charts.Reply) error {
+func reply(out *guest.Output, spec charts.Reply) error {
 	return out.Add(func(dst []byte) ([]byte, error) {
 		encoded, err := json.Marshal(abi.Object{"apiVersion": abi.ConfigAPIVersion, "kind": "HelmReply", "metadata": abi.Object{"name": "reply"}, "spec": spec})
 		return append(dst, encoded...), err
@@ -97,7 +93,7 @@ func reply(out *engine.Output, spec charts.Reply) error {
 
 // nameItems serves the jsonnet plugin, which would be slower to load for every
 // program if it linked Go's templates itself.
-func nameItems(items []json.RawMessage, format string, out *engine.Output) error {
+func nameItems(items []json.RawMessage, format string, out *guest.Output) error {
 	var names []string
 	for _, item := range items {
 		var object map[string]any

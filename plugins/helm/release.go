@@ -21,8 +21,8 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // release is a chart with its values, ready to render.
@@ -81,9 +81,9 @@ func newRelease(c charts.Config) (r *release, err error) {
 // source returns the file that a template is, or the archive that holds it.
 func (r *release) source(template string) string {
 	if info, err := os.Stat(r.place); err == nil && info.IsDir() {
-		return engine.Source(path.Join(r.place, strings.TrimPrefix(template, r.chart.Name())))
+		return guest.SourceName(path.Join(r.place, strings.TrimPrefix(template, r.chart.Name())))
 	}
-	return cmp.Or(engine.Source(r.place), template)
+	return cmp.Or(guest.SourceName(r.place), template)
 }
 
 // document is one that a template rendered.

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-jsonnet"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 //go:embed lib
@@ -111,7 +111,7 @@ func (im *importer) read(path string, optional bool) lookup {
 	} else {
 		local := path
 		if isURL(path) {
-			local, result.err = engine.Fetch(abi.Remote{URL: path, Optional: optional})
+			local, result.err = guest.Fetch(abi.Remote{URL: path, Optional: optional})
 		}
 		if result.err == nil {
 			data, result.err = os.ReadFile(local)

@@ -15,7 +15,8 @@ import (
 	"github.com/google/go-jsonnet/ast"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 type config struct {
@@ -39,25 +40,23 @@ type variables struct {
 	TLAVars map[string]json.RawMessage `json:"tlaVars"`
 }
 
-const configKeys = "path, jsonnetPaths, jsonnetURLs, inject, tanka, environment, and variables with extStr, extCode, extVars, tlaStr, tlaCode and tlaVars"
-
 // patchedVM is what build/patches adds to the VM.
 type patchedVM interface {
 	EvaluateToValue(program ast.Node) (any, error)
 	ExtValue(name string, value any)
 }
 
-func main() { engine.Main(render) }
+func main() { guest.MainRaw(render) }
 
-func render(in *engine.Input, out *engine.Output) (err error) {
+func render(in *guest.Input, out *guest.Output) (err error) {
 	var c config
-	if err := in.Config(&c, configKeys); err != nil {
+	if err := in.Config(&c); err != nil {
 		return err
 	}
 	vm := jsonnet.MakeVM()
 	patched, ok := any(vm).(patchedVM)
 	if !ok {
-		return engine.ErrUnpatched
+		return renderer.ErrUnpatched
 	}
 	entry := entryFile(c.Path)
 	var tanka *tankaProject
@@ -120,9 +119,9 @@ func render(in *engine.Input, out *engine.Output) (err error) {
 	if c.DestinationOnly {
 		return nil
 	}
-	source = engine.Source(source)
+	source = guest.SourceName(source)
 	for _, object := range objects {
-		engine.SetSource(object, source)
+		guest.SetSource(object, source)
 		if err := out.AddObject(object); err != nil {
 			return err
 		}
@@ -131,7 +130,7 @@ func render(in *engine.Input, out *engine.Output) (err error) {
 }
 
 // objectsOf returns the objects in a program's value, or in the environment that it is.
-func objectsOf(value any, tanka *tankaProject, name string, out *engine.Output) (objects []abi.Object, err error) {
+func objectsOf(value any, tanka *tankaProject, name string, out *guest.Output) (objects []abi.Object, err error) {
 	var c collector
 	var e *environment
 	if err = c.flatten(value, "$"); err != nil {
@@ -191,7 +190,7 @@ func entryFile(path string) string {
 // load returns the program. The injected text follows the file's value with no
 // operator between, so that an object extends it and ".field" selects from it.
 func load(vm *jsonnet.VM, entry, inject string) (ast.Node, error) {
-	quoted := string(engine.AppendString(nil, entry))
+	quoted := string(guest.AppendString(nil, entry))
 	expression := "(import " + quoted + ")"
 	name, _, _ := strings.Cut(entry, "?")
 	switch extension := strings.ToLower(filepath.Ext(name)); {

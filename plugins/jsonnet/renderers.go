@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // renderers are the native functions that call another plugin.
-type renderers struct{ out *engine.Output }
+type renderers struct{ out *guest.Output }
 
 func (r renderers) functions() []*jsonnet.NativeFunction {
 	return []*jsonnet.NativeFunction{

@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 const (
@@ -178,8 +179,8 @@ func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, 
 
 // reportDestination tells the host which cluster the environment is for. As in Tanka, the server
 // wins, and each name of a context is a regular expression.
-func (e *environment) reportDestination(out *engine.Output) {
-	to := abi.Destination{Server: engine.WithoutCredentials(e.Spec.Server)}
+func (e *environment) reportDestination(out *guest.Output) {
+	to := abi.Destination{Server: renderer.WithoutCredentials(e.Spec.Server)}
 	if to.Server == "" {
 		to.Context = strings.Join(e.Spec.Contexts, "|")
 	}

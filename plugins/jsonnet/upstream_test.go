@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -23,14 +24,15 @@ import (
 // twins evaluates a program with the patched plugin in the sandbox, and with the
 // unpatched library in this process.
 type twins struct {
-	t        *testing.T
-	renderer *testenv.Renderer
-	options  host.Options
+	t               *testing.T
+	renderer        *testenv.Renderer
+	target          string
+	extStr, extCode map[string]string
 }
 
 func newTwins(t *testing.T) *twins {
 	t.Chdir(t.TempDir())
-	return &twins{t: t, renderer: testenv.NewRenderer(t), options: host.Options{Root: ".", NoCache: true}}
+	return &twins{t: t, renderer: testenv.NewRenderer(t), target: "main.jsonnet"}
 }
 
 // compare reports any difference in the value, or in the failure. failed says
@@ -41,14 +43,14 @@ func (tw *twins) compare(expression string) (failed bool, difference error) {
 	})
 	vm := jsonnet.MakeVM()
 	vm.SetTraceOut(io.Discard)
-	for name, text := range tw.options.Jsonnet.ExtStr {
+	for name, text := range tw.extStr {
 		vm.ExtVar(name, text)
 	}
-	for name, code := range tw.options.Jsonnet.ExtCode {
+	for name, code := range tw.extCode {
 		vm.ExtCode(name, code)
 	}
 	native, nativeErr := vm.EvaluateFile("main.jsonnet")
-	rendering, err := tw.renderer.Render("main.jsonnet", tw.options)
+	rendering, err := tw.renderer.Render(tw.target, host.Options{Root: ".", NoCache: true})
 
 	if nativeErr != nil && err != nil {
 		return true, sameFailure(nativeErr.Error(), err.Error())
@@ -91,17 +93,21 @@ func TestAgreesWithUpstreamOnItsOwnTestData(t *testing.T) {
 	}
 	data := filepath.Join(strings.TrimSpace(string(module)), "testdata")
 	tw := newTwins(t)
-	testenv.Write(t, ".", map[string]string{"testdata": "-> " + data})
-	tw.options.Mounts = []string{data}
-	tw.options.Jsonnet = host.JsonnetOptions{
-		ExtStr: map[string]string{"stringVar": "2 + 2"},
-		ExtCode: map[string]string{
-			"codeVar": "3 + 3", "errorVar": "error 'xxx'", "staticErrorVar": ")", "UndeclaredX": "x",
-			"selfRecursiveVar":      `[42, std.extVar("selfRecursiveVar")[0] + 1]`,
-			"mutuallyRecursiveVar1": `[42, std.extVar("mutuallyRecursiveVar2")[0] + 1]`,
-			"mutuallyRecursiveVar2": `[42, std.extVar("mutuallyRecursiveVar1")[0] + 1]`,
-		},
+	if err := os.CopyFS("testdata", os.DirFS(data)); err != nil {
+		t.Fatal(err)
 	}
+	tw.extStr, tw.extCode = map[string]string{"stringVar": "2 + 2"}, map[string]string{
+		"codeVar": "3 + 3", "errorVar": "error 'xxx'", "staticErrorVar": ")", "UndeclaredX": "x",
+		"selfRecursiveVar":      `[42, std.extVar("selfRecursiveVar")[0] + 1]`,
+		"mutuallyRecursiveVar1": `[42, std.extVar("mutuallyRecursiveVar2")[0] + 1]`,
+		"mutuallyRecursiveVar2": `[42, std.extVar("mutuallyRecursiveVar1")[0] + 1]`,
+	}
+	config, _ := json.Marshal(map[string]map[string]string{"extStr": tw.extStr, "extCode": tw.extCode})
+	tw.target = "plugins.toml"
+	testenv.Write(t, ".", map[string]string{
+		"plugins.toml": "version = 1\npipelines.p.steps = [{ use = 'jsonnet', configPath = 'config.json' }]",
+		"config.json":  `{"apiVersion": "bulkhead.dev/v1", "kind": "Config", "spec": {"path": "main.jsonnet", "variables": ` + string(config) + "}}",
+	})
 
 	programs, err := filepath.Glob("testdata/*.jsonnet")
 	if err != nil || len(programs) < 600 {

@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 // hints add the way out to upstream's errors, which name flags that we lack.
@@ -19,7 +20,7 @@ func explain(err error) error {
 		"'"+abi.SourceDir+"/", "'",
 		" "+abi.SourceDir+"/", " ",
 		"'"+abi.SourceDir+"'", "'.'",
-	).Replace(engine.WithoutCredentials(engine.Shown(strings.TrimSpace(err.Error()))))
+	).Replace(renderer.WithoutCredentials(guest.WithURLs(strings.TrimSpace(err.Error()))))
 	for _, h := range hints {
 		if strings.Contains(err.Error(), h.symptom) {
 			return errors.New(message + "\nhint: " + h.hint)

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // functions runs a kustomization's own generators, transformers and validators.
-type functions struct{ out *engine.Output }
+type functions struct{ out *guest.Output }
 
 // pluginOf returns what the function annotation of a config names.
 func pluginOf(dir string, config *kyaml.RNode) (string, error) {

@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 )
 
 // pullChart makes a chart appear where `helm pull` would have unpacked it.
@@ -18,14 +18,14 @@ func (o *overlay) pullChart(dir string, chart types.HelmChart) (err error) {
 		remote.Ref = cmp.Or(chart.Version, ">0.0.0-0")
 	}
 	if o.pulled[dir] == "" { // upstream uses the first that it pulled there
-		o.pulled[dir], err = engine.Fetch(remote)
+		o.pulled[dir], err = guest.Fetch(remote)
 	}
 	return err
 }
 
 type helm struct {
 	files *overlay
-	out   *engine.Output
+	out   *guest.Output
 }
 
 // render returns what `helm template` prints.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 	"github.com/bulkhead/bulkhead/plugins/internal/yamltree"
 )
 
@@ -40,12 +40,12 @@ type patchedKustomizer interface {
 
 func main() {
 	log.SetFlags(0) // krusty logs warnings, and the sandbox's time means nothing
-	engine.Main(render)
+	guest.MainRaw(render)
 }
 
-func render(in *engine.Input, out *engine.Output) error {
+func render(in *guest.Input, out *guest.Output) error {
 	var c config
-	if err := in.Config(&c, "path, kustomization and loadRestrictor"); err != nil {
+	if err := in.Config(&c); err != nil {
 		return err
 	}
 	kustomizer, err := newKustomizer(c)
@@ -58,14 +58,14 @@ func render(in *engine.Input, out *engine.Output) error {
 	}
 	hooks, ok := any(kustomizer).(patchedKustomizer)
 	if !ok {
-		return engine.ErrUnpatched
+		return renderer.ErrUnpatched
 	}
 	origins := newOrigins(files, len(in.Items))
 	var secrets []*kyaml.RNode
 	hooks.ParseWith(func(texts []string) ([]*kyaml.Node, error) { return yamltree.Parse(guest.Request, texts) })
 	hooks.OnLoad(origins.note)
 	hooks.OnSecret(func(secret *kyaml.RNode) { secrets = append(secrets, secret) })
-	hooks.FetchWith(engine.ReadFile, fetchRepository)
+	hooks.FetchWith(guest.ReadFile, fetchRepository)
 	hooks.HelmWith(files.pullChart, helm{files, out}.render)
 	hooks.FunctionsWith(functions{out}.run)
 
@@ -93,10 +93,10 @@ func render(in *engine.Input, out *engine.Output) error {
 }
 
 func fetchRepository(url, ref string, submodules bool) (string, error) {
-	return engine.Fetch(abi.Remote{As: abi.RemoteGit, URL: url, Ref: ref, Submodules: submodules})
+	return guest.Fetch(abi.Remote{As: abi.RemoteGit, URL: url, Ref: ref, Submodules: submodules})
 }
 
-func add(out *engine.Output, object *kyaml.RNode) error {
+func add(out *guest.Output, object *kyaml.RNode) error {
 	return out.Add(func(dst []byte) ([]byte, error) { return yamltree.AppendJSON(dst, object) })
 }
 

@@ -9,7 +9,7 @@ import (
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // origins remembers where resources came from. It is kept beside them, since
@@ -67,7 +67,7 @@ func (o *origins) of(r *resource.Resource) string {
 	if !ok {
 		file = o.overlay.path(o.overlay.kustomization)
 	}
-	return engine.Source(file)
+	return guest.SourceName(file)
 }
 
 // annotate tells the host where a finished resource came from.

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 	"github.com/bulkhead/bulkhead/plugins/internal/kinds"
 )
 
@@ -17,14 +17,11 @@ type config struct {
 	Strict *bool `json:"strict"`
 }
 
-func main() { engine.Main(validate) }
+func main() { guest.MainRaw(validate) }
 
-func validate(in *engine.Input, out *engine.Output) error {
+func validate(in *guest.Input, out *guest.Output) error {
 	var c config
-	if err := in.Config(&c, "strict"); err != nil {
-		return err
-	}
-	run, err := check.Start(in, out)
+	run, err := check.Start(in, out, &c)
 	if err != nil {
 		return err
 	}

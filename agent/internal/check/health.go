@@ -45,7 +45,7 @@ func (h *Health) started(ctx context.Context) (time.Time, error) {
 		h.restarts = &restarts
 	}
 	if restarts-*h.restarts >= maxCrashes {
-		return time.Time{}, system.Final{Err: errors.New("the kubelet keeps exiting")}
+		return time.Time{}, system.Final.New("the kubelet keeps exiting")
 	} else if state := property("ActiveState"); state != "active" {
 		return time.Time{}, fmt.Errorf("the kubelet's unit is %s", state)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
@@ -50,7 +51,7 @@ type Preflight struct {
 
 type check struct {
 	name string
-	run  func(*Preflight, context.Context) (problem, fix string)
+	run  func(*Preflight, context.Context) (cause, fix string)
 }
 
 // Sandbox names the one check that comes after an install.
@@ -70,7 +71,7 @@ func CheckNames(skip []string) error {
 	}
 	for _, name := range skip {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("there is no check %q\nhint: the checks are %s", name, strings.Join(slices.Sorted(slices.Values(names)), ", "))
+			return problem.New("there is no check %q", name).Hint("the checks are %s", strings.Join(slices.Sorted(slices.Values(names)), ", "))
 		}
 	}
 	return nil
@@ -89,21 +90,21 @@ func (p *Preflight) Run(ctx context.Context, skip []string) (results []Result) {
 	return results
 }
 
-func (*Preflight) systemd(context.Context) (problem, fix string) {
+func (*Preflight) systemd(context.Context) (cause, fix string) {
 	if !system.Exists("/run/systemd/system") {
 		return "systemd is not running", "use a system that boots with it"
 	}
 	return "", ""
 }
 
-func (p *Preflight) kernel(context.Context) (problem, fix string) {
+func (p *Preflight) kernel(context.Context) (cause, fix string) {
 	if running, err := version.ParseGeneric(p.Facts.Kernel); err != nil || running.LessThan(version.MajorMinor(4, 19)) {
 		return "the kernel is " + p.Facts.Kernel, "boot 4.19 or later"
 	}
 	return "", ""
 }
 
-func (p *Preflight) cgroups(context.Context) (problem, fix string) {
+func (p *Preflight) cgroups(context.Context) (cause, fix string) {
 	have := strings.Fields(system.Read("/sys/fs/cgroup/cgroup.controllers"))
 	for _, mount := range p.Facts.CgroupV1 {
 		have = append(have, strings.Split(path.Base(mount), ",")...)
@@ -116,14 +117,14 @@ func (p *Preflight) cgroups(context.Context) (problem, fix string) {
 	return "", ""
 }
 
-func (p *Preflight) swap(context.Context) (problem, fix string) {
+func (p *Preflight) swap(context.Context) (cause, fix string) {
 	if strings.Contains(system.Read("/proc/swaps"), "\n") && p.Config.Kubelet.Config["failSwapOn"] != false {
 		return "swap is on, and the kubelet would refuse to start", "run `swapoff -a` and take swap out of /etc/fstab, or set failSwapOn to false in Kubelet.Config"
 	}
 	return "", ""
 }
 
-func (p *Preflight) ports(context.Context) (problem, fix string) {
+func (p *Preflight) ports(context.Context) (cause, fix string) {
 	listeners := system.Read("/proc/net/tcp") + "\n" + system.Read("/proc/net/tcp6")
 	for _, port := range []int{10250, 10248} {
 		if !p.Installed && regexp.MustCompile(fmt.Sprintf(`(?m)^\s*\d+: \w+:%04X \S+ 0A `, port)).MatchString(listeners) {
@@ -133,14 +134,14 @@ func (p *Preflight) ports(context.Context) (problem, fix string) {
 	return "", ""
 }
 
-func (p *Preflight) runtime(ctx context.Context) (problem, fix string) {
+func (p *Preflight) runtime(ctx context.Context) (cause, fix string) {
 	if !p.Installed && system.Host.IsActive(ctx, "containerd.service") {
 		return "another containerd is running, on the same data folder", "run `systemctl disable --now docker containerd`"
 	}
 	return "", ""
 }
 
-func (p *Preflight) disk(context.Context) (problem, fix string) {
+func (p *Preflight) disk(context.Context) (cause, fix string) {
 	dir := converge.StateDir
 	for !system.Exists(dir) {
 		dir = path.Dir(dir)
@@ -153,7 +154,7 @@ func (p *Preflight) disk(context.Context) (problem, fix string) {
 	return "", ""
 }
 
-func (p *Preflight) route(context.Context) (problem, fix string) {
+func (p *Preflight) route(context.Context) (cause, fix string) {
 	if _, refused := errors.AsType[*tls.CertificateVerificationError](p.server.unreached); p.server.unreached != nil && !refused {
 		cause := p.server.unreached
 		if failed, ok := errors.AsType[*url.Error](cause); ok {
@@ -179,11 +180,11 @@ func (p *Preflight) route(context.Context) (problem, fix string) {
 }
 
 // unasked is the outcome of a check that needs the server, where that is out of reach.
-func (p *Preflight) unasked() (problem, fix string) {
+func (p *Preflight) unasked() (cause, fix string) {
 	return "the API server could not be asked", "mend route and ca first"
 }
 
-func (p *Preflight) ca(context.Context) (problem, fix string) {
+func (p *Preflight) ca(context.Context) (cause, fix string) {
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](p.server.unreached); ok {
 		return fmt.Sprintf("the API server's certificate is not accepted: %v", refused.Err),
 			"check that Cluster.CaCertBase64 is this cluster's, that Kubelet.ApiServer is a name in its certificate, and this machine's clock"
@@ -195,7 +196,7 @@ func (p *Preflight) ca(context.Context) (problem, fix string) {
 
 // credential asks for what only an authenticated user may read. A certificate that
 // the kubelet already has will do, since a token may have expired long ago.
-func (p *Preflight) credential(ctx context.Context) (problem, fix string) {
+func (p *Preflight) credential(ctx context.Context) (cause, fix string) {
 	if p.server.unreached != nil {
 		return p.unasked()
 	}
@@ -218,7 +219,7 @@ func (p *Preflight) credential(ctx context.Context) (problem, fix string) {
 	return fmt.Sprintf("the API server does not accept the bootstrap token: %v", err), "make a new one, with `kubeadm token create`"
 }
 
-func (p *Preflight) clock(context.Context) (problem, fix string) {
+func (p *Preflight) clock(context.Context) (cause, fix string) {
 	if p.server.unreached != nil {
 		return p.unasked()
 	}
@@ -228,7 +229,7 @@ func (p *Preflight) clock(context.Context) (problem, fix string) {
 	return "", ""
 }
 
-func (p *Preflight) skew(context.Context) (problem, fix string) {
+func (p *Preflight) skew(context.Context) (cause, fix string) {
 	server, err := version.ParseGeneric(p.server.version.GitVersion)
 	if err != nil {
 		return "the API server did not say its version", "mend route, ca and credential first"

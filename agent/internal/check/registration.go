@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // Registration brings changed labels and taints to a Node that exists. The kubelet gives them only
@@ -35,8 +35,8 @@ func (r Registration) Check(ctx context.Context) error {
 	if r.From == nil {
 		return nil
 	}
-	if refusal, ok := errors.AsType[system.Final](r.update(ctx, "?dryRun=All")); ok {
-		return refusal.Err
+	if refusal := r.update(ctx, "?dryRun=All"); errors.Is(refusal, system.Final) {
+		return refusal
 	}
 	return nil
 }
@@ -74,8 +74,8 @@ func (r Registration) patch(ctx context.Context, as *rest.Config, query string, 
 	body, _ := json.Marshal(patch) // it is plain data
 	a, err := send(ctx, as, http.MethodPatch, "/api/v1/nodes/"+r.To.NodeName+query, bytes.NewReader(body), new(corev1.Node))
 	if a.status == http.StatusForbidden || a.status == http.StatusUnprocessableEntity {
-		return system.Final{Err: fmt.Errorf("the Node %s exists, and the server does not let its kubelet make this change to its labels and taints\nhint: run this, and then try again:\n  %s",
-			r.To.NodeName, strings.Join(commands, "\n  "))}
+		return system.Final.Wrap(problem.New("the Node %s exists, and the server does not let its kubelet make this change to its labels and taints", r.To.NodeName).
+			Hint("run this, and then try again:\n  %s", strings.Join(commands, "\n  ")))
 	}
 	return cmp.Or(err, a.err("a change to the Node "+r.To.NodeName))
 }

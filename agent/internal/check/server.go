@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
@@ -90,5 +90,5 @@ func asKubelet(c node.Config, kubeconfig []byte) (*rest.Config, error) {
 	if as := issued(c); as != nil {
 		return as, nil
 	}
-	return nil, errors.New("the kubelet has been issued no certificate\nhint: check that the token is alive, and that its requests are approved: kubectl get csr")
+	return nil, problem.New("the kubelet has been issued no certificate").Hint("check that the token is alive, and that its requests are approved: kubectl get csr")
 }

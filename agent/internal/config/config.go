@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -98,7 +99,7 @@ func WithDefaults(c node.Config, facts node.Facts) (node.Config, error) {
 		c.CNI.Network = nil
 	}
 	if c.NodeName = cmp.Or(c.NodeName, strings.ToLower(facts.Hostname)); !isNodeName(c.NodeName) {
-		return c, fmt.Errorf("the hostname %q cannot be a Node's name\nhint: set NodeName", facts.Hostname)
+		return c, problem.New("the hostname %q cannot be a Node's name", facts.Hostname).Hint("set NodeName")
 	}
 	return c, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // ignored are the fields that client-go writes for an ExecConfig, and that are not settings.
@@ -24,7 +25,7 @@ func (m *mistakes) checkShape(data []byte) error {
 	_, err := decoder.ReadValue()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n"))
-		return fmt.Errorf("line %d: %w\nhint: the config is JSON, with no comments and no comma after a last entry", line, syntax.Err)
+		return problem.New("line %d: %w", line, syntax.Err).Hint("the config is JSON, with no comments and no comma after a last entry")
 	}
 	var members map[string]any
 	if json.Unmarshal(data, &members) != nil {

@@ -35,7 +35,7 @@ type images struct {
 }
 
 func (i *images) line(ctx context.Context, image string) string {
-	if i.listed == nil && !i.unseen(i.place) {
+	if i.listed == nil && !i.assumesEmpty(i.place) {
 		i.listed = map[string]string{}
 		listing, _ := i.place.Ctr(ctx, nil, "images", "list") // if containerd is down, loading says so
 		for line := range strings.Lines(listing) {
@@ -54,7 +54,7 @@ func (i *images) load(ctx context.Context, spec *node.Image, step string) error 
 	if !slices.Contains(i.Journal.Images, image) {
 		i.Journal.Images = append(i.Journal.Images, image)
 	}
-	return i.do(ctx, Change{Action: "load", Thing: "image " + image, Step: step}, func() error {
+	return i.do(ctx, node.Change{Action: "load", Thing: "image " + image, Step: step}, func() error {
 		err := feed(func(w io.Writer) error { return writeLayout(w, image, parts) }, func(layout io.Reader) error {
 			_, err := i.place.Ctr(ctx, layout, "images", "import", "-")
 			return err
@@ -73,7 +73,7 @@ func (i *images) unpinOthers(ctx context.Context) error {
 			continue
 		}
 		if len(i.Goals) > 0 && strings.Contains(i.line(ctx, image), pinLabel) {
-			if err := i.do(ctx, Change{Action: "unpin", Thing: "image " + image}, func() error {
+			if err := i.do(ctx, node.Change{Action: "unpin", Thing: "image " + image}, func() error {
 				_, err := i.place.Ctr(ctx, nil, "images", "label", image, pinLabel+"=")
 				return err
 			}); err != nil {

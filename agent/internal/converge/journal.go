@@ -20,6 +20,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -65,7 +66,7 @@ type Journal struct {
 	Sysctls map[string]string   `json:"sysctls,omitempty"` // the values that they had
 	Units   []UnitRecord        `json:"units,omitempty"`   // in the order in which they were first started
 	Images  []string            `json:"images,omitempty"`  // that we pinned
-	Kept    []string            `json:"kept,omitempty"`    // the modules and packages, which a reset leaves
+	Kept    []Kept              `json:"kept,omitempty"`
 
 	// Stale are the units whose files have changed since they started, and Reload the
 	// places whose systemd has not read them.
@@ -130,11 +131,11 @@ func ReadJournal() (*Journal, error) {
 func parseJournal(data []byte) (*Journal, error) {
 	var stated struct{ Version int }
 	if _ = json.Unmarshal(data, &stated); stated.Version > journalVersion { // the error shows below
-		return nil, fmt.Errorf("version %d is newer than this Bulkhead knows\nhint: upgrade Bulkhead", stated.Version)
+		return nil, problem.New("version %d is newer than this Bulkhead knows", stated.Version).Hint("upgrade Bulkhead")
 	}
 	j := NewJournal()
 	if err := json.Unmarshal(data, j); err != nil || stated.Version != journalVersion {
-		return nil, errors.New("it is damaged, so what was here before cannot be known\nhint: restore it from a backup; or remove its folder, and apply again, after which a reset keeps today's files")
+		return nil, problem.New("it is damaged, so what was here before cannot be known").Hint("restore it from a backup; or remove its folder, and apply again, after which a reset keeps today's files")
 	}
 	return j, nil
 }

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bulkhead/bulkhead/abi/node"
 )
 
 // The fixture is a real node's, after an install and an upgrade.
@@ -32,5 +35,19 @@ func TestAJournalOfVersion1OpensWhole(t *testing.T) {
 		if _, err := parseJournal(changed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a journal that is %s", err, want)
 		}
+	}
+}
+
+func TestAJournalIsNotHeldToTodaysChecks(t *testing.T) {
+	j, err := parseJournal([]byte(`{"version": 1, "kept": ["the package iptables, and those that it needed", "the module overlay, which stays loaded until a reboot"],
+		"current": {"goals": [{"item": {"apiVersion": "node.bulkhead.dev/v1", "kind": "File", "spec": {"path": "/etc/a b"}}}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := node.Decode(j.Current.Goals[0].Item); err == nil || j.Current.Goals[0].Spec.Place() != "/etc/a b" {
+		t.Errorf("got %+v; today's check gives %v", j.Current.Goals[0].Spec, err)
+	}
+	if !slices.Equal(j.Kept, []Kept{{keptPackage, "iptables"}, {keptModule, "overlay"}}) {
+		t.Errorf("got %#v", j.Kept)
 	}
 }

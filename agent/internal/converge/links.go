@@ -3,13 +3,13 @@ package converge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // ownLinks returns the links on disk that a goal made, in this generation or in an earlier one.
@@ -35,7 +35,7 @@ func (r *Run) checkLinks(context.Context) (failures error) {
 }
 
 func (r *Run) checkLinksAbove(p *wantedPath, links []fs.FileInfo) error {
-	if r.Blind || p.place != system.Host && p.place == r.place && !r.holds(p.place, r.Generation) { // its root will be new
+	if r.AssumeEmpty || p.place != system.Host && p.place == r.place && !r.holds(p.place, r.Generation) { // its root will be new
 		return nil
 	}
 	dir := path.Dir(p.name)
@@ -49,7 +49,7 @@ func (r *Run) checkLinksAbove(p *wantedPath, links []fs.FileInfo) error {
 		}
 		info, err := os.Lstat(name)
 		if err == nil && slices.ContainsFunc(links, func(link fs.FileInfo) bool { return os.SameFile(link, info) }) {
-			return fmt.Errorf("%s: %s would be written through the link %s, which a step has made\nhint: apply once with neither the link nor this goal, and then add the goal", p.step, p.name, dir)
+			return problem.New("%s: %s would be written through the link %s, which a step has made", p.step, p.name, dir).Hint("apply once with neither the link nor this goal, and then add the goal")
 		}
 	}
 	return nil

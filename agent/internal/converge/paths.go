@@ -16,12 +16,12 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"github.com/bulkhead/bulkhead/internal/linediff"
-
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/linediff"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
@@ -29,16 +29,16 @@ import (
 
 // onDisk returns a path as the host has it. A machine's links are followed within its root.
 func (r *Run) onDisk(p *wantedPath) (string, error) {
-	if p.place == system.Host || r.unseen(p.place) {
+	if p.place == system.Host || r.assumesEmpty(p.place) {
 		return p.place.Root() + p.name, nil
 	}
 	dir, err := securejoin.SecureJoin(p.place.Root(), path.Dir(p.name))
 	return path.Join(dir, path.Base(p.name)), err
 }
 
-// unseen reports whether a place can only be taken to be bare.
-func (r *Run) unseen(place system.Place) bool {
-	return r.Blind || r.Dry && r.rebuilt && place != system.Host
+// assumesEmpty reports whether the plan must assume an empty file system.
+func (r *Run) assumesEmpty(place system.Place) bool {
+	return r.AssumeEmpty || r.Dry && r.rebuilt && place != system.Host
 }
 
 // observe returns what a path holds. A file's contents go to keep.
@@ -111,7 +111,7 @@ func (r *Run) ensureParents(name string) error {
 func (r *Run) announceChecksums(context.Context) error {
 	for _, goal := range r.Goals {
 		if a, ok := goal.Spec.(*node.Artifact); ok && gather.IsURL(a.Checksum) && r.Unchecked[gather.KeyOf(a, r.Config.Sources)] {
-			r.changes = append(r.changes, Change{Action: "download", Thing: a.Checksum + ", the checksum of " + a.Path, Step: goal.Step})
+			r.changes = append(r.changes, node.Change{Action: "download", Thing: a.Checksum + ", the checksum of " + a.Path, Step: goal.Step})
 		}
 	}
 	return nil
@@ -134,14 +134,14 @@ func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	if err != nil {
 		return err
 	}
-	change := Change{Action: "create", Thing: p.Kind + " " + name, Step: p.step, Root: within("/etc/systemd", p.name) && p.Kind == kindFile}
+	change := node.Change{Action: "create", Thing: p.Kind + " " + name, Step: p.step, Root: within("/etc/systemd", p.name) && p.Kind == kindFile}
 	if p.download != "" {
 		r.touch(p.place, p.name, true)
 		change.Action, change.Thing = "download", p.download+" to "+name
 		return r.do(ctx, change, func() error { return errors.New("it has not been fetched") })
 	}
 	var found Original
-	if !r.unseen(p.place) {
+	if !r.assumesEmpty(p.place) {
 		if found, err = observe(name, store.Measure); err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	case found.Node == p.Node && found.UID == 0, isFolder && p.Kind == kindFolder && (p.data || found.Kind == kindLink):
 		return nil
 	case found.Kind != "" && isFolder != (p.Kind == kindFolder):
-		return fmt.Errorf("%s: %s is a %s, and the goal is a %s\nhint: move it away", p.step, name, found.Kind, p.Kind)
+		return problem.New("%s: %s is a %s, and the goal is a %s", p.step, name, found.Kind, p.Kind).Hint("move it away")
 	case found.Kind != "":
 		change.Action = "update"
 	}
@@ -176,7 +176,7 @@ func holdsSecret(g *Generation, name string) bool {
 	return g != nil && slices.ContainsFunc(g.Goals, func(goal goals.Goal) bool { return goal.Secret && goal.Spec.Place() == name })
 }
 
-// diff shows no file that only root can read and that is not ours, since it may be a secret.
+// diff shows the old contents only of a file that we wrote and that anyone can read. Another may hold a secret.
 func diff(name string, found Original, p *wantedPath, ours, decrypted bool) (shown string) {
 	if found.Kind == p.Kind && found.Mode != p.Mode {
 		shown = fmt.Sprintf("mode %04o to %04o\n", found.Mode.Perm(), p.Mode)
@@ -198,7 +198,7 @@ func diff(name string, found Original, p *wantedPath, ours, decrypted bool) (sho
 		if found.Contents.Size < int64(size.MiB) {
 			old, _ = os.ReadFile(name) // it was just read
 		}
-		if found.Mode&0o004 == 0 || !ours && strings.Contains(string(old), "token") || !utf8.Valid(old) || len(old) == 0 && found.Contents.Size > 0 {
+		if found.Mode&0o004 == 0 || !ours || !utf8.Valid(old) || len(old) == 0 && found.Contents.Size > 0 {
 			old, shown = nil, shown+"it replaces contents that are not shown\n"
 		}
 	}
@@ -297,7 +297,7 @@ func (r *Run) restorePath(ctx context.Context, place system.Place, name string, 
 	if !r.Dry {
 		_ = os.Remove(name + newSuffix) // there is one only after a kill
 	}
-	change, work := Change{Action: "remove", Thing: found.Kind + " " + name}, func() error { return os.Remove(name) }
+	change, work := node.Change{Action: "remove", Thing: found.Kind + " " + name}, func() error { return os.Remove(name) }
 	switch {
 	case original.Data && found.Kind != "":
 		change.Thing = "data " + name
@@ -311,7 +311,7 @@ func (r *Run) restorePath(ctx context.Context, place system.Place, name string, 
 	case found == original || original.Data:
 		work = nil
 	case original.Kind != "":
-		change, work = Change{Action: "restore", Thing: original.Kind + " " + name}, func() error { return put(name, original, nil) }
+		change, work = node.Change{Action: "restore", Thing: original.Kind + " " + name}, func() error { return put(name, original, nil) }
 	case found.Kind == kindFolder: // it goes unreported, once it is empty
 		if r.Dry || os.Remove(name) != nil {
 			return nil

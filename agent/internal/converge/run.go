@@ -7,37 +7,29 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 )
-
-// Change is one thing that a run does, or would do.
-type Change struct {
-	Action string `json:"action"`
-	Thing  string `json:"thing"`
-	Step   string `json:"step,omitempty"` // that asked for it; empty for what is put back
-	Diff   string `json:"diff,omitempty"`
-	Root   bool   `json:"root,omitempty"` // it lets that step run code as root
-}
 
 // Run is one pass over the machine.
 type Run struct {
 	Journal *Journal
 
-	// Dry changes nothing, and Blind does not even look: the machine is taken to be bare.
-	Dry, Blind bool
+	// Dry changes nothing. AssumeEmpty also reads nothing, and plans for a machine with nothing installed.
+	Dry, AssumeEmpty bool
 
 	// Report is told of each change, once it is in the journal and before it is made.
-	Report func(Change)
+	Report func(node.Change)
 
 	*wanted
-	changes   []Change
+	changes   []node.Change
 	rebuilt   bool            // the node's slot is new, or would be
 	restarted map[string]bool // the units that this run has started
 }
 
 // Converge meets a generation's goals, and returns the changes. With nil, it puts
 // back all that was ever changed. A dry run changes its Journal, but not the file.
-func (r *Run) Converge(ctx context.Context, g *Generation) (_ []Change, err error) {
+func (r *Run) Converge(ctx context.Context, g *Generation) (_ []node.Change, err error) {
 	r.changes, r.restarted = nil, map[string]bool{}
 	if r.wanted, err = compile(g, r.chooseSlot(g)); err != nil {
 		return nil, err
@@ -69,7 +61,7 @@ func (r *Run) Converge(ctx context.Context, g *Generation) (_ []Change, err erro
 func (r *Run) Place() system.Place { return r.place }
 
 // do makes a change. The caller has put in the journal what undoing it takes.
-func (r *Run) do(ctx context.Context, change Change, work func() error) error {
+func (r *Run) do(ctx context.Context, change node.Change, work func() error) error {
 	if r.changes = append(r.changes, change); r.Dry {
 		return nil
 	}
@@ -88,7 +80,7 @@ func (r *Run) do(ctx context.Context, change Change, work func() error) error {
 }
 
 // Reset puts everything back, removes the journal, and returns what remains.
-func (r *Run) Reset(ctx context.Context) (changes []Change, remains []string, err error) {
+func (r *Run) Reset(ctx context.Context) (changes []node.Change, remains []string, err error) {
 	if _, err := r.Converge(ctx, nil); err != nil {
 		return r.changes, nil, err
 	}
@@ -100,7 +92,10 @@ func (r *Run) Reset(ctx context.Context) (changes []Change, remains []string, er
 			remains = append(remains, "the folder "+name+", which holds files that we did not make")
 		}
 	}
-	remains = slices.Concat(remains, r.Journal.Kept, networkRemains(ctx))
+	for _, kept := range r.Journal.Kept {
+		remains = append(remains, kept.String())
+	}
+	remains = append(remains, system.NetworkRemains(ctx)...)
 	if r.Dry {
 		return r.changes, remains, nil
 	}

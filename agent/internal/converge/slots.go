@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -71,8 +71,8 @@ func (r *Run) buildSlot(ctx context.Context) error {
 	if r.rebuilt = machine != nil && !r.holds(slot, r.Generation); !r.rebuilt {
 		return nil
 	}
-	if _, ours := r.Journal.Slots[slot]; !ours && !r.Blind && !system.IsEmpty(slot.Root()) {
-		return fmt.Errorf("%s is another tool's machine\nhint: remove it, or set Runtime to \"host\"", slot.Root())
+	if _, ours := r.Journal.Slots[slot]; !ours && !r.AssumeEmpty && !system.IsEmpty(slot.Root()) {
+		return problem.New("%s is another tool's machine", slot.Root()).Hint("remove it, or set Runtime to \"host\"")
 	}
 	if err := r.ensureParents(slot.Root()); err != nil {
 		return err
@@ -80,7 +80,7 @@ func (r *Run) buildSlot(ctx context.Context) error {
 	key := gather.KeyOf(machine.Spec, r.Config.Sources)
 	r.forgetSlot(slot)
 	r.Journal.Slots[slot] = ""
-	err := r.do(ctx, Change{Action: "unpack", Thing: "machine " + string(slot) + " from " + key, Step: machine.Step, Root: true}, func() error {
+	err := r.do(ctx, node.Change{Action: "unpack", Thing: "machine " + string(slot) + " from " + key, Step: machine.Step, Root: true}, func() error {
 		if err := errors.Join(emptySlot(ctx, slot), os.MkdirAll(slot.Root(), 0o755)); err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (r *Run) removeSlots(ctx context.Context) error {
 	for _, slot := range slices.Sorted(maps.Keys(r.Journal.Slots)) {
 		r.Journal.Slots[slot] = ""
 		r.forgetSlot(slot)
-		err := r.do(ctx, Change{Action: "remove", Thing: "machine " + string(slot)}, func() error {
+		err := r.do(ctx, node.Change{Action: "remove", Thing: "machine " + string(slot)}, func() error {
 			if err := emptySlot(ctx, slot); err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (r *Run) stopUnits(ctx context.Context) error {
 		if state == "" || state == "inactive" && u.Name != containerdUnit {
 			continue
 		}
-		err := r.do(ctx, Change{Action: "stop", Thing: unitThing(u.Place, u.Name)}, func() error {
+		err := r.do(ctx, node.Change{Action: "stop", Thing: unitThing(u.Place, u.Name)}, func() error {
 			if u.Name == containerdUnit {
 				if err := stopPods(ctx, u.Place); err != nil {
 					return err
@@ -98,7 +98,7 @@ func endTasks(ctx context.Context, place system.Place, prefix string) error {
 	return system.Await(ctx, 30*time.Second, func() error {
 		left, err := place.Ctr(ctx, nil, "tasks", "list", "--quiet")
 		if err != nil {
-			return system.Final{Err: err}
+			return system.Final.Wrap(err)
 		}
 		for task := range strings.FieldsSeq(left) {
 			if strings.HasPrefix(task, prefix) {
@@ -152,7 +152,7 @@ func (r *Run) giveBackUnits(ctx context.Context) error {
 			continue
 		}
 		if u.WasActive && u.Place == system.Host {
-			if err := r.do(ctx, Change{Action: "start", Thing: unitThing(u.Place, u.Name) + ", as it was"}, func() error {
+			if err := r.do(ctx, node.Change{Action: "start", Thing: unitThing(u.Place, u.Name) + ", as it was"}, func() error {
 				_, err := u.Place.Run(ctx, "systemctl", "start", u.Name)
 				return err
 			}); err != nil {
@@ -173,7 +173,7 @@ func (r *Run) startUnit(ctx context.Context, u *wantedUnit) error {
 		delete(r.Journal.Stale, key)
 		delete(r.Journal.Reload, u.place)
 	}
-	active := !r.unseen(u.place) && (!booted || !r.Dry) && u.place.IsActive(ctx, u.name)
+	active := !r.assumesEmpty(u.place) && (!booted || !r.Dry) && u.place.IsActive(ctx, u.name)
 	if !slices.ContainsFunc(r.Journal.Units, func(known UnitRecord) bool { return known.Place == u.place && known.Name == u.name }) {
 		r.Journal.Units = append(r.Journal.Units, UnitRecord{u.place, u.name, active && !booted})
 	}
@@ -183,7 +183,7 @@ func (r *Run) startUnit(ctx context.Context, u *wantedUnit) error {
 	if active && !r.Journal.Stale[key] {
 		return nil
 	}
-	change := Change{Action: "start", Thing: unitThing(u.place, u.name), Step: u.Step}
+	change := node.Change{Action: "start", Thing: unitThing(u.place, u.name), Step: u.Step}
 	if active {
 		change.Action = "restart"
 	}

@@ -14,8 +14,10 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -57,8 +59,8 @@ func (r *Run) checkVolumes(context.Context) error {
 	if r.place != system.Host && r.Journal.Slots[r.place] != "" && !r.holds(r.place, r.Generation) {
 		written, err := r.findWritten(r.place, r.rootOfSlot(r.place), nil)
 		if names := namesWithData(r.place, written, func(writtenPath) bool { return true }); err != nil || names != "" {
-			return cmp.Or(err, fmt.Errorf("the machine %s is to be replaced, and holds what Pods wrote to hostPath volumes: %s\n"+
-				"hint: after a run that was cut off, `bulkhead node rollback` moves them back; or else move or delete them", r.place, names))
+			return cmp.Or[error](err, problem.New("the machine %s is to be replaced, and holds what Pods wrote to hostPath volumes: %s", r.place, names).
+				Hint("after a run that was cut off, `bulkhead node rollback` moves them back; or else move or delete them"))
 		}
 	}
 	for _, slot := range r.slotsLeft() {
@@ -67,10 +69,10 @@ func (r *Run) checkVolumes(context.Context) error {
 			return err
 		}
 		if names := namesWithData(slot, written, func(w writtenPath) bool { return r.place == system.Host }); names != "" {
-			return fmt.Errorf("the node would leave the machine %s, and with it what Pods wrote to hostPath volumes: %s\nhint: drain the Node, and move them to the same paths on the host, or delete them", slot, names)
+			return problem.New("the node would leave the machine %s, and with it what Pods wrote to hostPath volumes: %s", slot, names).Hint("drain the Node, and move them to the same paths on the host, or delete them")
 		}
 		if names := namesWithData(slot, written, func(w writtenPath) bool { return w.blocked }); names != "" {
-			return fmt.Errorf("what Pods wrote to hostPath volumes cannot move to the machine %s, which has files of its own there, or is a mount: %s\nhint: drain the Node, and move or delete them", r.place, names)
+			return problem.New("what Pods wrote to hostPath volumes cannot move to the machine %s, which has files of its own there, or is a mount: %s", r.place, names).Hint("drain the Node, and move or delete them")
 		}
 	}
 	return nil
@@ -116,7 +118,7 @@ func (r *Run) moveVolumes(ctx context.Context) error {
 			switch {
 			case r.place == system.Host:
 			case holdsData(slot.Root() + w.name):
-				err = r.do(ctx, Change{Action: "move", Thing: fmt.Sprintf("%s from machine %s to %s", w.name, slot, r.place)}, move)
+				err = r.do(ctx, node.Change{Action: "move", Thing: fmt.Sprintf("%s from machine %s to %s", w.name, slot, r.place)}, move)
 			case !r.Dry && !w.blocked: // such as a folder that a volume of type Directory needs
 				err = move()
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -91,7 +92,7 @@ func compile(g *Generation, place system.Place) (*wanted, error) {
 func (w *wanted) claim(thing, step string) bool {
 	earlier, taken := w.steps[thing]
 	if taken {
-		w.conflicts = append(w.conflicts, fmt.Errorf("there are two goals for %s: from %s and from %s\nhint: remove one, or patch the first in place of adding the second", thing, earlier, step))
+		w.conflicts = append(w.conflicts, problem.New("there are two goals for %s: from %s and from %s", thing, earlier, step).Hint("remove one, or patch the first in place of adding the second"))
 	}
 	w.steps[thing] = step
 	return !taken
@@ -202,7 +203,7 @@ func (w *wanted) checkNesting() {
 			if above != nil && above.Kind != kindFolder && above.download == "" {
 				w.conflicts = append(w.conflicts, fmt.Errorf("%s from %s lies under the %s %s from %s", p.name, p.step, above.Kind, dir, above.step))
 			} else if data != nil && data.data && p.place != system.Host {
-				w.conflicts = append(w.conflicts, fmt.Errorf("%s from %s lies under the data folder %s, which is the host's\nhint: set onHost", p.name, p.step, dir))
+				w.conflicts = append(w.conflicts, problem.New("%s from %s lies under the data folder %s, which is the host's", p.name, p.step, dir).Hint("set onHost"))
 			}
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
-	"net/http"
 	"os"
 	"path"
 	"slices"
@@ -18,6 +16,8 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/download"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
@@ -61,7 +61,7 @@ func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, checksums 
 	case limited.N == 0:
 		return nil, errTooLarge
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("it is cut off\nhint: try again")
+		return nil, problem.New("it is cut off").Hint("try again")
 	case err != nil:
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, checksums 
 func verify(got string, wanted []string) error {
 	for _, want := range wanted {
 		if got != want {
-			return fmt.Errorf("it has the digest %s, and its checksum is %s\nhint: the site or a proxy is damaged, or has been tampered with", got, want)
+			return problem.New("it has the digest %s, and its checksum is %s", got, want).Hint("the site or a proxy is damaged, or has been tampered with")
 		}
 	}
 	return nil
@@ -106,29 +106,15 @@ func digestIn(ctx context.Context, checksum, source string) (string, error) {
 
 // get uses plain HTTP only on this machine, or for what has a digest already.
 func get(ctx context.Context, address string, pinned bool) (io.ReadCloser, error) {
-	secure := func(request *http.Request, before []*http.Request) error {
-		host := request.URL.Hostname()
-		if request.URL.Scheme != "https" && !pinned && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			return fmt.Errorf("%s is not reached over HTTPS\nhint: use https://, a local file, or a bundle", host)
-		} else if len(before) == 10 {
-			return errors.New("it redirects without end")
-		}
-		return nil
+	var client download.Client
+	if pinned {
+		client.Permit = download.PermitAll
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err == nil {
-		err = secure(request, nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	response, err := (&http.Client{CheckRedirect: secure}).Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nhint: with no network, use a bundle", errors.Unwrap(err))
-	}
-	if response.StatusCode != http.StatusOK {
-		response.Body.Close()
-		return nil, fmt.Errorf("%s: the server answered %d %s\nhint: check the version, and that it exists for this architecture", address, response.StatusCode, http.StatusText(response.StatusCode))
+	response, err := client.Get(ctx, address)
+	if errors.Is(err, problem.NotFound) {
+		return nil, problem.New("%s: %v", address, err).Hint("check the version, and that it exists for this architecture")
+	} else if err != nil {
+		return nil, problem.Wrap(err).Hint("with no network, use a bundle or a local file")
 	}
 	return response.Body, nil
 }
@@ -153,7 +139,7 @@ func (g *Gatherer) unpack(packed io.Reader) (artifact bundle.Artifact, err error
 		case header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		case header.Typeflag != tar.TypeReg || !fs.ValidPath(file.Name):
-			return nil, fmt.Errorf("its entry %q is not a plain file inside it\nhint: make a link with a Symlink goal", header.Name)
+			return nil, problem.New("its entry %q is not a plain file inside it", header.Name).Hint("make a link with a Symlink goal")
 		case total > int64(maxSize) || len(artifact) == maxFiles:
 			return nil, errTooLarge
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -113,7 +114,7 @@ func checksumsOf(all []goals.Goal, key string) (checksums []string) {
 func (g *Gatherer) fromBundle(key string, goal node.Goal, checksums []string) (bundle.Artifact, error) {
 	artifact, found := g.Bundle.Artifacts[key]
 	if !found && key != PackagesKey {
-		return nil, errors.New("the bundle does not have it, and with a bundle nothing is downloaded\nhint: create the bundle again, from a config with these versions and sources")
+		return nil, problem.New("the bundle does not have it, and with a bundle nothing is downloaded").Hint("create the bundle again, from a config with these versions and sources")
 	}
 	if a, ok := goal.(*node.Artifact); ok && !a.Archive && len(artifact) == 1 {
 		if err := verify(string(artifact[0].Digest), slices.DeleteFunc(checksums, IsURL)); err != nil {
@@ -208,7 +209,7 @@ func (g *Gatherer) inProject(named string) (string, error) {
 	defer root.Close()
 	info, err := root.Stat(named)
 	if err != nil {
-		return "", fmt.Errorf("%w\nhint: a local source is a file in the pipeline's folder", err)
+		return "", problem.Wrap(err).Hint("a local source is a file in the pipeline's folder")
 	}
 	if config, err := os.Stat(g.ConfigFile); err == nil && os.SameFile(config, info) {
 		return "", errors.New("that is the config, which holds the credential")

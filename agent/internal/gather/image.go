@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -20,11 +19,14 @@ import (
 
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/download"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// RegistryOptions use Docker's credentials.
+// RegistryOptions leave it to the library when a registry is reached over plain HTTP: on this machine,
+// and at a private address.
 func RegistryOptions(ctx context.Context) []remote.Option {
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
+	return download.Client{Permit: download.PermitAll}.Registry(ctx)
 }
 
 // open returns the image for the architecture, and the index too if the reference
@@ -37,14 +39,14 @@ func (g *Gatherer) open(ctx context.Context, reference, local string) (image v1.
 	_, byDigest := parsed.(name.Digest)
 	if local != "" {
 		if byDigest {
-			return nil, nil, errors.New("an archive does not keep an image's digest\nhint: name the image by a tag")
+			return nil, nil, problem.New("an archive does not keep an image's digest").Hint("name the image by a tag")
 		}
 		if image, err = tarball.ImageFromPath(local, nil); err != nil { // it may hold several
 			tag := parsed.(name.Tag)
 			image, err = tarball.ImageFromPath(local, &tag)
 		}
 		if err != nil {
-			err = fmt.Errorf("%w\nhint: `docker save` writes an archive that can be read", err)
+			err = problem.Wrap(err).Hint("`docker save` writes an archive that can be read")
 		}
 	} else {
 		var found *remote.Descriptor
@@ -159,7 +161,7 @@ func (g *Gatherer) root(ctx context.Context, reference, local string) (_ bundle.
 
 func (g *Gatherer) debootstrap(ctx context.Context) (io.ReadCloser, error) {
 	if g.Architecture != runtime.GOARCH || os.Geteuid() != 0 {
-		return nil, errors.New("debootstrap needs root, on a machine of the node's architecture\nhint: set OCIImage")
+		return nil, problem.New("debootstrap needs root, on a machine of the node's architecture").Hint("set OCIImage")
 	}
 	dir, err := os.MkdirTemp("/var/tmp", "bulkhead-root-") // /tmp may forbid devices
 	if err != nil {
@@ -176,7 +178,7 @@ func (g *Gatherer) debootstrap(ctx context.Context) (io.ReadCloser, error) {
 		words = append(words, g.Sources.DebianMirror)
 	}
 	if _, err := system.Host.Run(ctx, words...); err != nil {
-		return nil, fmt.Errorf("%w\nhint: install debootstrap, or set OCIImage", err)
+		return nil, problem.Wrap(err).Hint("install debootstrap, or set OCIImage")
 	}
 	// What tells of this machine, or of this hour, is left out.
 	_, err = system.Host.Run(ctx, "tar", "--create", "--file", packed, "--directory", root, "--sort=name", "--numeric-owner", "--mtime=@0", "--xattrs", "--pax-option=delete=atime,delete=ctime",

@@ -10,13 +10,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bulkhead/bulkhead/internal/folder"
-
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
 	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/internal/bridge"
+	"github.com/bulkhead/bulkhead/internal/folder"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // DefaultPipeline is the manifest that is used if none is named.
@@ -33,19 +32,22 @@ type Goal struct {
 	Secret bool `json:"secret,omitempty"`
 }
 
-// UnmarshalJSON reads a goal that a journal holds.
+// UnmarshalJSON reads a goal that a journal holds. That was checked when it was applied, and a later
+// release must still be able to undo it, so it is not checked again.
 func (g *Goal) UnmarshalJSON(data []byte) (err error) {
 	type stored Goal
 	if err := json.Unmarshal(data, (*stored)(g)); err != nil {
 		return err
 	}
-	g.Spec, err = node.Decode(g.Item)
-	return err
+	if g.Spec, err = node.Decode(g.Item); g.Spec == nil {
+		return err
+	}
+	return nil
 }
 
-// Render returns the goals of a target, or of the default pipeline if that is
-// empty, and what of the target's project they took.
-func Render(ctx context.Context, c node.Config, facts node.Facts, target string, options host.Options) (goals []Goal, usage *bridge.Usage, err error) {
+// Render returns the goals of a target, or of the default pipeline if that is empty, and what of the
+// target's project they took. The options have the node's facts. With forBundle, goals may stay encrypted.
+func Render(ctx context.Context, c node.Config, target string, options host.Options, forBundle bool) (goals []Goal, usage *host.Usage, err error) {
 	if target == "" {
 		if options.Root, err = folder.Temp(""); err != nil {
 			return nil, nil, err
@@ -54,31 +56,26 @@ func Render(ctx context.Context, c node.Config, facts node.Facts, target string,
 		if err := os.WriteFile(filepath.Join(options.Root, "plugins.toml"), []byte(DefaultPipeline), 0o600); err != nil {
 			return nil, nil, err
 		}
-		goals, _, err = Render(ctx, c, facts, options.Root, options)
+		goals, _, err = Render(ctx, c, options.Root, options, forBundle)
 		return goals, nil, err
 	}
-
+	options.Input, err = json.Marshal(abi.Object{"apiVersion": node.APIVersion, "kind": node.ConfigKind, "metadata": abi.Object{"name": "config"}, "spec": config.Redacted(c)})
+	if err != nil {
+		return nil, nil, err
+	}
 	project, err := host.Open(target, options)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer project.Close()
-	var given bridge.Node
-	given.Facts, _ = json.Marshal(facts) // it is plain data
-	given.Config, err = json.Marshal(abi.Object{"apiVersion": node.APIVersion, "kind": node.ConfigKind, "metadata": abi.Object{"name": "config"}, "spec": config.Redacted(c)})
-	if err != nil {
-		return nil, nil, err
-	}
-	bridge.ForNode(project, given)
 	rendering, err := project.Render(ctx)
 	if err == nil {
-		usage, err = bridge.Used(project)
-	}
-	if err == nil && !options.PrintOnly {
-		err = checkDecrypted(rendering)
+		usage, err = project.Usage()
 	}
 	if err != nil {
 		return nil, nil, err
+	} else if err := rendering.CheckDecrypted(); err != nil && !forBundle {
+		return nil, nil, problem.Wrap(err).Hint("set decrypt = true in the pipeline")
 	}
 	for _, finding := range rendering.Findings {
 		options.Notify(finding.String())
@@ -91,22 +88,9 @@ func Render(ctx context.Context, c node.Config, facts node.Facts, target string,
 		}
 		spec, err := node.Decode(object.JSON)
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s: %s %s: %w", object.Source, object.Kind, object.Name, err))
+			failures = errors.Join(failures, fmt.Errorf("%s: %s %s: %w", object.Source, object.Kind, object.Name, problem.Parse(err.Error())))
 		}
 		goals = append(goals, Goal{object.Source, object.JSON, spec, rendering.Mask(string(object.JSON)) != string(object.JSON)})
 	}
 	return goals, usage, failures
-}
-
-func checkDecrypted(rendering *host.Rendering) error {
-	err := rendering.CheckDecrypted()
-	for _, object := range rendering.Objects {
-		if object.IsEncrypted() {
-			err = fmt.Errorf("%s: %s %s is still encrypted with SOPS", object.Source, object.Kind, object.Name)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%w\nhint: set decrypt = true in the pipeline", err)
-	}
-	return nil
 }

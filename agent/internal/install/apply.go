@@ -16,10 +16,11 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // Apply makes the node what the config says, or leaves it as it was.
-func (j *Job) Apply(ctx context.Context, c node.Config) (r Result, err error) {
+func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err error) {
 	if j.Facts != nil {
 		return r, errors.New("saved facts are for a plan; an apply is about this machine")
 	}
@@ -35,7 +36,8 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r Result, err error) {
 		return r, err
 	}
 	if !slices.ContainsFunc(j.goals, isKubelet) {
-		return r, errors.New("no step asks for " + converge.KubeletUnit + ", so this would take the node apart\nhint: start from `bulkhead node pipeline`; to remove a node, use `bulkhead node reset`")
+		return r, problem.New("no step asks for %s, so this would take the node apart", converge.KubeletUnit).
+			Hint("start from `bulkhead node pipeline`; to remove a node, use `bulkhead node reset`")
 	}
 
 	g, err := j.generation(ctx, journal.Current, "") // reads only
@@ -47,7 +49,7 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r Result, err error) {
 		return r, err
 	}
 	if len(changes) == 0 && !journal.Unfinished && journal.Current != nil {
-		return Result{MachineName: c.MachineName, Generation: journal.Current.Number}, nil
+		return node.Result{MachineName: c.MachineName, Generation: journal.Current.Number}, nil
 	}
 	if err := failures(j.preflight(ctx, g)); err != nil {
 		return r, err
@@ -97,13 +99,13 @@ func failures(results []check.Result) error {
 	if lines == nil {
 		return nil
 	}
-	return fmt.Errorf("this machine is not ready, so nothing was changed\n  %s\nhint: to go on regardless, pass --skip %s", strings.Join(lines, "\n  "), strings.Join(names, ","))
+	return problem.New("this machine is not ready, so nothing was changed\n  %s", strings.Join(lines, "\n  ")).Hint("to go on regardless, pass --skip %s", strings.Join(names, ","))
 }
 
 func (j *Job) run(journal *converge.Journal) *converge.Run {
 	run := &converge.Run{Journal: journal, Report: j.Report}
 	if run.Report == nil {
-		run.Report = func(converge.Change) {}
+		run.Report = func(node.Change) {}
 	}
 	return run
 }
@@ -112,13 +114,13 @@ func (j *Job) run(journal *converge.Journal) *converge.Run {
 const defaultTimeout = 3 * time.Minute
 
 // switchTo goes to a generation, and if that does not work, back to the one that did.
-func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *converge.Generation) (Result, error) {
+func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *converge.Generation) (node.Result, error) {
 	registration, err := registrationOf(journal.Current, g)
 	if err == nil {
 		err = registration.Check(ctx)
 	}
 	if err != nil {
-		return Result{}, withOutcome(err, "nothing was changed")
+		return node.Result{}, withOutcome(err, "nothing was changed")
 	}
 	result, failure := j.meet(ctx, journal, g, cmp.Or(j.Timeout, defaultTimeout))
 	if failure == nil {
@@ -128,7 +130,7 @@ func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *conver
 	case failure == nil:
 		return result, journal.Commit(g)
 	case ctx.Err() != nil:
-		return result, fmt.Errorf("%w, and the node is half changed\nhint: run `bulkhead node apply` again, or `node rollback`, or `node reset`", context.Cause(ctx))
+		return result, problem.New("%w, and the node is half changed", context.Cause(ctx)).Hint("run `bulkhead node apply` again, or `node rollback`, or `node reset`")
 	case current == nil:
 		j.notify("that did not work, so it is being undone")
 		if _, _, err := j.run(journal).Reset(ctx); err != nil {
@@ -147,11 +149,7 @@ func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *conver
 }
 
 func withOutcome(failure error, outcome string) error {
-	cause, hint, _ := strings.Cut(failure.Error(), "\nhint: ")
-	if hint != "" {
-		hint = "\nhint: " + hint
-	}
-	return errors.New(cause + "\n" + outcome + hint)
+	return problem.Reword(failure.Error()+"\n"+outcome, failure)
 }
 
 func healthOf(g *converge.Generation, place system.Place) (*check.Health, error) {
@@ -171,9 +169,9 @@ func registrationOf(current, g *converge.Generation) (check.Registration, error)
 }
 
 // meet converges a generation, and waits to see it work.
-func (j *Job) meet(ctx context.Context, journal *converge.Journal, g *converge.Generation, timeout time.Duration) (r Result, err error) {
+func (j *Job) meet(ctx context.Context, journal *converge.Journal, g *converge.Generation, timeout time.Duration) (r node.Result, err error) {
 	run := j.run(journal)
-	r = Result{MachineName: g.Config.MachineName, Generation: g.Number}
+	r = node.Result{MachineName: g.Config.MachineName, Generation: g.Number}
 	if r.Changes, err = run.Converge(ctx, g); err != nil {
 		return r, err
 	}
@@ -197,35 +195,35 @@ func (j *Job) meet(ctx context.Context, journal *converge.Journal, g *converge.G
 	return r, err
 }
 
-var errNotInstalled = errors.New("no node is installed here\nhint: `bulkhead node apply` installs one")
+var errNotInstalled = problem.New("no node is installed here").Hint("`bulkhead node apply` installs one")
 
 // Rollback returns to the previous generation; or, after a run that was cut off, to the current one.
-func (j *Job) Rollback(ctx context.Context) (Result, error) {
+func (j *Job) Rollback(ctx context.Context) (node.Result, error) {
 	journal, unlock, err := lock()
 	if err != nil {
-		return Result{}, err
+		return node.Result{}, err
 	}
 	defer unlock()
 	switch err := check.CheckNames(j.Skip); {
 	case err != nil:
-		return Result{}, err
+		return node.Result{}, err
 	case journal.Current == nil && journal.Unfinished:
-		return Result{}, errors.New("the first install did not finish, so there is nothing to return to\nhint: run `bulkhead node apply` again, or `node reset`")
+		return node.Result{}, problem.New("the first install did not finish, so there is nothing to return to").Hint("run `bulkhead node apply` again, or `node reset`")
 	case journal.Current == nil:
-		return Result{}, errNotInstalled
+		return node.Result{}, errNotInstalled
 	case journal.Unfinished:
 		return j.switchTo(ctx, journal, journal.Current)
 	case journal.Previous == nil:
-		return Result{}, fmt.Errorf("generation %d is the first, so there is nothing to return to\nhint: `bulkhead node reset` removes the node", journal.Current.Number)
+		return node.Result{}, problem.New("generation %d is the first, so there is nothing to return to", journal.Current.Number).Hint("`bulkhead node reset` removes the node")
 	}
 	if _, err := preview(ctx, journal.Previous); err != nil {
-		return Result{}, err
+		return node.Result{}, err
 	}
 	return j.switchTo(ctx, journal, journal.Previous)
 }
 
 // Reset puts back all that was changed.
-func (j *Job) Reset(ctx context.Context, dry bool) (r Result, err error) {
+func (j *Job) Reset(ctx context.Context, dry bool) (r node.Result, err error) {
 	journal, unlock, err := lock()
 	if err != nil {
 		return r, err

@@ -2,14 +2,15 @@ package install
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/agent/internal/pack"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -27,14 +28,14 @@ func (j *Job) Pack(ctx context.Context, c node.Config, into store.Store) (m bund
 	if g.Contents, err = j.gatherer(into).Gather(ctx, j.goals); err != nil {
 		return m, err
 	}
-	if _, err := (&converge.Run{Journal: converge.NewJournal(), Dry: true, Blind: true}).Converge(ctx, g); err != nil {
+	if _, err := (&converge.Run{Journal: converge.NewJournal(), Dry: true, AssumeEmpty: true}).Converge(ctx, g); err != nil {
 		return m, err
 	}
 	m = bundle.Manifest{Kind: bundle.ForNode, Architecture: j.facts.Architecture, Pipeline: j.Pipeline, Artifacts: g.Artifacts}
 	if j.usage == nil {
 		return m, nil
 	}
-	if err := m.AddProject(j.usage, into); err != nil {
+	if err := pack.AddProject(&m, j.usage, into); err != nil {
 		return m, err
 	}
 	config, err := os.Stat(j.ConfigFile)
@@ -42,7 +43,7 @@ func (j *Job) Pack(ctx context.Context, c node.Config, into store.Store) (m bund
 		info, _ := os.Stat(filepath.Join(j.usage.Root, file.Name)) // it was just read
 		return err == nil && os.SameFile(config, info)
 	}); i >= 0 && (c.Kubelet.Auth != node.Auth{}) {
-		return m, fmt.Errorf("a step reads %s, which holds the credential\nhint: keep the config outside the pipeline's project", m.Project[i].Name)
+		return m, problem.New("a step reads %s, which holds the credential", m.Project[i].Name).Hint("keep the config outside the pipeline's project")
 	}
 	return m, nil
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,12 +16,12 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/check"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
-	"github.com/bulkhead/bulkhead/agent/internal/facts"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
+	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/host"
-	"github.com/bulkhead/bulkhead/internal/bridge"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
@@ -36,23 +35,14 @@ type Job struct {
 	Skip             []string
 	Timeout          time.Duration
 	Notify           func(string)
-	Report           func(converge.Change)
+	Report           func(node.Change)
 
 	config     node.Config // with its defaults, and its credential
 	facts      node.Facts
 	kubeconfig []byte
 	goals      []goals.Goal
-	usage      *bridge.Usage
+	usage      *host.Usage
 	packing    bool // so that the goals only say what to gather
-}
-
-// Result is what a command did, or found.
-type Result struct {
-	MachineName string            `json:"machineName,omitempty"`
-	Generation  int               `json:"generation,omitempty"`
-	Changes     []converge.Change `json:"changes"`
-	Health      string            `json:"health,omitempty"`
-	Remains     []string          `json:"remains,omitempty"`
 }
 
 func (j *Job) notify(text string) {
@@ -64,7 +54,7 @@ func (j *Job) notify(text string) {
 // NeedsLinux refuses a command that is about this machine, on any other system.
 func NeedsLinux() error {
 	if runtime.GOOS != "linux" {
-		return errors.New("a node is a Linux machine, and this command runs on it\nhint: here, `node plan --facts` and the bundle commands work")
+		return problem.New("a node is a Linux machine, and this command runs on it").Hint("here, `node plan --facts` and the bundle commands work")
 	}
 	return nil
 }
@@ -73,7 +63,7 @@ func needsRoot() error {
 	if err := NeedsLinux(); err != nil || os.Geteuid() == 0 {
 		return err
 	}
-	return errors.New("this needs root\nhint: run it with sudo; `node plan --facts` needs no privilege")
+	return problem.New("this needs root").Hint("run it with sudo; `node plan --facts` needs no privilege")
 }
 
 // lock returns the journal, which no other run changes until unlock.
@@ -85,7 +75,7 @@ func lock() (j *converge.Journal, unlock func(), err error) {
 	if locked, err := held.TryLock(); err != nil {
 		return nil, nil, err
 	} else if !locked {
-		return nil, nil, errors.New("another `bulkhead node` command is changing this machine\nhint: wait for it to end")
+		return nil, nil, problem.New("another `bulkhead node` command is changing this machine").Hint("wait for it to end")
 	}
 	unlock = func() { _ = held.Unlock() } // so does ending
 	if j, err = converge.ReadJournal(); err != nil {
@@ -102,7 +92,7 @@ func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
 	if j.Facts != nil {
 		j.facts = *j.Facts
 	} else if err = NeedsLinux(); err == nil {
-		j.facts, err = facts.Gather()
+		j.facts, err = system.Facts()
 	}
 	if err == nil {
 		j.config, err = config.WithDefaults(c, j.facts)
@@ -115,13 +105,13 @@ func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
 
 // render runs the bundle's pipeline, or the target's, or the default one.
 func (j *Job) render(ctx context.Context) (err error) {
-	target, options := j.Target, host.Options{Root: j.Root, Pipeline: j.Pipeline, PrintOnly: j.packing, Notify: j.notify}
+	target, options := j.Target, host.Options{Root: j.Root, Pipeline: j.Pipeline, Node: &j.facts, Notify: j.notify}
 	if b := j.Bundle; b != nil {
 		switch {
 		case b.Kind != bundle.ForNode:
-			return errors.New("the bundle has an application, not a node\nhint: use `bulkhead apply --bundle`")
+			return problem.New("the bundle has an application, not a node").Hint("use `bulkhead apply --bundle`")
 		case b.Architecture != j.facts.Architecture:
-			return fmt.Errorf("the bundle is for %s, and this machine is %s\nhint: create it with --arch %[2]s", b.Architecture, j.facts.Architecture)
+			return problem.New("the bundle is for %s, and this machine is %s", b.Architecture, j.facts.Architecture).Hint("create it with --arch %s", j.facts.Architecture)
 		case target != "" || j.Pipeline != "":
 			return errors.New("a bundle has its own pipeline, so no other can be named")
 		case b.Target != "":
@@ -132,7 +122,7 @@ func (j *Job) render(ctx context.Context) (err error) {
 			target, options.Pipeline = filepath.Join(options.Root, b.Target), b.Pipeline
 		}
 	}
-	j.goals, j.usage, err = goals.Render(ctx, j.config, j.facts, target, options)
+	j.goals, j.usage, err = goals.Render(ctx, j.config, target, options, j.packing)
 	return err
 }
 
@@ -167,7 +157,7 @@ func (j *Job) generation(ctx context.Context, current *converge.Generation, into
 
 // preview returns what converging would change. It reads the journal afresh, since
 // a dry run writes in it.
-func preview(ctx context.Context, g *converge.Generation) ([]converge.Change, error) {
+func preview(ctx context.Context, g *converge.Generation) ([]node.Change, error) {
 	journal, err := converge.ReadJournal()
 	if err != nil {
 		return nil, err
@@ -176,7 +166,7 @@ func preview(ctx context.Context, g *converge.Generation) ([]converge.Change, er
 }
 
 // Plan returns what Apply would change.
-func (j *Job) Plan(ctx context.Context, c node.Config) (r Result, err error) {
+func (j *Job) Plan(ctx context.Context, c node.Config) (r node.Result, err error) {
 	journal := converge.NewJournal()
 	if j.Facts == nil {
 		if err = needsRoot(); err == nil {
@@ -197,7 +187,7 @@ func (j *Job) Plan(ctx context.Context, c node.Config) (r Result, err error) {
 		return r, err
 	}
 	r.MachineName = c.MachineName
-	r.Changes, err = (&converge.Run{Journal: journal, Dry: true, Blind: j.Facts != nil}).Converge(ctx, g)
+	r.Changes, err = (&converge.Run{Journal: journal, Dry: true, AssumeEmpty: j.Facts != nil}).Converge(ctx, g)
 	return r, err
 }
 

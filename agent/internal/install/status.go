@@ -2,10 +2,10 @@ package install
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // Status is what is installed, and how it is.
@@ -19,9 +19,9 @@ type Status struct {
 	Slot        string `json:"slot,omitempty"`
 	Version     string `json:"version"`
 
-	Healthy bool              `json:"healthy"`
-	Health  string            `json:"health"`
-	Drift   []converge.Change `json:"drift"`
+	Healthy bool          `json:"healthy"`
+	Health  string        `json:"health"`
+	Drift   []node.Change `json:"drift"`
 }
 
 // ReadStatus changes nothing.
@@ -35,7 +35,7 @@ func ReadStatus(ctx context.Context) (s Status, err error) {
 	}
 	g := journal.Current
 	if g == nil && journal.Unfinished {
-		return s, errors.New("the first install has not finished\nhint: if it is not running, run `bulkhead node apply` again, or `node reset`")
+		return s, problem.New("the first install has not finished").Hint("if it is not running, run `bulkhead node apply` again, or `node reset`")
 	} else if g == nil {
 		return s, errNotInstalled
 	}
@@ -55,7 +55,7 @@ func ReadStatus(ctx context.Context) (s Status, err error) {
 		s.Health, err = health.Check(ctx)
 	}
 	if s.Healthy = err == nil; err != nil {
-		s.Health = err.Error()
+		s.Health = problem.Format(err)
 	}
 	s.Drift, err = preview(ctx, g)
 	return s, err

@@ -2,7 +2,6 @@ package system
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // MountsUnder returns the mount points beneath a folder, parents first. The mount
@@ -50,7 +51,7 @@ func Empty(dir string) error {
 	if points, err = MountsUnder(dir); err != nil {
 		return err
 	} else if len(points) > 0 {
-		return fmt.Errorf("cannot unmount %s (%v), so nothing under %s is deleted\nhint: end what uses it (`fuser -vm` shows that), and run this again", points[len(points)-1], failure, dir)
+		return problem.New("cannot unmount %s (%v), so nothing under %s is deleted", points[len(points)-1], failure, dir).Hint("end what uses it (`fuser -vm` shows that), and run this again")
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -3,6 +3,7 @@ package system
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,10 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // Place is where a program runs: the host if it is empty, or else that machine.
@@ -71,21 +76,36 @@ func (p Place) Ctr(ctx context.Context, stdin io.Reader, words ...string) (strin
 }
 
 // Await calls try until it succeeds, and after the time is up returns its last error.
-func Await(ctx context.Context, limit time.Duration, try func() error) error {
-	for end := time.Now().Add(limit); ; {
-		err := try()
-		if _, final := errors.AsType[Final](err); err == nil || final || time.Now().After(end) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(250 * time.Millisecond):
-		}
+func Await(ctx context.Context, limit time.Duration, try func() error) (err error) {
+	if wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, limit, true, func(context.Context) (bool, error) {
+		err = try()
+		return err == nil || errors.Is(err, Final), nil
+	}) != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
+	return err
 }
 
-// Final is an error that waiting will not mend.
-type Final struct{ Err error }
+// Final is the kind of error that waiting will not mend.
+const Final problem.Kind = "waiting will not help"
 
-func (f Final) Error() string { return f.Err.Error() }
+// HasPackage reports whether a package is installed and configured.
+func HasPackage(ctx context.Context, name string) bool {
+	state, _ := Host.Run(ctx, "dpkg-query", "--show", "--showformat=${db:Status-Status}", name) // it fails for one that it never knew
+	return state == "installed"
+}
+
+// InstallPackage installs a package from the host's mirrors.
+func InstallPackage(ctx context.Context, name string) error {
+	_, err := Host.Run(ctx, "apt-get", "update")
+	if err == nil {
+		_, err = Host.Run(ctx, "apt-get", "install", "--yes", "--no-install-recommends", name)
+	}
+	return err
+}
+
+// InstallPackageFiles installs .deb files.
+func InstallPackageFiles(ctx context.Context, files []string) error {
+	_, err := Host.Run(ctx, append([]string{"dpkg", "--install"}, files...)...)
+	return err
+}

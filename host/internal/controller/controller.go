@@ -1,5 +1,5 @@
-// Package controller keeps Konfigurations applied. It renders through package workspace
-// and applies through package apply, as the commands do.
+// Package controller keeps Konfigurations applied. It renders through package render
+// and applies through package cluster, as the commands do.
 package controller
 
 import (
@@ -27,11 +27,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	watched "sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/bulkhead/bulkhead/host/internal/address"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
-	"github.com/bulkhead/bulkhead/host/internal/pipeline"
-	"github.com/bulkhead/bulkhead/host/internal/sandbox"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/address"
+	"github.com/bulkhead/bulkhead/host/internal/render/sandbox"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/version"
 )
@@ -102,7 +102,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 		return err
 	}
 	if _, err := own.Discover().Find(ctx, konfiguration.Kind); errors.Is(err, kube.ErrNoKind) {
-		return errors.New("the cluster has no Konfigurations\nhint: install them: bulkhead controller manifests --crd-only | kubectl apply --server-side -f -")
+		return problem.New("the cluster has no Konfigurations").Hint("install them: bulkhead controller manifests --crd-only | kubectl apply --server-side -f -")
 	} else if err != nil {
 		return err
 	}
@@ -111,10 +111,8 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 		return err
 	}
 
-	var engine pipeline.Share
-	disk := engine.Hold(func(text string) { log.Info(text) })
-	defer engine.Release()
-	r := &reconciler{Options: options, disk: disk, config: config, own: own, cached: m.GetClient(), events: m.GetEventRecorder(name)}
+	r := &reconciler{Options: options, artifacts: newArtifacts(), config: config, own: own, cached: m.GetClient(), events: m.GetEventRecorder(name)}
+	defer r.runtime.Close()
 	c, err := controller.New("konfiguration", m, controller.Options{
 		Reconciler: r, MaxConcurrentReconciles: options.Concurrent,
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 10*time.Second),

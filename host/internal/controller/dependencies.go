@@ -8,8 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 var konfigurations = kube.Resource{
@@ -21,11 +22,11 @@ const maxDependencies = 1000
 
 // graph reads dependencies from the server, since they may be another shard's.
 type graph struct {
-	*round
+	*reconciliation
 	read map[key]*konfiguration.Konfiguration // with no UID where there is none
 }
 
-func (r *round) checkDependencies(ctx context.Context) error {
+func (r *reconciliation) checkDependencies(ctx context.Context) error {
 	g := graph{r, map[key]*konfiguration.Konfiguration{}}
 	err := g.visit(ctx, &r.k, []key{r.key})
 	for _, ref := range r.k.Spec.DependsOn {
@@ -66,7 +67,7 @@ func (g graph) visit(ctx context.Context, k *konfiguration.Konfiguration, trail 
 			for _, step := range append(trail[start:], name) {
 				names = append(names, step.String())
 			}
-			return fmt.Errorf("dependsOn has a cycle: %s\nhint: remove one of these", strings.Join(names, " → "))
+			return problem.New("dependsOn has a cycle: %s", strings.Join(names, " → ")).Hint("remove one of these")
 		} else if g.read[name] != nil {
 			continue
 		} else if len(g.read) == maxDependencies {

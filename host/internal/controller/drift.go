@@ -2,21 +2,21 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
-	"github.com/bulkhead/bulkhead/host/internal/inventory"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
-	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // An object that drifts again soon after each of freeRepairs repairs is being fought over.
 const (
-	freeRepairs = 4
-	firstTruce  = time.Second
-	maxTruce    = 5 * time.Minute
-	fightEnds   = 30 * time.Second // of quiet, after the truce
+	freeRepairs      = 4
+	firstRepairDelay = time.Second
+	maxRepairDelay   = 5 * time.Minute
+	fightEnds        = 30 * time.Second // of quiet, after the repairDelay
 )
 
 // fight is the recent repairs of one object.
@@ -27,14 +27,14 @@ type fight struct {
 
 // mustRepair reports whether the watches show drift that is not being left alone. It asks
 // the server nothing. A watch that lags behind our own write costs a run with no write.
-func (r *round) mustRepair(now time.Time) bool {
+func (r *reconciliation) mustRepair(now time.Time) bool {
 	a := r.applied
 	a.repairAt = time.Time{}
 	for ref, entry := range a.members {
-		glance, known := r.watches.glance(followed{Ref: ref, cluster: a.tenant.cluster, member: true})
-		exists := glance.ResourceVersion != ""
+		fingerprint, known := r.watches.fingerprint(followed{Ref: ref, cluster: a.tenant.cluster, member: true})
+		exists := fingerprint.ResourceVersion != ""
 		switch f := a.fights[ref]; {
-		case !known, exists && (entry.State == inventory.Ignored || glance.Untouched(entry)):
+		case !known, exists && (entry.State == inventory.Ignored || fingerprint.Untouched(entry)):
 		case !exists && entry.Job.Result != "" && now.Unix() >= entry.Job.Expires: // its TTL has removed it
 		case f == nil || !now.Before(f.until):
 			return true
@@ -46,7 +46,7 @@ func (r *round) mustRepair(now time.Time) bool {
 }
 
 // repair applies the last rendering again.
-func (r *round) repair(ctx context.Context) {
+func (r *reconciliation) repair(ctx context.Context) {
 	a := r.applied
 	written, err := r.apply(ctx, a)
 	if err != nil {
@@ -54,9 +54,9 @@ func (r *round) repair(ctx context.Context) {
 		r.fail(ctx, err)
 		return
 	}
-	repaired, now := map[resource.ID]bool{}, time.Now()
+	repaired, now := map[object.ID]bool{}, time.Now()
 	for _, c := range written {
-		if repaired[c.ID] = c.Action != apply.Remove; repaired[c.ID] {
+		if repaired[c.ID] = c.Action != cluster.Remove; repaired[c.ID] {
 			repairsMetric.Inc()
 		}
 	}
@@ -66,7 +66,7 @@ func (r *round) repair(ctx context.Context) {
 		}
 	}
 	for ref := range a.members {
-		if id := (resource.ID{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}); repaired[id] {
+		if id := (object.ID{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}); repaired[id] {
 			r.countRepair(ref, id, now)
 		}
 	}
@@ -75,7 +75,7 @@ func (r *round) repair(ctx context.Context) {
 	}
 }
 
-func (r *round) countRepair(ref kube.Ref, id resource.ID, now time.Time) {
+func (r *reconciliation) countRepair(ref kube.Ref, id object.ID, now time.Time) {
 	f := r.applied.fights[ref]
 	if f == nil {
 		f = new(fight)
@@ -83,8 +83,9 @@ func (r *round) countRepair(ref kube.Ref, id resource.ID, now time.Time) {
 	}
 	f.repairs++
 	if f.until = now; f.repairs > freeRepairs {
-		truce := min(firstTruce<<min(f.repairs-freeRepairs-1, 10), maxTruce)
-		f.until = now.Add(truce)
-		r.event(true, "Fight", fmt.Sprintf("something else keeps changing %s, so it is left alone for %s\nhint: its managedFields say who; leave that field out of the source", id, truce))
+		repairDelay := min(firstRepairDelay<<min(f.repairs-freeRepairs-1, 10), maxRepairDelay)
+		f.until = now.Add(repairDelay)
+		r.event(true, "Fight", describe(problem.New("something else keeps changing %s, so it is left alone for %s", id, repairDelay).
+			Hint("its managedFields say who; leave that field out of the source")))
 	}
 }

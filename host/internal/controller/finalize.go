@@ -4,27 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/bulkhead/bulkhead/host/internal/inventory"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 const finalizer = "finalizers.jsonnet.io"
 
 // setFinalizer patches, since an update would write back what the types default.
-func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
+func (r *reconciliation) setFinalizer(ctx context.Context, wanted bool) error {
 	change, before := controllerutil.RemoveFinalizer, r.object.DeepCopy()
 	if wanted {
 		change = controllerutil.AddFinalizer
@@ -36,17 +33,18 @@ func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
 }
 
 // finalize deletes the set's objects or lets them go, and then lets the Konfiguration go.
-func (r *round) finalize(ctx context.Context) {
+func (r *reconciliation) finalize(ctx context.Context) {
 	if r.applied != nil {
 		r.lastTenant = r.applied.tenant
 	}
 	r.asked, r.awaited, r.applied = r.request(), nil, nil
 	report, err := r.dismantle(ctx)
-	if r.isLockedOut(report, err) {
-		note := fmt.Sprintf("the objects that remain are left, since it can no longer act: %v\nhint: `bulkhead delete --applyset %s -n %s` removes them", err, r.key.Name, r.key.Namespace)
+	if isLockedOut(report, err) {
+		note := describe(problem.New("the objects that remain are left, since it can no longer act: %w", err).
+			Hint("`bulkhead delete --applyset %s -n %s` removes them", r.key.Name, r.key.Namespace))
 		log.FromContext(ctx).Info("abandoned", "message", note)
 		r.event(true, "Abandoned", note)
-	} else if err != nil && !errors.Is(err, apply.ErrNoSet) {
+	} else if err != nil && !errors.Is(err, problem.NotFound) {
 		r.fail(ctx, because(pruneFailed, err))
 		r.due = time.Now().Add(min(r.times.Retry, 2*soon))
 		return
@@ -57,27 +55,14 @@ func (r *round) finalize(ctx context.Context) {
 	}
 }
 
-// isLockedOut reports whether the identity or its rights are gone. The
-// engine's errors are masked text by now. A refusal by a webhook, or of the controller
-// itself, is none of these. While any delete may yet succeed, the Konfiguration stays.
-func (r *round) isLockedOut(report *apply.Report, err error) bool {
-	if err == nil {
-		return false
-	}
-	if failures := failuresOf(report); slices.ContainsFunc(failures, isDenied) && slices.ContainsFunc(failures, func(c apply.Change) bool { return !c.Denied }) {
-		return false
-	}
-	said := func(words string) bool { return strings.Contains(err.Error(), words) }
-	const denied = " is forbidden: User "
-	if r.k.Spec.KubeConfig != nil && (said(denied) || said("does not accept the credentials")) {
-		return true
-	}
-	account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount)
-	return errors.Is(err, errGone) || said(denied+strconv.Quote(r.userOf(account)))
+// isLockedOut reports whether the Konfiguration's identity or its rights are gone. A refusal by a webhook, or
+// of the controller itself, is neither. While any delete may yet succeed, the Konfiguration stays.
+func isLockedOut(report *cluster.Report, err error) bool {
+	return errors.Is(err, problem.LockedOut) && !slices.ContainsFunc(failuresOf(report), func(c cluster.Change) bool { return !errors.Is(c.Err, problem.LockedOut) })
 }
 
-func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
-	options := apply.DeleteOptions{Timeout: max(r.times.Timeout, leaseLapse), Wait: r.k.Annotations[konfiguration.DeletionPolicy] == "Foreground"}
+func (r *reconciliation) dismantle(ctx context.Context) (_ *cluster.Report, err error) {
+	options := cluster.DeleteOptions{Timeout: max(r.times.Timeout, leaseLapse), Wait: r.k.Annotations[konfiguration.DeletionPolicy] == "Foreground"}
 	if options.Orphan, err = r.k.Orphans(); err != nil {
 		return nil, err
 	}
@@ -92,7 +77,7 @@ func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
 	if err != nil {
 		return nil, err
 	}
-	parent, err := inventory.Load(ctx, cmp.Or(t.keeper, t.client), r.set())
+	parent, err := inventory.Load(ctx, cmp.Or(t.parentClient, t.client), r.set())
 	if err != nil {
 		return nil, err
 	} else if !r.hasApplied(parent) {
@@ -106,22 +91,22 @@ func (r *round) dismantle(ctx context.Context) (_ *apply.Report, err error) {
 	for _, entry := range cmp.Or(r.status.Snapshot, &konfiguration.Snapshot{}).Entries {
 		options.Namespaces = append(options.Namespaces, entry.Namespace)
 	}
-	options.Keeper = t.keeper
-	report, err := apply.Delete(ctx, t.client, r.set(), options)
+	options.ParentClient = t.parentClient
+	report, err := cluster.Delete(ctx, t.client, r.set(), options)
 	r.announce(ctx, report)
 	return report, err
 }
 
 // hasApplied reports whether the set of its name is the Konfiguration's, and not one that a command has
 // applied. Where the parent is lost, or is older than that record, the status tells.
-func (r *round) hasApplied(parent *inventory.Parent) bool {
+func (r *reconciliation) hasApplied(parent *inventory.Parent) bool {
 	if parent.Applier != "" {
 		return parent.Applier == r.k.UID
 	}
 	return r.status.Snapshot != nil && (!isInherited(r.status.Snapshot) || !parent.Exists())
 }
 
-func (r *round) isNamespaceGoing(ctx context.Context) bool {
+func (r *reconciliation) isNamespaceGoing(ctx context.Context) bool {
 	live, _ := r.own.GetMeta(ctx, kube.Namespaces.Ref("", r.key.Namespace)) // in doubt, the account is gone on purpose
 	return live != nil && live.DeletionTimestamp != nil
 }

@@ -11,23 +11,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
-	"github.com/bulkhead/bulkhead/host/internal/health"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
 )
 
 func (a *applied) mustPoll(now time.Time) bool { return !a.pollAt.IsZero() && !now.Before(a.pollAt) }
 
 // checkHealth looks once, and holds no worker while it waits for the next look.
-func (r *round) checkHealth(ctx context.Context) {
+func (r *reconciliation) checkHealth(ctx context.Context) {
 	a, discovery := r.applied, r.applied.tenant.client.Discover()
 	var unhealthy error
 	passed := "every check passes"
 	hasFailed := time.Now().After(a.healthBy) && !a.healthBy.IsZero()
 	for _, ref := range r.k.Spec.HealthChecks {
 		if h := r.healthOf(ctx, discovery, ref); h.State != health.Healthy {
-			unhealthy = errors.Join(unhealthy, fmt.Errorf("%s %s: %s", ref.Kind, ref.Name, a.secrets.Mask(h.Reason)))
+			unhealthy = errors.Join(unhealthy, fmt.Errorf("%s %s: %s", ref.Kind, ref.Name, a.Secrets.Mask(h.Reason)))
 			hasFailed = hasFailed || h.State == health.Failed
 		} else if h.Presumed() {
 			passed += fmt.Sprintf("; %s %s: %s", ref.Kind, ref.Name, h.Reason)
@@ -39,8 +39,8 @@ func (r *round) checkHealth(ctx context.Context) {
 		if r.setCondition(healthy, metav1.ConditionTrue, succeeded, passed); len(r.k.Spec.HealthChecks) == 0 {
 			meta.RemoveStatusCondition(&r.status.Conditions, healthy)
 		}
-		r.status.LastAppliedRevision = a.revision
-		r.conclude(ctx, metav1.ConditionTrue, succeeded, "Applied revision: "+a.revision)
+		r.status.LastAppliedRevision = a.Revision
+		r.conclude(ctx, metav1.ConditionTrue, succeeded, "Applied revision: "+a.Revision)
 	case hasFailed:
 		a.pollAt = time.Now().Add(min(r.times.Retry, 10*time.Second))
 		r.setCondition(healthy, metav1.ConditionFalse, healthCheckFailed, unhealthy.Error())
@@ -52,7 +52,7 @@ func (r *round) checkHealth(ctx context.Context) {
 	}
 }
 
-func (r *round) healthOf(ctx context.Context, discovery *kube.Discovery, ref konfiguration.Reference) health.Health {
+func (r *reconciliation) healthOf(ctx context.Context, discovery *kube.Discovery, ref konfiguration.Reference) health.Health {
 	client := r.applied.tenant.client
 	kind, err := discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(cmp.Or(ref.APIVersion, "apps/v1"), ref.Kind))
 	if err != nil {
@@ -68,7 +68,7 @@ func (r *round) healthOf(ctx context.Context, discovery *kube.Discovery, ref kon
 	}
 	for member, entry := range r.applied.members {
 		if live == nil && entry.Job.Result != "" && member == kind.Ref(namespace, ref.Name) {
-			return apply.HealthOfExpired(entry.Job)
+			return cluster.HealthOfExpired(entry.Job)
 		} else if live == nil && entry.Job.UID != "" && member == kind.Ref(namespace, ref.Name) { // the next repair finds out
 			return health.Health{State: health.Progressing, Reason: "it is gone, and its result is not known yet"}
 		}

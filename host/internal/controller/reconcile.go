@@ -9,10 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/maypok86/otter/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/bulkhead/bulkhead/host/internal/cache"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -21,9 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bulkhead/bulkhead/host/internal/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/tree"
 )
 
 // requestedAt is the annotation with which Flux's users ask for a run.
@@ -41,8 +41,8 @@ type reconciler struct {
 
 	watches   *watches
 	turns     *turns
-	artifacts artifacts
-	disk      cache.Dir
+	artifacts *otter.Cache[string, tree.Tree]
+	runtime   render.Runtime
 	memories  sync.Map // of key to *memory
 	working   sync.Map // of key to context.CancelFunc
 }
@@ -60,8 +60,8 @@ type memory struct {
 	applied    *applied            // nil unless the last apply succeeded
 }
 
-// round is one reconcile.
-type round struct {
+// reconciliation is one call of Reconcile.
+type reconciliation struct {
 	*reconciler
 	*memory
 	key    key
@@ -70,7 +70,7 @@ type round struct {
 	times  konfiguration.Times
 }
 
-func (r *round) set() inventory.Set {
+func (r *reconciliation) set() inventory.Set {
 	return inventory.Set{Namespace: r.key.Namespace, Name: r.key.Name}
 }
 
@@ -104,7 +104,7 @@ func (c *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: max(time.Until(r.wakeAt()), time.Millisecond)}, client.IgnoreNotFound(r.saveStatus(ctx))
 }
 
-func (r *round) finishes(ctx context.Context, work func(context.Context)) bool {
+func (r *reconciliation) finishes(ctx context.Context, work func(context.Context)) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r.working.Store(r.key, cancel)
@@ -130,8 +130,8 @@ func (c *reconciler) interrupt(k key) {
 }
 
 // begin returns nil if there is no such Konfiguration in this shard.
-func (c *reconciler) begin(ctx context.Context, k key) (*round, error) {
-	r := &round{reconciler: c, key: k, object: emptyKonfiguration()}
+func (c *reconciler) begin(ctx context.Context, k key) (*reconciliation, error) {
+	r := &reconciliation{reconciler: c, key: k, object: emptyKonfiguration()}
 	if err := c.cached.Get(ctx, k, r.object); err != nil {
 		c.forget(k)
 		return nil, client.IgnoreNotFound(err)
@@ -157,14 +157,14 @@ func (c *reconciler) forget(k key) {
 	readyMetric.DeleteLabelValues(k.Namespace, k.Name)
 }
 
-func (r *round) request() string { return requestOf(&r.k.ObjectMeta) }
+func (r *reconciliation) request() string { return requestOf(&r.k.ObjectMeta) }
 
 func requestOf(k metav1.Object) string {
 	return fmt.Sprint(k.GetGeneration(), " ", k.GetAnnotations()[requestedAt], " ", k.GetAnnotations()[konfiguration.DeletionPolicy])
 }
 
 // next returns the work that is due, or nil.
-func (r *round) next() func(context.Context) {
+func (r *reconciliation) next() func(context.Context) {
 	now := time.Now()
 	switch whole := r.asked != r.request() || !now.Before(r.due) || r.awaitedChanged(); {
 	case whole && r.k.DeletionTimestamp != nil:
@@ -181,7 +181,7 @@ func (r *round) next() func(context.Context) {
 	return nil
 }
 
-func (r *round) wakeAt() time.Time {
+func (r *reconciliation) wakeAt() time.Time {
 	at := r.due
 	if a := r.applied; a != nil {
 		for _, other := range []time.Time{a.pollAt, a.repairAt, a.pruneAt} {
@@ -193,9 +193,9 @@ func (r *round) wakeAt() time.Time {
 	return at
 }
 
-func (r *round) awaitedChanged() bool {
+func (r *reconciliation) awaitedChanged() bool {
 	for ref, seen := range r.awaited {
-		if glance, known := r.watches.glance(followed{Ref: ref, cluster: r.home()}); known && glance.ResourceVersion != seen {
+		if fingerprint, known := r.watches.fingerprint(followed{Ref: ref, cluster: r.home()}); known && fingerprint.ResourceVersion != seen {
 			return true
 		}
 	}
@@ -203,7 +203,7 @@ func (r *round) awaitedChanged() bool {
 }
 
 // followed returns all whose change may make work.
-func (r *round) followed() (all []followed) {
+func (r *reconciliation) followed() (all []followed) {
 	for ref := range r.awaited {
 		all = append(all, followed{Ref: ref, cluster: r.home()})
 	}

@@ -5,14 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 )
 
 // fluxPoll is how often a run that is under way looks at its Flux source. Most end before the first look.
 const fluxPoll = 2 * time.Second
 
 // watchRevision interrupts the work if the source moves on from a revision, until stop is called.
-func (r *round) watchRevision(ctx context.Context, revision string) (stop func()) {
+func (r *reconciliation) watchRevision(ctx context.Context, revision string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	spec := r.k.Spec

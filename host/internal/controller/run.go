@@ -11,9 +11,10 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
-	"github.com/bulkhead/bulkhead/host/internal/inventory"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // applied is a rendering that is in the cluster.
@@ -34,7 +35,7 @@ type applied struct {
 }
 
 // run fetches, renders, applies and prunes.
-func (r *round) run(ctx context.Context) {
+func (r *reconciliation) run(ctx context.Context) {
 	last := r.applied
 	r.asked, r.awaited, r.applied = r.request(), map[kube.Ref]string{}, nil
 	a, err := r.deliver(ctx)
@@ -50,7 +51,7 @@ func (r *round) run(ctx context.Context) {
 	r.checkHealth(ctx)
 }
 
-func (r *round) deliver(ctx context.Context) (a *applied, err error) {
+func (r *reconciliation) deliver(ctx context.Context) (a *applied, err error) {
 	if err := r.k.Spec.Check(); err != nil {
 		return nil, err
 	}
@@ -79,18 +80,18 @@ func (r *round) deliver(ctx context.Context) (a *applied, err error) {
 // leaseLapse is the least that a run waits, so that it outlasts the Lease of a killed one.
 const leaseLapse = 30 * time.Second
 
-func (r *round) options(t *tenant) apply.Options {
+func (r *reconciliation) options(t *tenant) cluster.Options {
 	spec := r.k.Spec
-	return apply.Options{
-		Keeper: t.keeper, Inherits: r.inherits, Timeout: max(r.times.Timeout, leaseLapse),
+	return cluster.Options{
+		ParentClient: t.parentClient, Inherits: r.inherits, Timeout: max(r.times.Timeout, leaseLapse),
 		Applier: r.k.UID, PruneFirst: spec.PruneFirst, Adopt: spec.Adopt, Force: spec.Force, NoPrune: !spec.Prune, NoValidate: spec.Validate != nil && !*spec.Validate,
 	}
 }
 
 // apply returns the objects that it wrote or deleted.
-func (r *round) apply(ctx context.Context, a *applied) (written []apply.Change, err error) {
+func (r *reconciliation) apply(ctx context.Context, a *applied) (written []cluster.Change, err error) {
 	options := r.options(a.tenant)
-	options.Target, options.Revision, options.Secrets, options.Source = a.target, a.revision, a.secrets, a.source
+	options.Provenance = a.Record
 	if err := r.takeOver(ctx, a.tenant, a.objects, options); err != nil {
 		return nil, err
 	}
@@ -100,33 +101,32 @@ func (r *round) apply(ctx context.Context, a *applied) (written []apply.Change, 
 		options.AllowDeletes = new(0) // a set may start out empty
 	}
 
-	report, err := apply.Apply(ctx, a.tenant.client, r.set(), a.objects, options)
+	report, err := cluster.Apply(ctx, a.tenant.client, r.set(), a.objects, options)
 	written = r.announce(ctx, report)
 	switch {
 	case err == nil:
 		a.members, a.pruneAt = report.Members, time.Time{}
-		if slices.ContainsFunc(report.Changes, func(c apply.Change) bool { return c.InUse }) {
+		if slices.ContainsFunc(report.Changes, func(c cluster.Change) bool { return c.InUse }) {
 			a.pruneDelay = min(max(2*a.pruneDelay, time.Second), time.Minute)
 			a.pruneAt = time.Now().Add(a.pruneDelay)
 		}
-	case r.grantHints(report) != "":
-		err = fmt.Errorf("%w%s", err, r.grantHints(report))
-	case errors.Is(err, apply.ErrGuard):
-		deletes := len(slices.DeleteFunc(report.Changes, func(c apply.Change) bool { return c.Action != apply.Remove }))
-		cause, _, _ := strings.Cut(err.Error(), "\nhint: ")
-		err = because(pruneFailed, fmt.Errorf("%s\nhint: nothing was written; if this is meant, set spec.allowDeletes to {revision: %q, count: %d}", cause, a.version(), deletes))
+	case errors.Is(err, problem.Guard):
+		deletes := len(slices.DeleteFunc(cmp.Or(report, new(cluster.Report)).Changes, func(c cluster.Change) bool { return c.Action != cluster.Remove }))
+		err = because(pruneFailed, problem.Wrap(err).Hint("nothing was written; if this is meant, set spec.allowDeletes to {revision: %q, count: %d}", a.version(), deletes))
+	default:
+		err = r.withGrantHints(err, report)
 	}
 	return written, err
 }
 
 // announce tells of the objects that a run wrote or deleted, and returns them.
-func (r *round) announce(ctx context.Context, report *apply.Report) (written []apply.Change) {
+func (r *reconciliation) announce(ctx context.Context, report *cluster.Report) (written []cluster.Change) {
 	var lines []string
-	for _, c := range cmp.Or(report, &apply.Report{}).Changes {
-		if c.Outcome == apply.Done && c.Action != apply.Unchanged && c.Action != apply.Keep && c.Action != apply.Ignore {
+	for _, c := range cmp.Or(report, &cluster.Report{}).Changes {
+		if c.Outcome == cluster.Done && c.Action.Writes() {
 			writesMetric.WithLabelValues(string(c.Action)).Inc()
 			line := fmt.Sprint(c.Action, " ", c.ID)
-			if c.Action == apply.Update && c.Note != "" {
+			if c.Action == cluster.Update && c.Note != "" {
 				line += " (" + c.Note + ")"
 			}
 			written, lines = append(written, c), append(lines, line)

@@ -16,9 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -51,53 +52,52 @@ const (
 // soon is when what the server may get over by itself is tried again, at the latest.
 const soon = 5 * time.Second
 
-// failure is an error with the reason that a condition gives for it.
-type failure struct {
-	error
-	reason string
-}
+func isTransient(err error) bool { return errors.Is(err, problem.Transient) || kube.IsTransient(err) }
 
-func (f failure) Unwrap() error { return f.error }
-
-func because(reason string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure{err, reason}
-}
-
-func isTransient(err error) bool { return errors.Is(err, apply.ErrTransient) || kube.IsTransient(err) }
+// because marks an error with the reason that a condition gives for it.
+func because(reason problem.Kind, err error) error { return reason.Wrap(err) }
 
 func reasonOf(err error) string {
-	stated, ok := errors.AsType[failure](err)
+	for _, reason := range []problem.Kind{dependencyNotReady, artifactFailed, buildFailed, pruneFailed} {
+		if errors.Is(err, reason) && !isTransient(err) {
+			return string(reason)
+		}
+	}
 	switch {
 	case isTransient(err):
-		return failed
-	case ok:
-		return stated.reason
-	case errors.Is(err, apply.ErrInvalid):
-		return validationFailed
-	case errors.Is(err, apply.ErrRecord):
+	case errors.Is(err, cluster.ErrRecord):
 		return storageFailed
-	case errors.Is(err, apply.ErrPrune):
+	case errors.Is(err, cluster.ErrPrune):
 		return pruneFailed
+	case errors.Is(err, problem.Invalid):
+		return validationFailed
 	}
 	return failed
 }
 
-// inFields turns the flags in a hint into the fields that do the same.
-var inFields = strings.NewReplacer(
-	"pass --adopt", "set spec.adopt", "--prune-first", "spec.pruneFirst", "--force", "spec.force", "--timeout", "spec.timeout", "--allow-deletes", "spec.allowDeletes",
-	"pass --var ", "set in spec.vars: ", "choose one with -p", "choose one with spec.pipeline",
-	"\nhint: --all takes all, or those that a pattern matches", "",
-	"; `bulkhead diff --adopt` shows how it changes", "",
-	apply.DecryptHint, "set spec.decryption",
-	"move the file into the project, or widen the root with --root", "move the file into the source",
-	"raise it with --plugin", "the controller's operator can raise it with --plugin",
-)
+// fieldNames are the settings that a Konfiguration or the operator has. A hint that names another is left out.
+var fieldNames = map[problem.Setting]string{
+	problem.Adopt:         "spec.adopt",
+	problem.AllowDeletes:  "spec.allowDeletes",
+	problem.Decrypt:       "spec.decryption",
+	problem.Force:         "spec.force",
+	problem.Pipeline:      "spec.pipeline",
+	problem.PruneFirst:    "spec.pruneFirst",
+	problem.Timeout:       "spec.timeout",
+	problem.Var:           "spec.vars",
+	problem.ClusterName:   "the operator's --cluster-name",
+	problem.PluginMemory:  "the operator's --plugin-memory",
+	problem.PluginOutput:  "the operator's --plugin-output",
+	problem.PluginTimeout: "the operator's --plugin-timeout",
+}
+
+// describe words an error for a status or an event.
+func describe(err error) string {
+	return problem.FormatWith(err, func(s problem.Setting) string { return fieldNames[s] })
+}
 
 // fail records an error, and when to try again.
-func (r *round) fail(ctx context.Context, err error) {
+func (r *reconciliation) fail(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -107,11 +107,11 @@ func (r *round) fail(ctx context.Context, err error) {
 	}
 	r.due = time.Now().Add(delay)
 	meta.RemoveStatusCondition(&r.status.Conditions, healthy)
-	r.conclude(ctx, metav1.ConditionFalse, reasonOf(err), inFields.Replace(err.Error()))
+	r.conclude(ctx, metav1.ConditionFalse, reasonOf(err), describe(err))
 }
 
 // progress shows that a run is under way, if it is of anything new. An interval alone writes nothing.
-func (r *round) progress(ctx context.Context, revision string) error {
+func (r *reconciliation) progress(ctx context.Context, revision string) error {
 	s := &r.status
 	if s.ObservedGeneration == r.k.Generation && s.LastAttemptedRevision == revision && s.LastHandledReconcileAt == r.k.Annotations[requestedAt] {
 		return nil
@@ -122,7 +122,7 @@ func (r *round) progress(ctx context.Context, revision string) error {
 }
 
 // conclude sets Ready, and tells of a verdict that is news.
-func (r *round) conclude(ctx context.Context, status metav1.ConditionStatus, reason, message string) {
+func (r *reconciliation) conclude(ctx context.Context, status metav1.ConditionStatus, reason, message string) {
 	r.status.ObservedGeneration, r.status.LastHandledReconcileAt = r.k.Generation, r.k.Annotations[requestedAt]
 	isReady := 0.0
 	if status == metav1.ConditionTrue {
@@ -135,7 +135,7 @@ func (r *round) conclude(ctx context.Context, status metav1.ConditionStatus, rea
 	}
 }
 
-func (r *round) setCondition(kind string, status metav1.ConditionStatus, reason, message string) (changed bool) {
+func (r *reconciliation) setCondition(kind string, status metav1.ConditionStatus, reason, message string) (changed bool) {
 	return meta.SetStatusCondition(&r.status.Conditions, metav1.Condition{
 		Type: kind, Status: status, Reason: reason, Message: clip(message, maxMessage), ObservedGeneration: r.k.Generation,
 	})
@@ -148,7 +148,7 @@ func clip(message string, limit int) string {
 	return message
 }
 
-func (r *round) event(warning bool, reason, note string) {
+func (r *reconciliation) event(warning bool, reason, note string) {
 	kind := corev1.EventTypeNormal
 	if warning {
 		kind = corev1.EventTypeWarning
@@ -157,7 +157,7 @@ func (r *round) event(warning bool, reason, note string) {
 }
 
 // statusPatch replaces the whole status, of this object and of no later one of its name.
-func (r *round) statusPatch() []byte {
+func (r *reconciliation) statusPatch() []byte {
 	type operation[T any] struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
@@ -169,7 +169,7 @@ func (r *round) statusPatch() []byte {
 	return patch
 }
 
-func (r *round) saveStatus(ctx context.Context) error {
+func (r *reconciliation) saveStatus(ctx context.Context) error {
 	patch := r.statusPatch()
 	if bytes.Equal(patch, r.saved) {
 		return nil

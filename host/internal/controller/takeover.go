@@ -9,14 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
-	"github.com/bulkhead/bulkhead/host/internal/resource"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
 // What jsonnet-controller leaves on its objects.
@@ -28,7 +27,7 @@ const (
 
 // inherits reports whether jsonnet-controller applied an object for this Konfiguration.
 // Labels alone prove nothing, since controllers copy them to what they make.
-func (r *round) inherits(live *metav1.ObjectMeta) bool {
+func (r *reconciliation) inherits(live *metav1.ObjectMeta) bool {
 	return live.Labels[nameLabel] == r.key.Name && live.Labels[namespaceLabel] == r.key.Namespace && metav1.GetControllerOfNoCopy(live) == nil &&
 		slices.ContainsFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
 			return e.Manager == earlierManager && e.Operation == metav1.ManagedFieldsOperationApply
@@ -38,19 +37,19 @@ func (r *round) inherits(live *metav1.ObjectMeta) bool {
 // takeOver brings into the set what jsonnet-controller applied and the source no longer
 // has, so that the usual rule decides about it. The apply itself adopts the rest. There
 // can be such objects only while the snapshot is that controller's.
-func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Object, options apply.Options) error {
+func (r *reconciliation) takeOver(ctx context.Context, t *tenant, declared []object.Object, options cluster.Options) error {
 	snapshot := r.status.Snapshot
 	if snapshot == nil || !isInherited(snapshot) {
 		return nil
 	}
-	inSource := map[resource.ID]bool{}
-	for _, object := range declared {
-		id := object.ID()
+	inSource := map[object.ID]bool{}
+	for _, obj := range declared {
+		id := obj.ID()
 		for _, id.Namespace = range []string{cmp.Or(id.Namespace, r.key.Namespace), ""} {
 			inSource[id] = true
 		}
 	}
-	var left []resource.Object
+	var left []object.Object
 	discovery := t.client.Discover()
 	for _, entry := range snapshot.Entries {
 		for written := range entry.Kinds {
@@ -60,9 +59,9 @@ func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Obj
 			} else if err != nil {
 				return fmt.Errorf("looking for jsonnet-controller's objects: %w", err)
 			}
-			for _, object := range found {
-				if !inSource[object.ID()] {
-					inSource[object.ID()], left = true, append(left, object)
+			for _, obj := range found {
+				if !inSource[obj.ID()] {
+					inSource[obj.ID()], left = true, append(left, obj)
 				}
 			}
 		}
@@ -70,14 +69,14 @@ func (r *round) takeOver(ctx context.Context, t *tenant, declared []resource.Obj
 	if left == nil {
 		return nil
 	}
-	options.Only = func(resource.Object) bool { return true }
-	report, err := apply.Apply(ctx, t.client, r.set(), left, options)
+	options.Only = func(object.Object) bool { return true }
+	report, err := cluster.Apply(ctx, t.client, r.set(), left, options)
 	r.announce(ctx, report)
 	return err
 }
 
 // inherited returns objects whose apply changes nothing but the marks of ownership.
-func (r *round) inherited(ctx context.Context, t *tenant, discovery *kube.Discovery, namespace, written string) (objects []resource.Object, _ error) {
+func (r *reconciliation) inherited(ctx context.Context, t *tenant, discovery *kube.Discovery, namespace, written string) (objects []object.Object, _ error) {
 	apiVersion, kindName, _ := strings.Cut(written, ", Kind=")
 	kind, err := discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(strings.TrimPrefix(apiVersion, "/"), kindName))
 	if errors.Is(err, kube.ErrNoKind) {
@@ -96,7 +95,7 @@ func (r *round) inherited(ctx context.Context, t *tenant, discovery *kube.Discov
 			TypeMeta:   metav1.TypeMeta{APIVersion: kind.APIVersion(), Kind: kind.Kind},
 			ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, Annotations: map[string]string{"client.lifecycle.config.k8s.io/mutation": "ignore"}},
 		})
-		objects = append(objects, resource.Object{APIVersion: kind.APIVersion(), Kind: kind.Kind, Namespace: live.Namespace, Name: live.Name, JSON: body})
+		objects = append(objects, object.Object{APIVersion: kind.APIVersion(), Kind: kind.Kind, Namespace: live.Namespace, Name: live.Name, JSON: body})
 	}
 	return objects, err
 }

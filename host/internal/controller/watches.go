@@ -11,14 +11,14 @@ import (
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/bulkhead/bulkhead/host/internal/apply"
-	"github.com/bulkhead/bulkhead/host/internal/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 )
 
 // followed is an object whose changes wake a Konfiguration.
 type followed struct {
 	kube.Ref
-	cluster cluster
+	cluster watchedCluster
 	member  bool // of a set, so that only such objects need be watched
 }
 
@@ -61,7 +61,7 @@ type watch struct {
 // sighting is all that is kept of a watched object.
 type sighting struct {
 	metav1.ObjectMeta
-	glance apply.Glance
+	fingerprint cluster.Fingerprint
 }
 
 func newWatches(ctx context.Context, wake func(key)) *watches {
@@ -114,7 +114,7 @@ func (w *watches) start(f followed) *watch {
 	one := &watch{stop: stop, followers: map[string][]key{}}
 	one.informer = metadatainformer.NewFilteredMetadataInformer(client, f.stream().resource, f.stream().namespace, 0, nil, func(options *metav1.ListOptions) {
 		if f.member {
-			options.LabelSelector = apply.MemberSelector
+			options.LabelSelector = cluster.MemberSelector
 		}
 	}).Informer()
 	changed := func(object any) {
@@ -148,20 +148,20 @@ func shrink(object any) (any, error) {
 	if !whole {
 		return object, nil
 	}
-	return &sighting{metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, ResourceVersion: live.ResourceVersion}, apply.GlanceAt(&live.ObjectMeta)}, nil
+	return &sighting{metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, ResourceVersion: live.ResourceVersion}, cluster.FingerprintOf(&live.ObjectMeta)}, nil
 }
 
-// glance returns what the watch last saw of an object, which is zero if there is none.
-func (w *watches) glance(f followed) (_ apply.Glance, known bool) {
+// fingerprint returns what the watch last saw of an object, which is zero if there is none.
+func (w *watches) fingerprint(f followed) (_ cluster.Fingerprint, known bool) {
 	w.mu.Lock()
 	one := w.open[f.stream()]
 	w.mu.Unlock()
 	if one == nil || !one.informer.HasSynced() {
-		return apply.Glance{}, false
+		return cluster.Fingerprint{}, false
 	}
 	object, _, _ := one.informer.GetStore().GetByKey(f.name()) // a store in memory does not fail
 	if seen, exists := object.(*sighting); exists {
-		return seen.glance, true
+		return seen.fingerprint, true
 	}
-	return apply.Glance{}, true
+	return cluster.Fingerprint{}, true
 }

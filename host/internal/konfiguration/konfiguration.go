@@ -12,6 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 // Kind is the resource's.
@@ -143,11 +145,11 @@ func (s Spec) Check() error {
 	renderer, sourced := cmp.Or(s.Renderer, Jsonnet), s.SourceRef != nil || s.Source != nil
 	switch {
 	case s.SourceRef != nil && s.Source != nil:
-		return errors.New("spec has both sourceRef and source\nhint: remove one")
+		return problem.New("spec has both sourceRef and source").Hint("remove one")
 	case s.IsURL() && (renderer != Jsonnet || !strings.HasPrefix(s.Path, "http")):
-		return errors.New("spec.path can be a URL only for jsonnet, and over HTTP\nhint: name a repository or an artifact in spec.source, and a path within it")
+		return problem.New("spec.path can be a URL only for jsonnet, and over HTTP").Hint("name a repository or an artifact in spec.source, and a path within it")
 	case !s.IsURL() && !sourced:
-		return errors.New("spec.path is not a URL, and there is no source for it to be in; it never means the controller's own disk\nhint: set sourceRef or source")
+		return problem.New("spec.path is not a URL, and there is no source for it to be in; it never means the controller's own disk").Hint("set sourceRef or source")
 	case renderer != Jsonnet && (s.JsonnetPaths != nil || s.JsonnetURLs != nil || s.Variables != nil || s.Inject != ""):
 		return fmt.Errorf("jsonnetPaths, jsonnetURLs, variables and inject have no effect with the renderer %s", renderer)
 	case renderer != Pipeline && (s.Pipeline != "" || s.Vars != nil):
@@ -168,6 +170,6 @@ func (k *Konfiguration) Orphans() (bool, error) {
 	case "Orphan", "Foreground":
 		return policy == "Orphan", nil
 	default:
-		return true, fmt.Errorf("%s is %q, and can only be Foreground or Orphan\nhint: correct or remove the annotation", DeletionPolicy, policy)
+		return true, problem.New("%s is %q, and can only be Foreground or Orphan", DeletionPolicy, policy).Hint("correct or remove the annotation")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // Config is the helm plugin's config. docs/helm.md describes it.
@@ -71,7 +71,7 @@ type Reply struct {
 }
 
 // Ask calls the helm plugin.
-func Ask(out *engine.Output, items json.RawMessage, c Config) (Reply, error) {
+func Ask(out *guest.Output, items json.RawMessage, c Config) (Reply, error) {
 	var replies []struct{ Spec Reply }
 	if err := out.CallWith("helm", items, c, &replies); err != nil {
 		return Reply{}, err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
 	"github.com/bulkhead/bulkhead/plugins/internal/kinds"
 )
 
@@ -43,7 +42,7 @@ type Run struct {
 	Kinds    *kinds.Catalog
 	// Required is set if a policy requires the validator. The items are then not trusted.
 	Required  *abi.Required
-	out       *engine.Output
+	out       *guest.Output
 	unchecked []*unchecked
 }
 
@@ -54,8 +53,11 @@ type unchecked struct {
 	objects   []*Object
 }
 
-// Start reads a validator's input.
-func Start(in *engine.Input, out *engine.Output) (r *Run, err error) {
+// Start reads a validator's input, and its config into a struct.
+func Start(in *guest.Input, out *guest.Output, config any) (r *Run, err error) {
+	if err := in.Config(config); err != nil {
+		return nil, err
+	}
 	r = &Run{out: out, Items: len(in.Items)}
 	if r.Kinds, err = kinds.NewCatalog(); err != nil {
 		return nil, err

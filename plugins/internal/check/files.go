@@ -1,15 +1,24 @@
 package check
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // readFiles reads every YAML and JSON file that the step was granted, as kubectl
@@ -23,13 +32,39 @@ func (r *Run) readFiles() error {
 		}
 		data, err := fs.ReadFile(project, name)
 		if err == nil {
-			err = decodeYAML(data, func(document any) error { return r.addFromFile(name, document) })
+			err = r.addDocuments(name, data)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w\nhint: every YAML and JSON file in the step's read list must hold objects", name, err)
 		}
 		return nil
 	})
+}
+
+// addDocuments has the host parse each document of a file.
+func (r *Run) addDocuments(name string, data []byte) error {
+	documents := yaml.NewYAMLReader(bufio.NewReader(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))))
+	for n := 1; ; n++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		var answer struct {
+			Values []any `json:"values"`
+		}
+		if err == nil {
+			document, err = guest.Request(append(guest.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), string(document)), "]}"...))
+		}
+		if err == nil {
+			err = kjson.Unmarshal(document, &answer)
+		}
+		if err == nil && answer.Values[0] != nil {
+			err = r.addFromFile(name, answer.Values[0])
+		}
+		if err != nil {
+			return fmt.Errorf("document %d: %w", n, err)
+		}
+	}
 }
 
 func (r *Run) addFromFile(name string, value any) error {

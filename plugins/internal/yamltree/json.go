@@ -8,7 +8,7 @@ import (
 
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // AppendJSON appends the value that kyaml's MarshalJSON gives for a map. That
@@ -51,7 +51,7 @@ func appendNode(dst []byte, node *kyaml.Node, inFlow bool) ([]byte, bool) {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst, ok = appendNode(append(engine.AppendString(dst, key.Value), ':'), node.Content[i+1], inFlow)
+			dst, ok = appendNode(append(guest.AppendString(dst, key.Value), ':'), node.Content[i+1], inFlow)
 		}
 		return append(dst, '}'), ok
 	}
@@ -60,7 +60,7 @@ func appendNode(dst []byte, node *kyaml.Node, inFlow bool) ([]byte, bool) {
 
 func appendScalar(dst []byte, node *kyaml.Node, inFlow bool) ([]byte, bool) {
 	if isPlainString(node) {
-		return engine.AppendString(dst, node.Value), true
+		return guest.AppendString(dst, node.Value), true
 	}
 	if node.Style == 0 {
 		switch tag, text := node.ShortTag(), node.Value; {

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead/bulkhead/abi"
-	"github.com/bulkhead/bulkhead/plugins/internal/engine"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
 // batchSize keeps requests well under what the host takes at once.
@@ -45,7 +45,7 @@ func parseBatch(request func([]byte) ([]byte, error), texts []string, size int, 
 		if !utf8.ValidString(text) {
 			return nil // JSON cannot carry it
 		}
-		message = append(engine.AppendString(message, text), ',')
+		message = append(guest.AppendString(message, text), ',')
 	}
 	answer, err := request(append(message[:len(message)-1], "]}"...))
 	if refusal, ok := errors.AsType[*abi.Refusal](err); ok && refusal.Code != abi.CodeLimit {

@@ -1,0 +1,74 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+)
+
+// Facts returns what the steps may know of this machine. It changes nothing, and needs no privilege.
+func Facts() (f node.Facts, err error) {
+	f = node.Facts{
+		Architecture: runtime.GOARCH,
+		Kernel:       Read("/proc/sys/kernel/osrelease"),
+		Resolved:     Exists("/run/systemd/resolve/resolv.conf"),
+		ModulesDir:   Exists("/lib/modules"),
+	}
+	for _, key := range []string{"ID", "VERSION_ID"} {
+		if match := regexp.MustCompile(`(?m)^` + key + `="?([^"\n]*)`).FindStringSubmatch(Read("/etc/os-release")); match != nil {
+			f.OS = strings.TrimSpace(f.OS + " " + match[1])
+		}
+	}
+	devices, _ := filepath.Glob("/sys/bus/pci/devices/*") // the pattern is well formed
+	for _, device := range devices {
+		f.PCI = append(f.PCI, strings.ReplaceAll(Read(device+"/vendor")+":"+Read(device+"/device"), "0x", ""))
+	}
+	f.PCI = slices.Compact(slices.Sorted(slices.Values(f.PCI)))
+
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup"))
+	if err != nil {
+		return f, err
+	}
+	for _, mount := range mounts {
+		if filepath.Dir(mount.Mountpoint) == "/sys/fs/cgroup" {
+			f.CgroupV1 = append(f.CgroupV1, mount.Mountpoint)
+		}
+	}
+	f.CgroupV1 = slices.Compact(slices.Sorted(slices.Values(f.CgroupV1)))
+	f.Hostname, err = os.Hostname()
+	return f, err
+}
+
+// HasModule reports whether a kernel module is loaded. It also knows those that are built in and have no entry in /sys/module.
+func HasModule(name string) bool {
+	name = strings.ReplaceAll(name, "-", "_")
+	return Exists("/sys/module/"+name) || slices.Contains(strings.Fields(Read("/proc/filesystems")), name) ||
+		name == "br_netfilter" && Exists("/proc/sys/net/bridge") ||
+		strings.Contains(strings.ReplaceAll(Read("/lib/modules/"+Read("/proc/sys/kernel/osrelease")+"/modules.builtin"), "-", "_"), "/"+name+".ko")
+}
+
+// NetworkRemains lists what Pods' networking has left. A reset does not remove it, since
+// others' firewall rules are mixed in.
+func NetworkRemains(ctx context.Context) (remains []string) {
+	links, _ := net.Interfaces() // with none, there is nothing to say
+	for _, link := range links {
+		if regexp.MustCompile(`^(cni|flannel|cilium|cali|kube-|vxlan\.calico)`).MatchString(link.Name) {
+			remains = append(remains, "the network interface "+link.Name+", until a reboot or `ip link delete`")
+		}
+	}
+	rules, _ := Host.Run(ctx, "iptables-save") // without the program, we cannot tell
+	if chains := regexp.MustCompile(`(?m)^:(KUBE|CNI)-`).FindAllString(rules, -1); chains != nil {
+		remains = append(remains, fmt.Sprintf("%d iptables chains named KUBE-… or CNI-…, until a reboot", len(chains)))
+	}
+	return remains
+}

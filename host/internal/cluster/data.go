@@ -1,0 +1,185 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+const groupSnapshots = "snapshot.storage.k8s.io"
+
+// stores are the kinds whose objects stand for stored data. Each function reports whether deleting a
+// live object can destroy any.
+var stores = map[schema.GroupKind]func(live map[string]any) bool{
+	kindClaim: func(live map[string]any) bool {
+		return object.Field[string](live, "status", "phase") == "Bound" || object.Field[string](live, "spec", "volumeName") != ""
+	},
+	{Kind: "PersistentVolume"}: func(live map[string]any) bool {
+		return object.Field[string](live, "status", "phase") == "Bound" ||
+			object.Field[string](live, "spec", "claimRef", "uid") != "" && object.Field[string](live, "spec", "persistentVolumeReclaimPolicy") != "Retain"
+	},
+	{Group: groupSnapshots, Kind: "VolumeSnapshot"}: func(live map[string]any) bool {
+		return object.Field[string](live, "status", "boundVolumeSnapshotContentName") != ""
+	},
+	{Group: groupSnapshots, Kind: "VolumeSnapshotContent"}: func(live map[string]any) bool {
+		return object.Field[string](live, "spec", "deletionPolicy") == "Delete"
+	},
+}
+
+// loss is stored data that a delete would destroy.
+type loss struct {
+	store kube.Ref  // with no name for the claims of a StatefulSet that may not be listed
+	cause object.ID // what is deleted, which may be the store itself
+}
+
+func describeLosses(losses []loss) string {
+	var described []string
+	for _, l := range losses {
+		switch id := refID(l.store); {
+		case id.Name == "":
+			described = append(described, "the claims of "+l.cause.String())
+		case id == l.cause:
+			described = append(described, id.String())
+		default:
+			described = append(described, fmt.Sprintf("%s (with %s)", id, l.cause))
+		}
+	}
+	return someOf(described)
+}
+
+// findLosses returns the data that some deletes would destroy, themselves or through what goes with them.
+func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]loss, error) {
+	suspects, err := r.claimsThatGoWith(ctx, p, deletes)
+	if err != nil {
+		return nil, fmt.Errorf("check the prune for stored data: %w", err)
+	}
+	for _, x := range deletes {
+		if stores[groupKind(x.id)] != nil && groupKind(x.id) != kindClaim {
+			suspects[x.ref] = x.id
+		}
+	}
+	var refs []kube.Ref
+	for ref := range suspects {
+		if ref.Name != "" {
+			refs = append(refs, ref)
+		}
+	}
+	seen, err := r.lookUpWhole(ctx, refs)
+	var losses []loss
+	for ref, cause := range suspects {
+		// One that cannot be read may hold data.
+		if s, read := seen[refID(ref)]; !read || s.err != nil || s.object != nil && stores[groupKind(refID(ref))](s.object.Object) {
+			losses = append(losses, loss{ref, cause})
+		}
+	}
+	slices.SortFunc(losses, func(a, b loss) int { return inventory.CompareIDs(refID(a.store), refID(b.store)) })
+	return losses, err
+}
+
+// claimsThatGoWith returns the claims that some deletes take along, each with the delete that does.
+func (r *run) claimsThatGoWith(ctx context.Context, p *plan, deletes []*removal) (map[kube.Ref]object.ID, error) {
+	l, namespaces, going := r.newLineage(p, deletes), map[string]bool{}, map[kube.Ref]object.ID{}
+	for _, x := range deletes {
+		if namespaces[x.id.Namespace] = true; groupKind(x.id) == kindClaim {
+			going[x.ref] = x.id
+		}
+	}
+	if namespaces[""] || len(l.deliverers) > 0 { // what they take along may be anywhere
+		namespaces[""], namespaces[r.set.Namespace] = true, true
+	}
+	claims, hidden, err := listIn(ctx, kube.Claims, namespaces, r.client.ListMeta)
+	if err != nil {
+		return nil, err
+	}
+	claims = filter(claims, func(claim *metav1.ObjectMeta) bool {
+		return claim.DeletionTimestamp == nil && !isEphemeral(claim) && (namespaces[""] || namespaces[claim.Namespace])
+	})
+	for _, claim := range claims {
+		cause, err := l.goesWith(ctx, claim, 0)
+		if fatal(ctx, err) {
+			return nil, err
+		} else if err != nil { // its owner cannot be read, and may be an operator's work
+			cause = firstCustomResource(deletes, claim.Namespace)
+		}
+		if cause != (object.ID{}) {
+			going[kube.Claims.Ref(claim.Namespace, claim.Name)] = cause
+		}
+	}
+	// A StatefulSet's controller may not have made it the owner of its claims yet.
+	for _, x := range filter(deletes, func(x *removal) bool { return groupKind(x.id) == kindStatefulSet }) {
+		names, err := r.claimsDeletedBy(ctx, x.ref)
+		if err != nil {
+			return nil, err
+		} else if names != nil && hidden[x.id.Namespace] {
+			going[kube.Claims.Ref(x.id.Namespace, "")] = x.id
+		}
+		for _, claim := range claims {
+			if names != nil && claim.Namespace == x.id.Namespace && names.MatchString(claim.Name) {
+				going[kube.Claims.Ref(claim.Namespace, claim.Name)] = x.id
+			}
+		}
+	}
+	return going, nil
+}
+
+// isEphemeral reports whether a claim is a Pod's scratch space, which goes whenever the Pod does.
+func isEphemeral(claim *metav1.ObjectMeta) bool {
+	owner := metav1.GetControllerOfNoCopy(claim)
+	return owner != nil && owner.APIVersion == "v1" && owner.Kind == "Pod" && strings.HasPrefix(claim.Name, owner.Name+"-")
+}
+
+func firstCustomResource(deletes []*removal, namespace string) object.ID {
+	for _, x := range deletes {
+		if stageOf(x.id) == stageCustom && x.id.Namespace == namespace {
+			return x.id
+		}
+	}
+	return object.ID{}
+}
+
+// claimsDeletedBy returns the names of the claims that go with a StatefulSet, or nil if it keeps them.
+func (r *run) claimsDeletedBy(ctx context.Context, statefulSet kube.Ref) (*regexp.Regexp, error) {
+	live, err := r.client.Get(ctx, statefulSet)
+	if live == nil || object.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete" {
+		return nil, err
+	}
+	var prefixes []string
+	for _, template := range object.Field[[]any](live.Object, "spec", "volumeClaimTemplates") {
+		prefixes = append(prefixes, regexp.QuoteMeta(object.Field[string](template, "metadata", "name")+"-"+statefulSet.Name))
+	}
+	if prefixes == nil {
+		return nil, nil
+	}
+	return regexp.Compile(`^(` + strings.Join(prefixes, "|") + `)-\d+$`)
+}
+
+// spareData fails the deletes that would destroy data which was not there when the plan was made.
+func (r *run) spareData(ctx context.Context, p *plan, removals []*removal) error {
+	deletes := filter(removals, func(x *removal) bool { return x.Action == Remove })
+	if r.opts.AllowDeletes != nil || r.deleting || len(deletes) == 0 {
+		return nil
+	}
+	losses, err := r.findLosses(ctx, p, deletes)
+	for _, x := range deletes {
+		if own := filter(losses, func(l loss) bool { return l.cause == x.id }); len(own) > 0 {
+			p.doomed.spare(x.live.UID)
+			x.Action = Keep
+			x.fail(errGainedData(own))
+		}
+	}
+	return err
+}
+
+func errGainedData(losses []loss) error {
+	return problem.New("deleting it would now destroy stored data: %s", describeLosses(losses)).Hint("run again with %s, if that is meant", problem.AllowDeletes)
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// DeleteOptions adjusts Delete.
+type DeleteOptions struct {
+	Orphan       bool // let the objects go instead of deleting them
+	DryRun       bool
+	Wait         bool // until the objects are gone
+	AllowDeletes *int // refuse to delete more than this many
+
+	// Namespaces are where to look for objects that the inventory lacks, beside those that it names.
+	Namespaces []string
+
+	ParentClient *kube.Client // as in Options
+	Timeout      time.Duration
+	Events       func(Event)
+}
+
+// Delete removes a set: its objects, under the same rule as a prune, then its
+// parent. What the rule spares is let go. If anything fails, the parent stays.
+func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
+	r := newRun(client, set, nil, Options{namespaces: opts.Namespaces, ParentClient: opts.ParentClient, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
+	r.deleting, r.orphaning = true, opts.Orphan
+	if opts.DryRun {
+		return r.preview(ctx, nil)
+	}
+	p, err := r.planAndLock(ctx, nil)
+	defer r.unlock(ctx)
+	// No Lease can be made in a Namespace that is being deleted, so no other run can write either.
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		r.homeless = true
+		p, err = r.plan(ctx, nil)
+	}
+	if err == nil {
+		err = r.dismantle(ctx, p)
+	}
+	return r.outcome(p), r.finalError(err)
+}
+
+func (r *run) dismantle(ctx context.Context, p *plan) error {
+	// Deleting the parent's Namespace would take the record with it.
+	isHome := func(x *removal) bool { return x.id == namespaceID(r.set.Namespace) && x.Action == Remove }
+	home := filter(p.outstanding(), isHome)
+
+	// Like an apply, this changes the parent before any member.
+	if err := r.record(ctx, p); err != nil {
+		return err
+	}
+	err := r.prune(ctx, p, filter(p.outstanding(), func(x *removal) bool { return !isHome(x) }))
+	if err == nil {
+		err = r.awaitDeletes(ctx, p)
+	}
+	if err != nil {
+		return cmp.Or(err, r.record(ctx, p))
+	}
+
+	graceful, cancel := withGrace(ctx)
+	defer cancel()
+	if !r.homeless {
+		if err := p.parent.Delete(graceful, r.parentClient); err != nil {
+			return err
+		}
+	}
+	if err := r.prune(graceful, p, home); err != nil {
+		return problem.New("set %s is deleted, but its Namespace is not: %v", r.set, cmp.Or(home[0].Err, err)).Hint("delete the Namespace by hand")
+	}
+	return r.awaitDeletes(ctx, p)
+}
+
+func (r *run) awaitDeletes(ctx context.Context, p *plan) error {
+	if !r.opts.Wait {
+		return nil
+	}
+	left, err := r.awaitGone(ctx, filter(p.removals, (*removal).terminating), r.opts.Timeout)
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	return problem.New("%s is still being deleted after %s", left[0].id, r.opts.Timeout).Hint("see which finalizer holds it")
+}

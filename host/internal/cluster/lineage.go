@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+)
+
+// maxOwnerDepth ends a chain of owners that is a cycle.
+const maxOwnerDepth = 16
+
+// lineage follows live objects up to their owners. It is not safe for concurrent use.
+type lineage struct {
+	client    *kube.Client
+	discovery *kube.Discovery
+
+	known   map[types.UID]*metav1.ObjectMeta // nil for an owner that is gone
+	inSet   map[types.UID]bool
+	deleted map[types.UID]object.ID
+	// deliverers are those among the deleted objects whose controllers then delete what they applied.
+	deliverers []object.ID
+}
+
+// newLineage is told which objects are about to be deleted.
+func (r *run) newLineage(p *plan, deletes []*removal) *lineage {
+	l := &lineage{
+		client: r.client, discovery: p.discovery,
+		known: map[types.UID]*metav1.ObjectMeta{}, inSet: map[types.UID]bool{}, deleted: map[types.UID]object.ID{},
+	}
+	add := func(live *metav1.ObjectMeta) {
+		if live != nil {
+			l.known[live.UID], l.inSet[live.UID] = live, true
+		}
+	}
+	for _, m := range p.members {
+		add(m.live)
+	}
+	for _, x := range p.removals {
+		add(x.live)
+	}
+	for _, x := range deletes {
+		if l.deleted[x.live.UID] = x.id; isDeliverer(x.id) {
+			l.deliverers = append(l.deliverers, x.id)
+		}
+	}
+	return l
+}
+
+// owners returns those of an object's owners that exist.
+func (l *lineage) owners(ctx context.Context, of *metav1.ObjectMeta) (owners []*metav1.ObjectMeta, _ error) {
+	for _, ref := range of.OwnerReferences {
+		if _, read := l.known[ref.UID]; !read {
+			owner, err := l.read(ctx, ref, of.Namespace)
+			if err != nil {
+				return nil, err
+			}
+			l.known[ref.UID] = owner
+		}
+		if owner := l.known[ref.UID]; owner != nil {
+			owners = append(owners, owner)
+		}
+	}
+	return owners, nil
+}
+
+func (l *lineage) read(ctx context.Context, ref metav1.OwnerReference, namespace string) (*metav1.ObjectMeta, error) {
+	kind, err := l.discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+	if errors.Is(err, kube.ErrNoKind) || err == nil && kind.Namespaced && namespace == "" {
+		return &metav1.ObjectMeta{UID: ref.UID}, nil // the garbage collector takes such an owner to exist
+	} else if err != nil {
+		return nil, err
+	} else if !kind.Namespaced {
+		namespace = ""
+	}
+	owner, err := l.client.GetMeta(ctx, kind.Ref(namespace, ref.Name))
+	if owner != nil && owner.UID != ref.UID {
+		return nil, nil
+	}
+	return owner, err
+}
+
+// goesWith returns the deleted object that takes another along, or the zero ID.
+func (l *lineage) goesWith(ctx context.Context, live *metav1.ObjectMeta, depth int) (cause object.ID, _ error) {
+	if id, deleted := l.deleted[live.UID]; deleted || depth == maxOwnerDepth {
+		return id, nil
+	}
+	for _, id := range l.deliverers {
+		if delivers(id, live) && markWith(neverDeleted, live.Labels, live.Annotations) == "" {
+			return id, nil
+		}
+	}
+	owners, err := l.owners(ctx, live)
+	for _, owner := range owners { // the garbage collector waits for the last of them
+		if cause, err = l.goesWith(ctx, owner, depth+1); err != nil || cause == (object.ID{}) {
+			break
+		}
+	}
+	return cause, err
+}
+
+// isOfSet reports whether an object is one of the set's, or descends from one.
+func (l *lineage) isOfSet(ctx context.Context, live *metav1.ObjectMeta, depth int) (bool, error) {
+	if l.inSet[live.UID] || depth == maxOwnerDepth {
+		return l.inSet[live.UID], nil
+	}
+	owners, err := l.owners(ctx, live)
+	for _, owner := range owners {
+		if found, err := l.isOfSet(ctx, owner, depth+1); found || err != nil {
+			return found, err
+		}
+	}
+	return false, err
+}
+
+// isDeliverer reports whether an object has a tool apply others, which that may delete when it goes.
+func isDeliverer(id object.ID) bool {
+	return slices.ContainsFunc(tools, func(t tool) bool { return t.kind == groupKind(id) })
+}
+
+// delivers reports whether a live object's marks name such an object.
+func delivers(id object.ID, live *metav1.ObjectMeta) bool {
+	if groupKind(id) == kindKonfiguration && live.Annotations[annotationInventory] == id.Namespace+"_"+id.Name {
+		return true
+	}
+	return slices.ContainsFunc(tools, func(t tool) bool {
+		name, _, _ := strings.Cut(metaValue(live, t.nameKey), ":") // Argo CD's goes on to name the object
+		return t.kind == groupKind(id) && (name == id.Name || name == id.Namespace+"_"+id.Name) && (t.namespaceKey == "" || metaValue(live, t.namespaceKey) == id.Namespace)
+	})
+}

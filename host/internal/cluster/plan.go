@@ -1,0 +1,296 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// plan is what a run intends and, as it goes, what it has done.
+type plan struct {
+	target, revision string
+	home             object.ID // the parent's Namespace
+	parent           *inventory.Parent
+	source           provenance.Record
+	applier          types.UID
+	unsaved          bool                // the parent must be written, even if nothing else is
+	portNames        map[string]bool     // that the source refers to
+	old              inventory.Inventory // as the run found it
+	discovery        *kube.Discovery
+
+	declared map[object.ID]*member // also those that are not managed
+	members  []*member             // in the order of apply
+	ignored  []Change
+	removals []*removal             // in the order of prune
+	external map[object.ID]kube.Ref // dependencies that are no members
+	earlier  map[object.ID]*member  // another set's, from Options.After
+
+	missingHome *member
+	partial     bool // the source has more than is declared here
+
+	doomed *doomed
+	waits  bool // for health, before the prune
+	// sourceLines are the lines of all values that the members have, masked.
+	sourceLines    func() map[string]bool
+	deletesAllowed bool // the user allowed this run's deletes by number
+	succeeded      bool
+}
+
+// member returns the managed member with an identity, or nil.
+func (p *plan) member(id object.ID) *member {
+	if m := p.declared[id]; m != nil && !m.disabled {
+		return m
+	}
+	return nil
+}
+
+// expected is like member, and also finds what another set is about to apply.
+func (p *plan) expected(id object.ID) *member { return cmp.Or(p.member(id), p.earlier[id]) }
+
+// plan only reads. Beside a refusal it returns the plan, for people to see.
+func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) {
+	if err := r.set.Check(); err != nil {
+		return nil, err
+	}
+	parent, err := inventory.Load(ctx, r.parentClient, r.set)
+	if err != nil {
+		return nil, ErrRecord.Wrap(err)
+	}
+	p := &plan{
+		target: r.opts.Provenance.Target, revision: r.opts.Provenance.Revision, deletesAllowed: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
+		applier: cmp.Or(r.opts.Applier, parent.Applier), home: namespaceID(r.set.Namespace), source: r.opts.Provenance, waits: r.opts.Wait, parent: parent, old: parent.Inventory, discovery: r.client.Discover(), doomed: newDoomed(),
+		declared: map[object.ID]*member{}, external: map[object.ID]kube.Ref{},
+	}
+	if p.partial = r.opts.Only != nil; p.partial {
+		objects = filter(objects, r.opts.Only)
+	}
+	p.expect(r.opts.After)
+	p.prepareMasks(&r.masker)
+	if err := r.declare(ctx, p, objects); err != nil {
+		return nil, problem.Invalid.Wrap(err)
+	}
+	empty := len(p.declared) == 0
+	for _, step := range []func(context.Context, *plan) error{
+		r.findHome,
+		func(context.Context, *plan) error { return problem.Invalid.Wrap(p.order()) },
+		r.tidyAll,
+		r.findExternal,
+		r.survey,
+		r.findAutoscaled,
+		r.examineAll,
+		r.judgeAll,
+		r.weighObjections,
+		r.makeDiffs,
+	} {
+		if err := step(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(p.members, func(m *member) bool { return m.Outcome == Failed }) {
+		return p, problem.Invalid.Wrap(p.failure("nothing was applied or pruned"))
+	}
+	if err := r.guard(ctx, p, empty); err != nil || p.idle() {
+		return p, err
+	}
+	return p, ErrRecord.Wrap(inventory.CheckSize(r.set, p.largestInventory()))
+}
+
+func (r *run) noSuchSet() error {
+	return problem.New("there is no set %s in this cluster", r.set).CommandHint("check --applyset, --namespace and --context")
+}
+
+// findHome sees whether the parent's Namespace has to be created, or was
+// created by a run that got no further.
+func (r *run) findHome(ctx context.Context, p *plan) error {
+	if p.parent.Exists() || r.opts.ParentClient != nil {
+		return nil
+	}
+	id := namespaceID(r.set.Namespace)
+	live, err := r.client.GetMeta(ctx, kube.Namespaces.Ref("", id.Name))
+	if err != nil {
+		return unlessForbidden(err) // whoever is confined to it has it
+	}
+	declared := p.declared[id]
+	switch {
+	case live != nil && live.DeletionTimestamp != nil:
+		return problem.New("%s is being deleted, so it cannot hold set %s", id, r.set).Hint("run again once it is gone")
+	case live != nil:
+		if declared == nil && r.marked(id, live) {
+			p.parent.Entries = map[object.ID]inventory.Entry{id: {Version: "v1", Plural: kube.Namespaces.Plural, State: inventory.Home}}
+		}
+	case p.earlier[id] != nil:
+	case declared == nil:
+		body, _ := json.Marshal(metav1.PartialObjectMetadata{ // it is plain data
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: id.Kind}, ObjectMeta: metav1.ObjectMeta{Name: id.Name},
+		})
+		home, err := newMember(object.Object{APIVersion: "v1", Kind: id.Kind, Name: id.Name, JSON: body})
+		if err != nil {
+			return err
+		}
+		home.resource, home.readable, home.Note = kube.Namespaces, kube.Namespaces, "it will hold the set's parent"
+		r.place(home)
+		p.missingHome, p.declared[id], p.members = home, home, append(p.members, home)
+	case declared.disabled:
+		return problem.New("%s does not exist, and is marked %s", id, declared.markWith(unmanaged)).Hint("create it, or keep the set in another namespace")
+	default:
+		p.missingHome = declared
+	}
+	return nil
+}
+
+// findExternal locates the dependencies that the source does not declare.
+func (r *run) findExternal(ctx context.Context, p *plan) error {
+	for _, m := range p.members {
+		for _, id := range m.dependsOn {
+			if _, known := p.external[id]; known || p.expected(id) != nil {
+				continue
+			}
+			kind, err := p.discovery.FindAnyVersion(ctx, groupKind(id).WithVersion(""))
+			if errors.Is(err, kube.ErrNoKind) || err == nil && kind.Namespaced != (id.Namespace != "") {
+				return missingDependency(m, id)
+			} else if err != nil {
+				return fmt.Errorf("%s depends on %s: %w", describe(m.id, m.Source), id, err)
+			}
+			p.external[id] = kind.Ref(id.Namespace, id.Name)
+		}
+	}
+	return nil
+}
+
+func missingDependency(m *member, id object.ID) error {
+	return problem.New("%s depends on %s, which is neither in the set nor in the cluster", describe(m.id, m.Source), id).
+		Hint("check the group, kind, namespace and name in %s", keyDependsOn)
+}
+
+// observe reads the metadata of everything that the plan is about.
+func (r *run) observe(ctx context.Context, p *plan) (sawStray bool, _ error) {
+	var refs []kube.Ref
+	for _, m := range p.members {
+		if m.readable.Plural != "" {
+			refs = append(refs, m.readable.Ref(m.id.Namespace, m.id.Name))
+		}
+	}
+	for _, x := range p.removals {
+		if x.ref.Plural != "" {
+			refs = append(refs, x.ref)
+		}
+	}
+	for _, ref := range p.external {
+		refs = append(refs, ref)
+	}
+	seen, err := r.lookUpMeta(ctx, refs)
+	if err != nil {
+		return false, err
+	}
+	for _, m := range p.members {
+		m.live, m.objection = seen[m.id].object, seen[m.id].err
+		for _, id := range m.dependsOn {
+			if p.expected(id) == nil && seen[id].object == nil && seen[id].err == nil {
+				return false, missingDependency(m, id)
+			}
+		}
+	}
+	for _, x := range p.removals {
+		x.live, x.unreadable = seen[x.id].object, cmp.Or(x.unreadable, seen[x.id].err)
+	}
+
+	for id, s := range seen {
+		sawStray = sawStray || r.isStray(p, id, s.object) && (id != p.home || p.parent.Exists())
+	}
+	return sawStray, nil
+}
+
+// writes counts the members that need a write, done or not.
+func (p *plan) writes() int {
+	return len(filter(p.members, func(m *member) bool { return m.needsWrite }))
+}
+
+// idle reports whether no object is to be written or deleted.
+func (p *plan) idle() bool {
+	return p.writes() == 0 && len(p.outstanding()) == 0 && !slices.ContainsFunc(p.removals, p.mayDelete)
+}
+
+// needless reports whether not even the parent is to be written.
+func (p *plan) needless() bool {
+	settled := p.inventory()
+	if !p.partial {
+		settled.Revision, settled.Unfinished = p.revision, ""
+	}
+	return p.idle() && !p.unsaved && settled.Equal(p.parent.Inventory)
+}
+
+// inventory returns the record that is true now: all that is declared, whether
+// written yet or not, and all that has left the source but may still exist.
+func (p *plan) inventory() inventory.Inventory {
+	inv := inventory.Inventory{Revision: p.parent.Revision, Unfinished: p.parent.Unfinished, Applier: p.applier, Entries: make(map[object.ID]inventory.Entry, len(p.members))}
+	if !p.partial && p.succeeded {
+		inv.Revision, inv.Unfinished = p.revision, ""
+	} else if !p.partial && p.revision != "" {
+		inv.Unfinished = p.revision
+	}
+	if p.partial {
+		maps.Copy(inv.Entries, p.parent.Entries)
+	}
+	for _, m := range p.members {
+		inv.Entries[m.id] = m.entry
+	}
+	inherited := p.partial
+	for _, x := range p.removals {
+		if !x.forgotten {
+			entry := x.entry
+			if x.Action == Remove || x.Action == Release {
+				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving, Secret: entry.Secret}
+			}
+			inv.Entries[x.id] = entry
+			inherited = inherited || x.entry.State != inventory.Home && !x.terminating()
+		}
+	}
+	// While an earlier source's objects remain, the guards must remember whose they are.
+	if inherited && (!p.succeeded || !p.deletesAllowed) {
+		inv.Targets, inv.Sources = p.old.Targets, inventory.Sources{Origins: p.otherOrigins(), Clusters: p.old.Clusters, Files: p.old.Files}
+	}
+	inv.Targets, inv.Origins = with(inv.Targets, p.target), with(inv.Origins, p.source.Origin)
+	inv.Clusters, inv.Files = with(inv.Clusters, p.source.Cluster.Name), inv.Files.With(p.source.Files...)
+	slices.Sort(inv.Origins)
+	return inv
+}
+
+// with returns a copy of a list that has a value, unless that is empty.
+func with(list []string, value string) []string {
+	if list = slices.Clone(list); value == "" || slices.Contains(list, value) {
+		return list
+	}
+	return append(list, value)
+}
+
+// largestInventory stands in for the record after all writes and before any
+// delete, with values that compress no better than the real ones will.
+func (p *plan) largestInventory() inventory.Inventory {
+	inv := p.inventory()
+	for _, m := range p.members {
+		if m.needsWrite {
+			noise := sha256.Sum256([]byte(m.hash))
+			entry := m.entry
+			entry.Hash, entry.Fields = m.hash, base64.RawURLEncoding.EncodeToString(noise[:6])
+			entry.ResourceVersion = strconv.Itoa(1e9 + int(noise[6])<<16 + int(noise[7])<<8 + int(noise[8]))
+			inv.Entries[m.id] = entry
+		}
+	}
+	return inv
+}

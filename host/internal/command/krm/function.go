@@ -1,0 +1,180 @@
+package krm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+	"github.com/bulkhead/bulkhead/internal/folder"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Function says what to run: one plugin, or else a pipeline. It comes from the
+// command line, and from the spec of a functionConfig of kind Function.
+type Function struct {
+	Plugin string          `json:"plugin"`
+	Role   abi.Role        `json:"role"`
+	Read   []string        `json:"read"`
+	Config json.RawMessage `json:"config"`
+
+	Pipeline string            `json:"pipeline"`
+	Manifest string            `json:"manifest"`
+	Vars     map[string]string `json:"-"`
+}
+
+const functionKind = "Function"
+
+// withConfig adds what the functionConfig says. With a plugin named on the
+// command line, that config is the plugin's own.
+func (f Function) withConfig(l *list) (_ Function, pluginConfig []byte, err error) {
+	ours := l.settings.APIVersion() == abi.ConfigAPIVersion && l.settings.Kind() == functionKind
+	if f.Plugin != "" && !ours {
+		return f, l.config, nil
+	}
+	var given Function
+	if ours || l.settings.Kind() == "ConfigMap" {
+		// The settings hold floats, and the plugin's config must stay exact.
+		var exact abi.ResourceList
+		decoder := json.NewDecoder(bytes.NewReader(l.config))
+		decoder.UseNumber()
+		if err = decoder.Decode(&exact.FunctionConfig); err == nil {
+			err = exact.Config(&given)
+		}
+		if err != nil {
+			return f, nil, problem.Parse(err.Error())
+		}
+	}
+	f.Plugin, f.Role = cmp.Or(f.Plugin, given.Plugin), cmp.Or(f.Role, given.Role)
+	f.Pipeline, f.Manifest = cmp.Or(f.Pipeline, given.Pipeline), cmp.Or(f.Manifest, given.Manifest)
+	f.Read = append(f.Read, given.Read...)
+	if given.Config != nil {
+		pluginConfig, err = render.WrapConfig(given.Config)
+	}
+	return f, pluginConfig, err
+}
+
+// task is a function, ready to run.
+type task struct {
+	source  source.Source
+	request render.Request
+	runtime render.Runtime
+	name    string // what marks its output
+
+	// foreign is set for a plugin that may have been written for kpt, and so is
+	// shown the package's own configuration, and may choose its output's files.
+	foreign bool
+
+	// unsure is set where nothing says whether the plugin transforms, or only generates.
+	unsure  bool
+	scratch string // a folder to remove
+}
+
+func (t *task) close() {
+	if t.runtime.Close(); t.source.Files != nil {
+		t.source.Close()
+	}
+	folder.Remove(t.scratch)
+}
+
+// prepare finds the function's files from the package's folder.
+func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err error) {
+	manifestPath := inPackage(dir, cmp.Or(f.Manifest, files.ManifestName))
+	if f.Plugin != "" {
+		if f.Pipeline != "" || len(f.Vars) > 0 {
+			return errors.New("a function runs one plugin or one pipeline, not both")
+		}
+		return t.preparePlugin(f, pluginConfig, dir, root, manifestPath)
+	}
+	if f.Role != "" || f.Read != nil || pluginConfig != nil {
+		return problem.New("role, read and config apply to one plugin, and none is named").Hint("for a pipeline, set them in its steps")
+	}
+	if _, err := os.Stat(manifestPath); err != nil {
+		return problem.New("no plugin is named, and there is no %s", manifestPath).Hint("name a plugin; or a manifest, with --manifest; or the package's folder, with --dir")
+	}
+	s, err := source.Open(manifestPath, source.Options{Root: root, Vars: f.Vars})
+	if err != nil {
+		return err
+	} else if t.source = *s; s.Target.Kind != source.Manifest {
+		return fmt.Errorf("%s is %s, not a manifest", manifestPath, s.Target.Kind)
+	}
+	t.request.Pipeline, err = s.Choose(f.Pipeline)
+	t.name = t.request.Pipeline.Name
+	return err
+}
+
+func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath string) (err error) {
+	t.source.Files, err = source.OpenFiles(dir, root, nil)
+	if errors.Is(err, files.ErrNoRoot) && !plugin.IsName(f.Plugin) && f.Read == nil {
+		// It reads no file, so an empty project does as well.
+		if t.scratch, err = folder.Temp(""); err == nil {
+			t.source.Files, err = files.Open(t.scratch, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if t.source.Target.Dir, err = t.source.Files.Locate(cmp.Or(t.scratch, dir)); err != nil {
+		return err
+	}
+
+	catalog := plugin.Beside(t.source.Files, t.source.Target.Dir)
+	typed := f.Plugin
+	if _, err := os.Stat(manifestPath); err == nil && plugin.IsName(typed) {
+		found, err := source.Identify(t.source.Files, manifestPath)
+		if err == nil {
+			_, catalog, err = found.ReadManifest(t.source.Files)
+		}
+		if err != nil {
+			return err
+		}
+	} else if _, err := os.Stat(inPackage(dir, typed)); err == nil && !plugin.IsName(typed) {
+		typed = inPackage(dir, typed)
+	}
+	p, err := catalog.Named(typed)
+	if err != nil {
+		return err
+	}
+
+	role := abi.RoleTransform
+	if p.Descriptor.Role == abi.RoleValidate {
+		role = abi.RoleValidate
+	}
+	t.source.Catalog, t.source.Arguments = catalog, []string{dir}
+	t.source.Catalog.Extra = p
+	t.request.Pipeline.Steps = []manifest.Step{{
+		Use: p.Module.Name, Role: cmp.Or(f.Role, role), Read: f.Read, FunctionConfig: config, Implicit: true,
+		Facts: []string{abi.FactClusterName, abi.FactNamespaces}, // the command line gives them, or nothing does
+	}}
+	t.name, t.foreign = p.Module.Name, !p.BuiltIn
+	t.unsure = f.Role == "" && role == abi.RoleTransform && p.Descriptor.Role != abi.RoleTransform
+	return nil
+}
+
+func inPackage(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
+// generates reports whether any step is a generator.
+func (t *task) generates() bool {
+	return slices.ContainsFunc(t.request.Pipeline.Steps, func(step manifest.Step) bool {
+		if step.Use == "" || step.Role != "" {
+			return step.Use == "" || step.Role == abi.RoleGenerate
+		}
+		p, err := t.source.Catalog.Find(step.Use) // the render reports the error
+		return err == nil && p.Descriptor.Role == abi.RoleGenerate
+	})
+}

@@ -1,0 +1,89 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+)
+
+// Rendered is what became of one pipeline.
+type Rendered struct {
+	render.Result
+	Pipeline string
+	Needs    []string // the pipelines that are applied before it
+	Label    string   // what messages about it start with, if there are others
+	Err      error
+}
+
+// Blame starts an error with the pipeline's label. It returns nil for nil.
+func (r *Rendered) Blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s%w", r.Label, err)
+}
+
+// Chosen returns the objects that a filter chooses. home is the namespace of those that name none.
+func (r *Rendered) Chosen(filter object.Filter, home string) []object.Object {
+	return slices.DeleteFunc(r.Objects(), func(o object.Object) bool { return !filter.Chooses(o.ID(), home) })
+}
+
+// Render renders the chosen pipelines of a target side by side. Its error has the failures of all of
+// them, and comes beside their results.
+func (o Options) Render(ctx context.Context, rt *render.Runtime, name string, purpose render.Purpose) ([]*Rendered, error) {
+	request, err := o.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer request.Source.Close()
+	pipelines := make([]manifest.Pipeline, 1)
+	if o.All {
+		pipelines, err = request.Source.ChooseAll(o.Source.Pipelines...)
+	} else {
+		pipelines[0], err = request.Source.Choose(o.Pipeline())
+	}
+	if err != nil {
+		return nil, err
+	}
+	all, failures := make([]*Rendered, len(pipelines)), make([]error, len(pipelines))
+	Each(pipelines, func(i int, p manifest.Pipeline) {
+		r, request := &Rendered{Pipeline: p.Name, Needs: request.Source.Manifest.Needs(p)}, request
+		if o.All {
+			r.Label = manifest.Label(p.Name)
+		}
+		request.Pipeline, request.Purpose, request.Notify = p, purpose, func(text string) { o.Notify(r.Label + text) }
+		r.Result, r.Err = rt.Render(ctx, request)
+		all[i], failures[i] = r, r.Blame(r.Err)
+	})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return all, JoinFailures(failures, "pipelines did not render, so nothing was written")
+}
+
+// Each calls do for the items side by side: two for each core, since some wait for the sandbox.
+func Each[T any](items []T, do func(int, T)) {
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, item := range items {
+		group.Go(func() error { do(i, item); return nil })
+	}
+	_ = group.Wait() // none fails
+}
+
+// JoinFailures joins errors, of which some may be nil, under a count: "2 of 5 " and what.
+func JoinFailures(failures []error, what string) error {
+	failed := slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
+	if len(failed) > 0 && len(failures) > 1 {
+		failed = slices.Insert(failed, 0, fmt.Errorf("%d of %d %s", len(failed), len(failures), what))
+	}
+	return errors.Join(failed...)
+}

@@ -1,0 +1,103 @@
+package render
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/object/sops"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/internal/text"
+)
+
+// observed is what a step, or a whole run, took from its source.
+type observed struct {
+	byHost bool // the host reads the files itself, so each object names its own
+
+	views       []*files.View
+	files       []string // that are not empty
+	gaps        []provenance.Gap
+	encrypted   map[string][]byte // the files that still hold encrypted values
+	clusterName bool              // it was asked for
+}
+
+func (o *observed) file(name string, contents []byte) {
+	switch {
+	case isBlank(contents):
+		o.gap(name, "is empty")
+	case !o.byHost:
+		o.files = append(o.files, name)
+	}
+	if sops.HasEncryptedValues(contents) {
+		o.add(&observed{encrypted: map[string][]byte{name: contents}})
+	}
+}
+
+func (o *observed) gap(name, reason string) {
+	o.gaps = append(o.gaps, provenance.Gap{Path: files.FromRoot(name), Reason: reason})
+}
+
+func (o *observed) add(other *observed) {
+	if other == nil { // its call never started
+		return
+	}
+	o.views, o.files, o.gaps = append(o.views, other.views...), append(o.files, other.files...), append(o.gaps, other.gaps...)
+	if o.clusterName = o.clusterName || other.clusterName; o.encrypted == nil && other.encrypted != nil {
+		o.encrypted = map[string][]byte{}
+	}
+	maps.Copy(o.encrypted, other.encrypted)
+}
+
+// isBlank reports whether a file is as a failed export leaves it: with nothing but white space and
+// the separators of documents. One with comments has been edited to be so.
+func isBlank(contents []byte) bool {
+	const longest = 1024
+	if len(contents) > longest {
+		return false
+	}
+	decoded, err := text.Decode(contents)
+	return err == nil && len(bytes.Trim(decoded, " \t\r\n\x00-")) == 0
+}
+
+// keep makes what a step has observed the run's.
+func (r *run) keep(seen *observed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen.add(seen)
+	for _, view := range r.seen.views {
+		if r.alter == nil {
+			view.Keep()
+		}
+	}
+	r.seen.views = nil
+}
+
+// noteClusters is told the input of a step that asked for the cluster's name.
+func (r *run) noteClusters(input []object.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Cluster.Name = r.clusterName()
+	for _, obj := range input {
+		if id := obj.ID(); id.Group == object.ClusterGroup && id.Kind == object.ClusterKind {
+			r.result.Cluster.Known = append(r.result.Cluster.Known, id.Name)
+		}
+	}
+}
+
+// learnUnparsed masks what looks like a Secret's value in the files of a step that failed. Its error
+// may quote a file that never became an object.
+func (r *run) learnUnparsed(seen *observed) {
+	if seen == nil {
+		return
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(seen.files))) {
+		for _, view := range seen.views {
+			if contents, err := view.ReadFile(name, files.MaxFile); err == nil {
+				r.secrets.LearnText(name, contents)
+				break
+			}
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/host/internal/render/builtin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/lockfile"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/signature"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
+)
+
+// Catalog is the plugins that one manifest can use. The zero value has the
+// built-ins alone.
+type Catalog struct {
+	Project  *files.Project
+	Manifest string // its path in the project
+	Entries  map[string]manifest.Plugin
+
+	// Pins stands in for the lock file while that is being made.
+	Pins *lockfile.Lock
+	// Extra is a plugin that a command line names, and no manifest. It may be nil.
+	Extra *Plugin
+}
+
+// Beside returns the catalog of a folder that has no manifest: the built-ins, and
+// the lock file that a manifest there would have.
+func Beside(project *files.Project, dir string) Catalog {
+	return Catalog{Project: project, Manifest: path.Join(dir, files.ManifestName)}
+}
+
+// Find returns a plugin, checked against its pin and its key.
+func (c Catalog) Find(name string) (p *Plugin, err error) {
+	entry := c.Entries[name]
+	if c.Extra != nil && name == c.Extra.Module.Name {
+		return c.Extra, nil
+	} else if entry.Source == "" && !slices.Contains(builtin.Names, name) {
+		return nil, problem.New("there is no plugin %q", name).Hint("name one of %s, one that plugins.toml declares, or a .wasm file", strings.Join(builtin.Names, ", "))
+	} else if entry.Source == "" {
+		p, err = BuiltIn(name)
+	} else if p, err = c.load(name, entry); err != nil {
+		err = fmt.Errorf("%s: %w", entry.Source, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.Limits, p.Source = entry.Limits, c.SourceOf(entry)
+	return p, nil
+}
+
+// SourceOf returns an entry's URL, or its path from the project root.
+func (c Catalog) SourceOf(entry manifest.Plugin) string {
+	if entry.Source == "" || entry.IsRemote() {
+		return entry.Source
+	}
+	return files.FromRoot(path.Join(path.Dir(c.Manifest), strings.ReplaceAll(entry.Source, `\`, "/")))
+}
+
+func (c Catalog) load(name string, entry manifest.Plugin) (*Plugin, error) {
+	read := c.local
+	if entry.IsRemote() {
+		read = c.pinned
+	}
+	module, signed, err := read(name, entry)
+	if err == nil {
+		err = c.Verify(entry, signed, module)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return FromModule(name, module)
+}
+
+func (c Catalog) local(_ string, entry manifest.Plugin) (module []byte, signed string, err error) {
+	if module, err = c.read(entry.Source, files.MaxModule); err != nil || entry.Key == "" {
+		return module, "", err
+	}
+	file, err := c.read(entry.Source+".sig", signature.MaxKey)
+	if err != nil {
+		return nil, "", fmt.Errorf("the manifest requires a signature: %w", err)
+	}
+	signed, err = signature.Parse(file)
+	return module, signed, err
+}
+
+func (c Catalog) pinned(name string, entry manifest.Plugin) ([]byte, string, error) {
+	lock, err := c.Lock()
+	if err != nil {
+		return nil, "", err
+	}
+	pin := lock.Plugins[name]
+	if err := Covers(pin, entry); err != nil {
+		return nil, "", problem.Wrap(err).Hint("run `bulkhead lock`, and commit %s", path.Base(c.LockPath()))
+	}
+	downloads, err := store.Downloads()
+	if err != nil {
+		return nil, "", err
+	}
+	module, err := downloads.Get(pin.Digest)
+	if errors.Is(err, store.ErrMissing) || errors.Is(err, store.ErrDamaged) {
+		err = problem.Wrap(err).Hint("run `bulkhead pull`")
+	}
+	return module, pin.Signature, err
+}
+
+// Covers says why a pin does not serve a manifest's entry, if it does not.
+func Covers(pin lockfile.Pin, entry manifest.Plugin) error {
+	switch {
+	case pin.Source == "":
+		return errors.New("it is not pinned")
+	case pin.Source != entry.Source:
+		return fmt.Errorf("it was pinned with another source, %s", pin.Source)
+	case pin.Signature == "" && entry.Key != "":
+		return errors.New("it was pinned without the signature that the manifest requires")
+	}
+	return nil
+}
+
+// Verify checks a module's signature, if its entry requires one.
+func (c Catalog) Verify(entry manifest.Plugin, signed string, module []byte) error {
+	if entry.Key == "" {
+		return nil
+	}
+	key, err := c.read(entry.Key, signature.MaxKey)
+	if err != nil {
+		return fmt.Errorf("key: %w", err)
+	}
+	if err := signature.Verify(key, signed, module); errors.Is(err, signature.ErrMismatch) {
+		return problem.New("key %s: %w", entry.Key, err).Hint("check the key with the plugin's publisher; do not use the plugin until they agree")
+	} else if err != nil {
+		return fmt.Errorf("key %s: %w", entry.Key, err)
+	}
+	return nil
+}
+
+// LockPath returns the lock file's path in the project.
+func (c Catalog) LockPath() string { return lockfile.PathFor(c.Manifest) }
+
+// Lock reads the lock file. With no such file, nothing is pinned.
+func (c Catalog) Lock() (lockfile.Lock, error) {
+	if c.Pins != nil {
+		return *c.Pins, nil
+	}
+	data, err := c.read(path.Base(c.LockPath()), manifest.MaxSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return lockfile.Lock{}, nil
+	} else if err != nil {
+		return lockfile.Lock{}, err
+	}
+	lock, err := lockfile.Parse(data)
+	if err != nil {
+		return lock, fmt.Errorf("%s: %w", files.FromRoot(c.LockPath()), err)
+	}
+	return lock, nil
+}
+
+func (c Catalog) read(name string, limit size.Bytes) ([]byte, error) {
+	return c.Project.ReadNamed(path.Dir(c.Manifest), name, limit)
+}

@@ -1,0 +1,63 @@
+package git
+
+import (
+	"io/fs"
+	"path/filepath"
+
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+var errIgnored = files.Withheld.Wrap(problem.New("git ignores it and the base does not read it, so a change may not show it").
+	Hint("if it belongs to the change, add it to git; if it is no secret, name it with --allow-read"))
+
+// After returns the disks of the work tree. What a sparse checkout leaves out comes from the index.
+// What git ignores can be opened only if mayRead allows its place on disk.
+func (c *Change) After(mayRead func(place string) bool) func(dir string) files.Disk {
+	return c.disks(c.after(mayRead))
+}
+
+func (c *Change) after(mayRead func(place string) bool) router {
+	absent := entries{}
+	for name, e := range c.index {
+		if e.sparse && !exists(filepath.Join(c.dir, name)) {
+			absent[name] = e
+		}
+	}
+	sparse := newSnapshot(absent, func(_ string, e entry) ([]byte, error) { return c.read(e.id) })
+	routerOf := func(sub *Change) router { return sub.after(mayRead) }
+	return c.throughSubmodules(c.index, routerOf, func(name string, opens bool) (files.Disk, string, error) {
+		switch place := filepath.Join(c.dir, name); {
+		case sparse[name] != nil && !exists(place):
+			return sparse, name, nil
+		case sparse[name] != nil:
+			return completed{c.folder, sparse}, name, nil
+		case opens && !c.isPartOfChange(name) && !mayRead(place):
+			return nil, "", errIgnored
+		}
+		return c.folder, name, nil
+	})
+}
+
+// isPartOfChange wants a file by the very name that git lists, since a file system that ignores
+// case has other names for what git ignores.
+func (c *Change) isPartOfChange(name string) bool {
+	if c.ignores(name) {
+		return false
+	} else if c.index[name].id != "" || c.added[name] {
+		return true
+	}
+	info, err := c.folder.Lstat(filepath.FromSlash(name))
+	return err == nil && info.IsDir()
+}
+
+// completed lists a folder of which only a part is checked out.
+type completed struct {
+	files.Disk
+	rest snapshot
+}
+
+func (d completed) ReadDir(name string) ([]fs.DirEntry, error) {
+	present, err := d.Disk.ReadDir(name)
+	return merged(present, d.rest[filepath.ToSlash(name)].children), err
+}

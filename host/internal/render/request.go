@@ -1,0 +1,103 @@
+// Package render turns a source into a list of objects. Every command, the controller and the agent
+// do that in one way: they give a [Request] to [Runtime.Render].
+//
+// A render prepares all steps (prepare.go), and then runs them in order (run.go, step.go). Each
+// plugin is a call into the sandbox (call.go), whose reads and requests (ops.go) are recorded for the cache.
+package render
+
+import (
+	"context"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/render/fetch"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/lockfile"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+)
+
+// Request is all that decides a render. Nothing modifies it, so it can be rendered again, also at
+// the same time.
+type Request struct {
+	Source   *source.Source
+	Pipeline manifest.Pipeline // as a rule, from [source.Source.Choose]
+	// Input starts the list. A generator's object replaces one of these that has its identity.
+	Input   []object.Object
+	Facts   Facts
+	Purpose Purpose
+	Trust   Trust
+	NoCache bool
+	// Notify, if set, is given text for a person, such as why something takes long. It may be called
+	// from several goroutines.
+	Notify func(string)
+	// Quiet says nothing of compiling, which differs from run to run.
+	Quiet bool
+}
+
+// Facts are what a render knows of the place that it is for. A step needs a grant to learn one.
+type Facts struct {
+	ClusterName string
+	// Namespace is the set's, if it is not the pipeline's.
+	Namespace string
+	// Node makes the pipeline a node's, whose steps are held to their write lists.
+	Node *node.Facts
+	// Namespaces is nil if there is no cluster to ask.
+	Namespaces Namespaces
+}
+
+// Namespaces returns the labels of the live Namespaces, by name. It is given the destination as far as that is known.
+type Namespaces func(context.Context, provenance.Destination) (map[string]map[string]string, error)
+
+// Purpose says what the objects are for, so that a render does no more than that needs.
+type Purpose int
+
+// The purposes. Each does less than the one before, or as much.
+const (
+	// Apply fills in all of the result's provenance.
+	Apply Purpose = iota
+	// Write asks git nothing.
+	Write
+	// Print also does not look for objects that were computed from ciphertext.
+	Print
+	// Compare also skips the validators.
+	Compare
+	// Pin is for finding what the steps fetch. It stops after the last step that could, and decrypts nothing.
+	Pin
+	// Locate is for finding the clusters that the steps name. It runs only those that can name one.
+	Locate
+)
+
+// Result is what a render produced. The values of Secrets are masked in all of its text.
+type Result struct {
+	// Items is the final list, or nothing if the render failed. An item's Input is its position
+	// in the request's, or -1.
+	Items    []object.Item
+	Findings []Finding // those of a step that failed are in the error too
+	Logs     []string  // of the steps that succeeded: a label, and all that it logged
+	provenance.Record
+	// Encrypted are the files that were read and were still encrypted, by their paths from the root.
+	Encrypted map[string][]byte
+	// Fetched are the pins of all that the steps fetched.
+	Fetched []lockfile.Input
+	// ModulesRun counts the plugins that were run, and not answered from the cache.
+	ModulesRun int
+}
+
+// Objects returns the items' objects.
+func (r Result) Objects() []object.Object {
+	objects := make([]object.Object, len(r.Items))
+	for i, item := range r.Items {
+		objects[i] = item.Object
+	}
+	return objects
+}
+
+// Resolver returns what serves the request's remote inputs, within its trust.
+func (r Request) Resolver() *fetch.Resolver {
+	t := r.Trust
+	return &fetch.Resolver{
+		Lock: r.Source.Catalog.Lock, Arguments: r.Source.Arguments, Base: r.Source.Base, Notify: r.Notify,
+		Allowed: t.fetch, Locking: t.locking, Confined: t.tenant != "", Policy: t.policy, MaxSize: t.maxInput,
+	}
+}

@@ -1,0 +1,231 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/secret"
+	"github.com/bulkhead/bulkhead/host/internal/render/cache"
+	"github.com/bulkhead/bulkhead/host/internal/render/fetch"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/sandbox"
+	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/size"
+)
+
+// run is one pass over a request's steps.
+type run struct {
+	Request
+	*lookups
+	runtime  *Runtime
+	secrets  *secret.Masker
+	decrypts bool
+	required *abi.Required // for the validators of a policy
+	// alter, if set, changes each file that is read.
+	alter func(name string, contents []byte) []byte
+
+	pool       *sandbox.Pool
+	cache      cache.Dir    // empty to run every plugin
+	stored     atomic.Int64 // bytes, in the cache
+	modulesRun atomic.Int64
+	computes   bool // a plugin makes or changes objects
+	result     Result
+
+	mu   sync.Mutex // guards seen, and the result's Cluster
+	seen observed
+}
+
+// lookups are made once for a render, however often its steps run.
+type lookups struct {
+	resolver *fetch.Resolver
+	plugins  sync.Map // by name
+	live     *liveNamespaces
+}
+
+func (rt *Runtime) newRun(request Request, secrets *secret.Masker) *run {
+	if request.Notify == nil {
+		request.Notify = func(string) {}
+	}
+	r := &run{Request: request, lookups: &lookups{resolver: request.Resolver(), live: new(liveNamespaces)}, runtime: rt, secrets: secrets}
+	r.decrypts = request.Pipeline.Decrypt && request.Trust.decrypt && request.Purpose != Pin
+	r.result.Destination = request.Source.Destination(request.Pipeline)
+	return r
+}
+
+// runPipeline runs the steps in order. Neighbours that do not depend on each other, which generators and
+// validators do not, run side by side, and all of their failures are reported. A tenant's run in turn.
+func (r *run) runPipeline(ctx context.Context) error {
+	if r.decrypts || r.Pipeline.Decrypt && r.Purpose < Pin {
+		if err := r.Trust.policy.CheckDecrypt(); err != nil {
+			return err
+		}
+	}
+	steps, err := r.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	r.computes = slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil && s.role != abi.RoleValidate })
+	if named, given := r.Pipeline.Cluster, r.Facts.ClusterName; named != "" && given != "" && named != given {
+		return problem.New("the pipeline is only for the cluster %q, so the name %q is refused", named, given).Hint("drop %s, or remove cluster from the pipeline", problem.ClusterName)
+	}
+	limit, err := cache.Cap()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil }) {
+		// Checking an old entry replays its fetches, which would be pinned by mistake.
+		if r.cache, r.pool = r.runtime.open(r.Source.Files.Root(), r.Notify); r.NoCache || r.Purpose == Pin {
+			r.cache = ""
+		}
+	}
+	if r.Purpose != Locate { // a stream names no cluster
+		err = r.readInput(ctx)
+	}
+	for len(steps) > 0 && err == nil {
+		n := 1
+		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform && r.Trust.tenant == "" {
+			n++
+		}
+		err = r.runTogether(ctx, steps[:n])
+		if steps = steps[n:]; err == nil {
+			err = cmp.Or(new(tally).add(r, r.result.Objects()), checkUnique(r.result.Items, r.Pipeline.Namespace, len(steps) > 0))
+		}
+	}
+	if stored := r.stored.Load(); stored > 0 {
+		r.cache.Trim(context.WithoutCancel(ctx), size.Bytes(stored), limit)
+	}
+	return err
+}
+
+// readInput starts the list, with the request's input or the objects of a stream.
+func (r *run) readInput(ctx context.Context) error {
+	r.secrets.Learn(r.Input...)
+	for i, obj := range r.Input {
+		r.result.Items = append(r.result.Items, object.Item{Object: obj, Input: i})
+	}
+	stream := r.Source.Stream
+	if stream == nil {
+		return nil
+	}
+	data, err := stream.Read(ctx)
+	if err == nil && r.decrypts {
+		data, err = r.Trust.keys.Decrypt(stream.Name, data, r.secrets.LearnValues)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", stream.Label, err)
+	}
+	objects, err := object.Read(stream.Label, data)
+	r.result.Items = append(r.result.Items, asItems(objects)...)
+	return cmp.Or(err, checkUnique(r.result.Items, "", false))
+}
+
+// runRequired runs the validators of the policy, which no step of the manifest can come after. They have
+// the policy's files and plugins, and the cluster's name as it was given, not as the change states it.
+func (r *run) runRequired(ctx context.Context) error {
+	if r.Trust.required == nil || len(r.Trust.policy.Required.Steps) == 0 {
+		return nil
+	}
+	request := r.Request
+	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.Objects(), r.Trust.forValidators()
+	request.Pipeline.Namespace = r.Pipeline.Namespace
+	validators := r.runtime.newRun(request, r.secrets)
+	validators.live, validators.result.Destination = r.live, r.result.Destination
+	validators.required = &abi.Required{Namespace: cmp.Or(r.Facts.Namespace, r.Pipeline.Namespace)}
+	err := validators.runPipeline(ctx)
+	for _, finding := range validators.result.Findings {
+		finding.Step = "the policy's " + finding.Step
+		r.result.Findings = append(r.result.Findings, finding)
+	}
+	if r.result.Logs = append(r.result.Logs, validators.result.Logs...); err != nil {
+		return fmt.Errorf("the policy's %w", err)
+	}
+	return nil
+}
+
+// finish masks the result's text, and adds what the steps were seen to read.
+func (r *run) finish() Result {
+	result := r.result
+	for i, f := range result.Findings {
+		result.Findings[i].Message, result.Findings[i].Field = r.secrets.MaskMessage(f.Message), r.secrets.Mask(f.Field)
+	}
+	for i, log := range result.Logs {
+		result.Logs[i] = r.secrets.MaskMessage(log)
+	}
+	result.Target, result.Gaps, result.Decrypted, result.Secrets = r.Source.TargetName(r.Pipeline), r.seen.gaps, r.decrypts, r.secrets
+	result.Encrypted, result.Fetched, result.ModulesRun = map[string][]byte{}, r.resolver.Used(), int(r.modulesRun.Load())
+	for name, contents := range r.seen.encrypted {
+		result.Encrypted[files.FromRoot(name)] = contents
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.seen.files))) {
+		if files.Within(abi.SourceDir, name) {
+			result.Files = append(result.Files, files.FromRoot(name))
+		}
+	}
+	return result
+}
+
+func (r *run) runTogether(ctx context.Context, steps []*step) error {
+	outcome := &r.result
+	results, failures := make([]Result, len(steps)), make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, s := range steps {
+		running.Go(func() {
+			if results[i], failures[i] = r.runStep(ctx, s, outcome.Items); failures[i] != nil {
+				failures[i] = fmt.Errorf("%s: %w", s.label, failures[i])
+			}
+		})
+	}
+	running.Wait()
+
+	for i, result := range results {
+		outcome.Findings = append(outcome.Findings, result.Findings...)
+		outcome.Logs = append(outcome.Logs, result.Logs...)
+		for _, f := range result.Findings {
+			if f.destination != (abi.Destination{}) && !slices.Contains(outcome.Destination.Clusters, f.destination) {
+				outcome.Destination.Clusters = append(outcome.Destination.Clusters, f.destination)
+			}
+		}
+		switch steps[i].role {
+		case abi.RoleGenerate:
+			outcome.Items = replaceOrAppend(outcome.Items, result.Items)
+		case abi.RoleTransform:
+			outcome.Items = result.Items
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func replaceOrAppend(list, generated []object.Item) []object.Item {
+	list = slices.Clone(list)
+	given := map[object.ID]int{}
+	for i, item := range list {
+		if item.Input >= 0 {
+			given[item.ID()] = i
+		}
+	}
+	for _, item := range generated {
+		if i, found := given[item.ID()]; found {
+			list[i].Object = item.Object
+			delete(given, item.ID())
+		} else {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// asItems returns objects that were made from no input.
+func asItems(objects []object.Object) []object.Item {
+	items := make([]object.Item, len(objects))
+	for i, obj := range objects {
+		items[i] = object.Item{Object: obj, Input: -1}
+	}
+	return items
+}

@@ -1,0 +1,115 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Options say how to open a target.
+type Options struct {
+	// Root is the project root. If it is empty, it is inferred.
+	Root string
+	// Mounts are folders outside the root that its links may lead into.
+	Mounts []string
+	// AllowRead are places on disk that git ignores, and that a change may read all the same.
+	AllowRead []string
+	// Stdin is read for the target "-". If it is nil, os.Stdin is.
+	Stdin io.Reader
+
+	// Each of the rest is for one kind of target, and an error with any other.
+	Pipelines            []string // names or patterns
+	Vars                 map[string]string
+	Decrypt              bool
+	Jsonnet              JsonnetOptions
+	LoadRestrictionsNone bool
+}
+
+// Adjusts reports whether any option says how the target is rendered.
+func (o Options) Adjusts() bool { return o.Decrypt || o.check(Plain) != nil }
+
+// JsonnetOptions are the search paths, on disk, and the variables of a jsonnet file.
+type JsonnetOptions struct {
+	Paths                            []string
+	ExtStr, ExtCode, TLAStr, TLACode map[string]string
+	Environment                      string
+}
+
+func (o JsonnetOptions) hasVariables() bool {
+	return len(o.ExtStr)+len(o.ExtCode)+len(o.TLAStr)+len(o.TLACode) > 0
+}
+
+// check refuses the options that would have no effect on a kind of target.
+func (o Options) check(kind Kind) error {
+	var err error
+	switch {
+	case len(o.Pipelines) > 0 && kind != Manifest:
+		err = errors.New("-p chooses a pipeline of a manifest")
+	case len(o.Vars) > 0 && kind != Manifest:
+		err = errors.New("--var fills the variables that a manifest declares")
+	case o.Decrypt && kind == Manifest:
+		return problem.New("a manifest says itself what is decrypted").Hint("set decrypt = true in the pipeline")
+	case (len(o.Jsonnet.Paths) > 0 || o.Jsonnet.hasVariables() || o.Jsonnet.Environment != "") && kind != Jsonnet:
+		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
+	case o.LoadRestrictionsNone && kind != Kustomization:
+		err = errors.New("the load restrictor applies to a kustomization")
+	default:
+		return nil
+	}
+	if kind == Manifest {
+		return problem.New("%w, and the target is %s", err, kind).Hint("set this in the step's config")
+	}
+	return fmt.Errorf("%w, and the target is %s", err, kind)
+}
+
+// arguments returns what names a target on a command line, for a hint. It leaves
+// out variables, which may be secret.
+func (o Options) arguments(name string) (arguments []string) {
+	if name != "" && name != "." {
+		arguments = append(arguments, name)
+	}
+	if o.Root != "" {
+		arguments = append(arguments, "--root", o.Root)
+	}
+	for _, dir := range slices.Backward(o.Jsonnet.Paths) {
+		arguments = append(arguments, "-J", dir)
+	}
+	if o.LoadRestrictionsNone {
+		arguments = append(arguments, "--load-restrictor", "LoadRestrictionsNone")
+	}
+	return arguments
+}
+
+func (o Options) kustomizeConfig(path string) map[string]any {
+	config := map[string]any{"path": path}
+	if o.LoadRestrictionsNone {
+		config["loadRestrictor"] = "LoadRestrictionsNone"
+	}
+	return config
+}
+
+func (o Options) jsonnetConfig(project *files.Project, dir, path string) (map[string]any, error) {
+	config, given := map[string]any{"path": path}, o.Jsonnet
+	if given.hasVariables() {
+		config["variables"] = map[string]map[string]string{
+			"extStr": given.ExtStr, "extCode": given.ExtCode, "tlaStr": given.TLAStr, "tlaCode": given.TLACode,
+		}
+	}
+	if given.Environment != "" {
+		config["environment"] = given.Environment
+	}
+	var paths []string
+	for _, name := range given.Paths {
+		located, err := project.Locate(name)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, files.Relative(dir, located))
+		config["jsonnetPaths"] = paths
+	}
+	return config, nil
+}

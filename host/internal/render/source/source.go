@@ -1,0 +1,142 @@
+// Package source opens what a user names as a target: its files, its manifest and its plugins. A
+// target that is not a manifest gets one, with a single step.
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/git"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Source is an opened target. It is safe for concurrent use.
+type Source struct {
+	Files    *files.Project
+	Target   Target
+	Manifest *manifest.Manifest
+	Catalog  plugin.Catalog
+	Vars     map[string]string
+	// Stream is set for objects that have no project around them, as on standard input.
+	Stream *Stream
+	// Arguments name the target in the commands that hints give.
+	Arguments []string
+	// Base is the git revision that the files are from, if they are not the work tree's.
+	Base string
+
+	// Stated is what a Konfiguration or a bundle says of the source. Its Target, Origin and
+	// Revision are used in place of those that the files would give.
+	Stated provenance.Record
+	// NoGit says that git knows nothing of the files, wherever they are.
+	NoGit bool
+
+	change  *git.Change // for each side of a Change
+	cleanUp []func()
+}
+
+// ErrNoTarget means that the target is not there.
+var ErrNoTarget = errors.New("there is no such file or folder")
+
+// Open opens a file, a folder, or "-" for standard input. Close the source when done with it.
+func Open(name string, options Options) (*Source, error) {
+	if name == "-" {
+		stdin := io.NopCloser(cmp.Or[io.Reader](options.Stdin, os.Stdin))
+		return openStream(name, "standard input", ".", options, func() (io.ReadCloser, error) { return stdin, nil })
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, problem.NotFound.New("cannot open %s: %w", name, errors.Unwrap(err)).Hint("a target is a folder, a file, or - for standard input")
+	}
+	if info.Mode()&os.ModeNamedPipe == 0 { // one is from a shell's <(…)
+		project, err := OpenFiles(name, options.Root, options.Mounts)
+		if err == nil {
+			return load(&Source{Files: project}, name, options)
+		} else if !errors.Is(err, files.ErrNoRoot) || info.IsDir() || KindOfFile(filepath.Base(name)) != Plain {
+			return nil, err
+		}
+	}
+	dir := "."
+	if info.Mode().IsRegular() {
+		dir = filepath.Dir(name)
+	}
+	return openStream(filepath.Base(name), filepath.Base(name), dir, options, func() (io.ReadCloser, error) { return os.Open(name) })
+}
+
+// load finds the target among a source's files. If that fails, it closes them, unless a Change does.
+func load(s *Source, name string, options Options) (_ *Source, err error) {
+	s.Target, err = Identify(s.Files, name)
+	if errors.Is(err, os.ErrNotExist) {
+		err = problem.NotFound.New("cannot open %s: %w", name, ErrNoTarget).Hint("a target is a folder or a file")
+	}
+	if s.Base != "" && s.Target.Kind != Manifest { // the change may add the manifest that these are for
+		options.Pipelines, options.Vars = nil, nil
+	}
+	if s.Vars, s.Arguments = options.Vars, options.arguments(name); err == nil {
+		s.Manifest, s.Catalog, err = s.Target.Load(s.Files, options)
+	}
+	if err == nil && s.change == nil { // in a change, a variable may be known to one side alone
+		err = s.InManifest(s.Manifest.CheckGiven(s.Vars))
+	}
+	if err != nil && s.change == nil {
+		s.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// OnClose adds work for [Source.Close].
+func (s *Source) OnClose(cleanUp func()) { s.cleanUp = append(s.cleanUp, cleanUp) }
+
+// Close releases the files.
+func (s *Source) Close() {
+	s.Files.Close()
+	for _, cleanUp := range s.cleanUp {
+		cleanUp()
+	}
+}
+
+// InManifest starts an error with the manifest's path. It returns nil for nil.
+func (s *Source) InManifest(err error) error {
+	if err == nil {
+		return nil
+	}
+	return problem.Invalid.New("%s: %w", files.FromRoot(s.Target.Path), err)
+}
+
+// Choose returns the named pipeline, or the only one, with its variables filled in.
+func (s *Source) Choose(name string) (manifest.Pipeline, error) {
+	p, err := s.Manifest.Pipeline(name, s.Vars)
+	return p, s.InManifest(err)
+}
+
+// ChooseAll returns the pipelines that match any of the patterns, or all if there is none, each
+// after those that it needs. A pattern that matches nothing is an error.
+func (s *Source) ChooseAll(patterns ...string) ([]manifest.Pipeline, error) {
+	for _, pattern := range append(slices.Clone(patterns), "") {
+		if names, err := s.Manifest.Ordered(pattern); err != nil {
+			return nil, fmt.Errorf("-p %s: %w", pattern, err)
+		} else if len(names) == 0 {
+			_, err = s.Choose(cmp.Or(pattern, "*"))
+			return nil, err
+		}
+	}
+	names, err := s.Manifest.Ordered(patterns...)
+	pipelines := make([]manifest.Pipeline, len(names))
+	for i, name := range names {
+		if pipelines[i], err = s.Choose(name); err != nil {
+			return nil, err
+		}
+	}
+	return pipelines, err
+}

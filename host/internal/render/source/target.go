@@ -1,0 +1,159 @@
+package source
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Kind is a kind of target, in words that fit a message.
+type Kind string
+
+// The kinds, in the order in which they win in a folder.
+const (
+	Manifest      Kind = "a manifest"
+	Kustomization Kind = "a kustomization"
+	Jsonnet       Kind = "a jsonnet file"
+	Plain         Kind = "plain YAML or JSON"
+)
+
+// Target is what a path turned out to be.
+type Target struct {
+	Kind Kind
+	Path string // the file, or the folder of a kustomization or of plain files
+	Dir  string // the working folder
+}
+
+var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// KindOfFile tells a file's kind by its name.
+func KindOfFile(name string) Kind {
+	switch extension := strings.ToLower(path.Ext(name)); {
+	case extension == ".toml":
+		return Manifest
+	case slices.Contains(kustomizationNames, path.Base(name)):
+		return Kustomization
+	case extension == ".jsonnet" || extension == ".libsonnet":
+		return Jsonnet
+	}
+	return Plain
+}
+
+// OpenFiles opens the project that holds a file or a folder on disk. An empty root is
+// inferred.
+func OpenFiles(name, root string, mounts []string) (project *files.Project, err error) {
+	if root == "" {
+		if root, err = files.FindRoot(name); err != nil {
+			return nil, err
+		}
+	}
+	return files.Open(root, mounts)
+}
+
+// Identify looks at a file or a folder on disk.
+func Identify(project *files.Project, onDisk string) (Target, error) {
+	name, err := project.Locate(onDisk)
+	if err != nil {
+		return Target{}, err
+	}
+	return At(project, name)
+}
+
+// At looks at a file or a folder in the project.
+func At(project *files.Project, name string) (Target, error) {
+	view, err := project.View(abi.SourceDir, files.Grant{Project: true})
+	if err != nil {
+		return Target{}, err
+	}
+	defer view.Keep()
+	dir, kind, err := view.Resolve(name)
+	if err != nil {
+		return Target{}, err
+	}
+	if kind != wire.KindFolder {
+		if dir, _, err = view.Resolve(path.Dir(name)); err != nil {
+			return Target{}, err
+		}
+		return inFolder(dir, path.Base(name)), nil
+	}
+
+	entries, err := view.List(dir)
+	if err != nil {
+		return Target{}, err
+	}
+	var names, programs []string
+	for _, entry := range entries {
+		if entry.Kind == wire.KindFolder || strings.HasPrefix(entry.Name, ".") {
+			continue
+		}
+		if names = append(names, entry.Name); path.Ext(entry.Name) == ".jsonnet" {
+			programs = append(programs, entry.Name)
+		}
+	}
+	for _, wanted := range slices.Concat([]string{files.ManifestName}, kustomizationNames, []string{"main.jsonnet"}) {
+		if slices.Contains(names, wanted) {
+			return inFolder(dir, wanted), nil
+		}
+	}
+	if slices.Contains(names, "Chart.yaml") {
+		return Target{}, problem.New("%s is a Helm chart, which is rendered by a step", files.FromRoot(dir)).Hint("put this in a plugins.toml there:\n  version = 1\n  pipelines.chart.steps = [{ use = \"helm\", config = { chart = \".\" } }]")
+	}
+	switch len(programs) {
+	case 0:
+		return Target{Kind: Plain, Path: dir, Dir: dir}, nil
+	case 1:
+		return inFolder(dir, programs[0]), nil
+	}
+	return Target{}, problem.New("%s has several jsonnet files, and no main.jsonnet", files.FromRoot(dir)).
+		Hint("name one of them: %s", strings.Join(programs, ", "))
+}
+
+func inFolder(dir, name string) Target {
+	t := Target{Kind: KindOfFile(name), Path: path.Join(dir, name), Dir: dir}
+	if t.Kind == Kustomization {
+		t.Path = dir
+	}
+	return t
+}
+
+// Load returns the target's manifest, and the plugins that it can use.
+func (t Target) Load(project *files.Project, options Options) (*manifest.Manifest, plugin.Catalog, error) {
+	if err := options.check(t.Kind); err != nil {
+		return nil, plugin.Catalog{}, err
+	}
+	relative := files.Relative(t.Dir, t.Path)
+	step := manifest.Step{Files: []string{relative}}
+	switch t.Kind {
+	case Manifest:
+		return t.ReadManifest(project)
+	case Kustomization:
+		step = manifest.Step{Use: "kustomize", Implicit: true, Config: options.kustomizeConfig(relative)}
+	case Jsonnet:
+		config, err := options.jsonnetConfig(project, t.Dir, relative)
+		if err != nil {
+			return nil, plugin.Catalog{}, err
+		}
+		step = manifest.Step{Use: "jsonnet", Implicit: true, Config: config}
+	}
+	return manifest.Implicit(manifest.Pipeline{Steps: []manifest.Step{step}, Decrypt: options.Decrypt}), plugin.Beside(project, t.Dir), nil
+}
+
+// ReadManifest reads a target that is a manifest.
+func (t Target) ReadManifest(project *files.Project) (*manifest.Manifest, plugin.Catalog, error) {
+	data, err := project.ReadNamed(t.Dir, path.Base(t.Path), manifest.MaxSize)
+	if err != nil {
+		return nil, plugin.Catalog{}, err
+	}
+	m, err := manifest.Parse(data)
+	if err != nil {
+		return nil, plugin.Catalog{}, problem.Invalid.New("%s: %w", files.FromRoot(t.Path), err)
+	}
+	return m, plugin.Catalog{Project: project, Manifest: t.Path, Entries: m.Plugins}, nil
+}

@@ -1,0 +1,42 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// checkUnique refuses two objects with one identity, and names the source of each. It allows two that
+// were both in the request's input, or that a later step may yet choose between.
+func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool) error {
+	const maxShown = 20
+	var problems []error
+	first := make(map[object.ID]object.Item, len(objects))
+	for _, obj := range objects {
+		id := obj.ID()
+		id.Namespace = cmp.Or(id.Namespace, defaultNamespace)
+		if twin, taken := first[id]; !taken {
+			first[id] = obj
+		} else if moreSteps && (isSelected(twin.Object) || isSelected(obj.Object)) {
+			continue
+		} else if twin.Input < 0 || obj.Input < 0 || twin.Input == obj.Input {
+			problems = append(problems, fmt.Errorf("%s is defined twice: in %s and in %s", obj.ID(), twin.Source, obj.Source))
+		}
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	if len(problems) > maxShown {
+		problems = append(problems[:maxShown], fmt.Errorf("and %d more", len(problems)-maxShown))
+	}
+	return problem.Wrap(errors.Join(problems...)).Hint("remove or rename one of each pair")
+}
+
+func isSelected(obj object.Object) bool {
+	_, annotations, _ := obj.Metadata() // one that does not parse has none
+	return slices.ContainsFunc(object.SelectorKeys, func(key string) bool { return annotations[key] != "" })
+}

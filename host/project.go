@@ -1,0 +1,102 @@
+package host
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/host/internal/command"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Project is an opened target, and one pipeline of it. It may be rendered many times,
+// also at once. Its manifest is read by [Open], and all else by each render.
+type Project struct {
+	request render.Request
+	close   func()
+}
+
+// All open projects share one runtime, so that many targets load a module no more often than one does.
+var (
+	shared       render.Runtime
+	openProjects atomic.Int64
+)
+
+// Open finds out what a target is, and checks its manifest if it has one. A
+// target is a folder with a plugins.toml, a kustomization, a jsonnet file, a
+// YAML or JSON file or folder, or "-". Close the project when done with it.
+func Open(name string, o Options) (*Project, error) {
+	var notifying sync.Mutex
+	options := command.Options{
+		Source: source.Options{Root: o.Root, Vars: o.Vars, Stdin: o.Stdin},
+		Grants: render.Grants{Policy: o.Policy, Fetch: o.AllowFetch, Decrypt: !o.NoDecrypt},
+		Facts:  render.Facts{ClusterName: o.ClusterName, Node: o.Node}, NoCache: o.NoCache,
+		Notify: func(text string) {
+			notifying.Lock()
+			defer notifying.Unlock()
+			if o.Notify != nil {
+				o.Notify(text)
+			}
+		},
+	}
+	if o.Pipeline != "" {
+		options.Source.Pipelines = []string{o.Pipeline}
+	}
+	request, err := options.Open(context.Background(), name)
+	if err != nil {
+		return nil, problem.Public(err)
+	}
+	if request.Pipeline, err = request.Source.Choose(o.Pipeline); err == nil && o.Input != nil {
+		request.Input, err = object.Read("the input", o.Input)
+	}
+	if err != nil {
+		request.Source.Close()
+		return nil, problem.Public(err)
+	}
+	openProjects.Add(1)
+	return &Project{request, sync.OnceFunc(func() {
+		if request.Source.Close(); openProjects.Add(-1) == 0 {
+			shared.Close()
+		}
+	})}, nil
+}
+
+// Close releases the project. Once none is open, the sandbox's worker processes end.
+func (p *Project) Close() { p.close() }
+
+// Usage is what rendering a project has taken, and so what a copy of it needs.
+type Usage struct {
+	Root   string // on disk
+	Target string // its path from the root
+	// Paths are the files, folders and links that were found, from the root. One is true if it was
+	// read, and false if only its kind and size were seen.
+	Paths map[string]bool
+	// Downloads are the digests that the lock file pins.
+	Downloads []string
+}
+
+// Usage returns what the project's renders have taken so far.
+func (p *Project) Usage() (*Usage, error) {
+	s := p.request.Source
+	if s.Stream != nil {
+		return nil, problem.Public(problem.New("the target is in no project").Hint("name its folder with --root"))
+	}
+	pins, err := s.Catalog.Lock() // which not every render reads
+	usage := &Usage{Root: s.Files.Root(), Target: files.FromRoot(s.Target.Path), Paths: map[string]bool{}}
+	for name, use := range s.Files.Used() {
+		usage.Paths[name] = use == files.Read
+	}
+	for _, pin := range pins.Plugins {
+		usage.Downloads = append(usage.Downloads, string(pin.Digest))
+	}
+	for _, pin := range pins.Inputs {
+		if !pin.Missing {
+			usage.Downloads = append(usage.Downloads, string(pin.Digest))
+		}
+	}
+	return usage, problem.Public(err)
+}
