@@ -50,6 +50,15 @@ type Result struct {
 	File        *File        `json:"file,omitempty"`
 	// Destination is read from the result's tags.
 	Destination *Destination `json:"tags,omitempty"`
+	// Hazard, on a warning, keeps the objects from being applied.
+	Hazard *Hazard `json:"hazard,omitempty"`
+}
+
+// Hazard marks output that is what an engine gives, and not what its source asks for. The host prints it,
+// and refuses to apply it. The result's message should have the fix.
+type Hazard struct {
+	// UnlessNamespace, if set, lifts the refusal where the result's object goes to this namespace, or to none.
+	UnlessNamespace string `json:"unlessNamespace,omitempty"`
 }
 
 // Destination says which cluster a plugin's objects are for. The host applies them to no other.

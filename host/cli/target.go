@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -30,6 +32,11 @@ func targetFlags() []cli.Flag {
 		&cli.StringSliceFlag{Category: engines, Name: "ext-code", Usage: "set a jsonnet external variable to code: `NAME=CODE`"},
 		&cli.StringSliceFlag{Category: engines, Name: "tla-str", Aliases: []string{"A"}, Usage: "set a jsonnet top-level argument to a string: `NAME=TEXT`"},
 		&cli.StringSliceFlag{Category: engines, Name: "tla-code", Usage: "set a jsonnet top-level argument to code: `NAME=CODE`"},
+		&cli.StringSliceFlag{Category: engines, Name: "ext-str-file", TakesFile: true, Usage: "like --ext-str, from a file: `NAME=FILE`"},
+		&cli.StringSliceFlag{Category: engines, Name: "ext-code-file", TakesFile: true, Usage: "like --ext-code, from a file: `NAME=FILE`"},
+		&cli.StringSliceFlag{Category: engines, Name: "tla-str-file", TakesFile: true, Usage: "like --tla-str, from a file: `NAME=FILE`"},
+		&cli.StringSliceFlag{Category: engines, Name: "tla-code-file", TakesFile: true, Usage: "like --tla-code, from a file: `NAME=FILE`"},
+		&cli.IntFlag{Category: engines, Name: "max-stack", DefaultText: "500", Usage: "let jsonnet's calls nest `N` deep"},
 		&cli.StringFlag{Category: engines, Name: "environment", Usage: "render the inline Tanka environment `NAME`"},
 		&cli.StringFlag{Category: engines, Name: "load-restrictor", Usage: "with `LoadRestrictionsNone`, a kustomization may load files from anywhere in the project"},
 	}, limitFlags()...)
@@ -60,7 +67,7 @@ func policyFlag() cli.Flag {
 // renderFlags are those of the commands that render their target.
 func renderFlags() []cli.Flag {
 	return append(targetFlags(),
-		&cli.BoolFlag{Name: "all", Usage: "take every pipeline, or those that the pattern of any -p matches"},
+		&cli.BoolFlag{Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
 		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
 		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
 		&cli.BoolFlag{Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
@@ -105,7 +112,10 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 		Source: source.Options{
 			Root: cmd.String("root"), Mounts: cmd.StringSlice("mount"), AllowRead: cmd.StringSlice("allow-read"), Stdin: cmd.Root().Reader,
 			Pipelines: slices.DeleteFunc(slices.Compact(slices.Clone(cmd.StringSlice("pipeline"))), func(name string) bool { return name == "" }), Decrypt: cmd.Bool("decrypt"),
-			Jsonnet: source.JsonnetOptions{Environment: cmd.String("environment"), Paths: slices.Clone(cmd.StringSlice("jpath"))},
+			Jsonnet: source.JsonnetOptions{
+				Environment: cmd.String("environment"), Paths: slices.Clone(cmd.StringSlice("jpath")), MaxStack: cmd.Int("max-stack"),
+				PathVariable: os.Getenv("JSONNET_PATH"), All: cmd.Bool("all"),
+			},
 		},
 		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
 		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},
@@ -124,12 +134,16 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 	}
 	jsonnet := &o.Source.Jsonnet
 	slices.Reverse(jsonnet.Paths) // as with the jsonnet command
-	for flag, into := range map[string]*map[string]string{
-		"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode, "var": &o.Source.Vars,
-	} {
-		if *into, err = program.Variables(cmd, flag); err != nil {
+	for flag, into := range map[string]*source.Variables{"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode} {
+		if into.Values, err = program.Variables(cmd, flag); err != nil {
 			return o, err
+		} else if i := slices.IndexFunc(cmd.StringSlice(flag+"-file"), func(setting string) bool { return !strings.Contains(setting, "=") }); i >= 0 {
+			return o, fmt.Errorf("--%s-file takes NAME=FILE", flag)
 		}
+		into.Files, _ = program.Variables(cmd, flag+"-file") // each has a value
+	}
+	if o.Source.Vars, err = program.Variables(cmd, "var"); err != nil {
+		return o, err
 	}
 	o.Grants.Limits, err = limitsOf(cmd)
 	return o, err

@@ -39,11 +39,17 @@ func (p *policy) admit(c *cluster, r request) {
 			return
 		}
 		matched, bindingErr := match(b.MatchResources, r)
+		if b.match != nil {
+			matched, bindingErr = b.match(r)
+		}
 		if !matched {
 			continue
 		}
 		t := trial{cluster: c, policy: p, binding: b, request: r}
 		parameters, err := c.parameters(p.spec.ParamKind, b.ParamRef, r)
+		if b.parameter != nil {
+			parameters = []*check.Object{b.parameter}
+		}
 		// A required policy is run in any case, since an object that it admits needs no answer.
 		for _, matchErr := range []*error{&policyErr, &bindingErr} {
 			if _, doubtful := errors.AsType[mayNotApply](*matchErr); doubtful && c.Required != nil {
@@ -176,9 +182,16 @@ func (t trial) report(field, message string) {
 	case slices.Contains(actions, admissionv1.Warn):
 		severity = abi.SeverityWarning
 	}
-	t.Report(severity, t.request.Object, field, "%s", t.credit(message))
+	// A policy that covers workloads too may say the same of one and of its Pod.
+	isPod := t.request.Template != ""
+	if message = t.credit(message); isPod && !t.told[message] {
+		t.Report(severity, t.request.Object, field, "its Pods: %s", message)
+	} else if !isPod {
+		t.told[message] = true
+		t.Report(severity, t.request.Object, field, "%s", message)
+	}
 }
 
 func (t trial) credit(message string) string {
-	return fmt.Sprintf("%s (policy %s, binding %s)", message, t.policy.object.GetName(), t.binding.name)
+	return fmt.Sprintf("%s (policy %s)", message, strings.TrimSuffix(t.policy.object.GetName()+", "+t.binding.name, ", "))
 }

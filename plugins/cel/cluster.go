@@ -33,13 +33,16 @@ type cluster struct {
 	chosen           map[choice][]*check.Object
 	// claimed has the kinds that an untrusted list defines. They can only add to what a rule matches.
 	claimed *kinds.Catalog
+
+	sawPolicy bool
+	told      map[string]bool // of the object that is being checked
 }
 
 func newCluster(run *check.Run, defaultNamespace string) (*cluster, error) {
 	c := &cluster{
 		Run: run, defaultNamespace: defaultNamespace,
 		objects: map[objectKind][]*check.Object{}, namespaces: map[string]*corev1.Namespace{}, completed: map[*check.Object]bool{},
-		placed: map[objectKind]map[place][]*check.Object{}, chosen: map[choice][]*check.Object{},
+		placed: map[objectKind]map[place][]*check.Object{}, chosen: map[choice][]*check.Object{}, told: map[string]bool{},
 	}
 	type identity struct {
 		objectKind

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -10,7 +11,6 @@ import (
 	admissioncel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
 )
 
@@ -24,8 +24,12 @@ type policy struct {
 }
 
 type binding struct {
-	name string
+	name string // with its kind; empty where the policy needs none
 	admissionv1.ValidatingAdmissionPolicyBindingSpec
+
+	// Another engine may have a way of its own to match, and its own parameter.
+	match     func(request) (bool, error)
+	parameter *check.Object
 }
 
 // group is expressions that run together, on one budget.
@@ -52,24 +56,23 @@ var baseEnvironment = sync.OnceValue(func() *environment.EnvSet {
 // compiler reports each expression that a server would refuse the policy for.
 type compiler struct {
 	*admissioncel.CompositedCompiler
-	run       *check.Run
-	object    *check.Object
+	report    func(field string, err error)
 	variables map[string]reads
 	failed    bool
 }
 
 // compile returns nil if it has reported an error.
-func compile(run *check.Run, o *check.Object, spec admissionv1.ValidatingAdmissionPolicySpec) *policy {
-	composited, err := admissioncel.NewCompositedCompiler(baseEnvironment())
+func compile(env *environment.EnvSet, o *check.Object, spec admissionv1.ValidatingAdmissionPolicySpec, report func(field string, err error)) *policy {
+	composited, err := admissioncel.NewCompositedCompiler(env)
 	if err != nil {
-		run.Report(abi.SeverityError, o, "", "%v", err)
+		report("", err)
 		return nil
 	}
 	if spec.MatchConstraints == nil || len(spec.MatchConstraints.ResourceRules) == 0 {
-		run.Report(abi.SeverityError, o, "spec.matchConstraints.resourceRules", "a required field is missing")
+		report("spec.matchConstraints.resourceRules", errors.New("a required field is missing"))
 		return nil
 	}
-	c := &compiler{CompositedCompiler: composited, run: run, object: o, variables: map[string]reads{}}
+	c := &compiler{CompositedCompiler: composited, report: report, variables: map[string]reads{}}
 	plain := admissioncel.OptionalVariableDeclarations{HasParams: spec.ParamKind != nil}
 	full := admissioncel.OptionalVariableDeclarations{HasParams: plain.HasParams, HasAuthorizer: true}
 	for i, v := range spec.Variables {
@@ -105,7 +108,7 @@ func compile(run *check.Run, o *check.Object, spec admissionv1.ValidatingAdmissi
 
 func (c *compiler) fail(field string, err error) {
 	c.failed = true
-	c.run.Report(abi.SeverityError, c.object, field, "%v", err)
+	c.report(field, err)
 }
 
 func (c *compiler) group(field string, texts []string, declared admissioncel.OptionalVariableDeclarations, types ...*cel.Type) group {

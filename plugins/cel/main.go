@@ -1,5 +1,5 @@
-// The cel plugin runs ValidatingAdmissionPolicy objects on the list, as an API
-// server would if each object were created.
+// The cel plugin runs admission policies on the list, as a cluster would if each object, and each
+// workload's Pod, were created. They may be Kubernetes' own, Gatekeeper's or Kyverno's.
 package main
 
 import (
@@ -37,17 +37,24 @@ func validate(in *guest.Input, out *guest.Output) error {
 	if err != nil {
 		return err
 	}
-	policies, err := readPolicies(cluster)
-	if err != nil {
-		return err
+	policies := slices.Concat(readPolicies(cluster), readGatekeeper(cluster), readKyverno(cluster))
+	if cluster.nameOtherEngines(); !cluster.sawPolicy {
+		return errors.New("there is no " + policyKind + " to run, and no policy of Gatekeeper's or Kyverno's\nhint: add the files with the policies and their bindings to the step's read list")
 	}
 	for _, o := range run.Subjects {
 		if isExempt(o) {
 			continue
 		}
-		request := cluster.creating(o)
-		for _, p := range policies {
-			p.admit(cluster, request)
+		subjects := []*check.Object{o}
+		if pod := cluster.podOf(o); pod != nil {
+			subjects = append(subjects, pod)
+		}
+		clear(cluster.told)
+		for _, subject := range subjects {
+			request := cluster.creating(subject)
+			for _, p := range policies {
+				p.admit(cluster, request)
+			}
 		}
 	}
 	run.Finish(c.Strict)
@@ -61,16 +68,12 @@ func isExempt(o *check.Object) bool {
 }
 
 // readPolicies returns those that compile, with their bindings, and reports the rest.
-func readPolicies(c *cluster) ([]*policy, error) {
-	written := c.objects[objectKind{admissionv1.GroupName, policyKind}]
-	if len(written) == 0 {
-		return nil, errors.New("there is no " + policyKind + " to run\nhint: add the files with the policies and their bindings to the step's read list")
-	}
+func readPolicies(c *cluster) []*policy {
 	byName := map[string]*policy{}
-	for _, o := range written {
+	for _, o := range c.objects[objectKind{admissionv1.GroupName, policyKind}] {
 		var typed admissionv1.ValidatingAdmissionPolicy
-		if byName[o.GetName()] = nil; decode(c, o, &typed) {
-			byName[o.GetName()] = compile(c.Run, o, typed.Spec)
+		if c.sawPolicy, byName[o.GetName()] = true, nil; decode(c, o, &typed) {
+			byName[o.GetName()] = compile(baseEnvironment(), o, typed.Spec, func(field string, err error) { c.Report(abi.SeverityError, o, field, "%v", err) })
 		}
 	}
 	for _, o := range c.objects[objectKind{admissionv1.GroupName, bindingKind}] {
@@ -81,7 +84,7 @@ func readPolicies(c *cluster) ([]*policy, error) {
 		if p, known := byName[typed.Spec.PolicyName]; !known {
 			c.NotChecked(o, nil, "its policy, "+typed.Spec.PolicyName+", is not in the list or in the step's files", slices.Contains(typed.Spec.ValidationActions, admissionv1.Deny))
 		} else if p != nil {
-			p.bindings = append(p.bindings, binding{typed.Name, typed.Spec})
+			p.bindings = append(p.bindings, binding{name: "binding " + typed.Name, ValidatingAdmissionPolicyBindingSpec: typed.Spec})
 		}
 	}
 
@@ -93,7 +96,7 @@ func readPolicies(c *cluster) ([]*policy, error) {
 			}
 		}
 	}
-	return policies, nil
+	return policies
 }
 
 // decode reports whatever is wrong with a policy or a binding, where a misspelt

@@ -21,6 +21,9 @@ func readsOf(expression ast.NavigableExpr, variables map[string]reads) (found re
 		}
 		return found
 	case path[0] == "variables" && len(path) > 1:
+		if named := variables[path[1]]; len(named) == 1 && len(named[0]) == 1 { // another name for the object
+			return reads{slices.Concat(named[0], path[2:])}
+		}
 		return variables[path[1]]
 	}
 	return reads{path}

@@ -15,6 +15,7 @@ import (
 type selector struct {
 	labels.Selector
 	dynamic bool
+	object  abi.Object
 }
 
 // setApart takes a Cluster or a selector, none of which is ever applied.
@@ -35,7 +36,7 @@ func (f *fleet) setApart(o abi.Object) bool {
 	if taken {
 		f.Errorf(o, "metadata.name", "KNV1029: another %s has this name", o.Kind())
 	}
-	for _, key := range keys {
+	for _, key := range selectorKeys {
 		if _, found := o.Annotations()[key]; found {
 			f.Errorf(o, annotationField(key), "KNV1004: a %s cannot itself be selected; remove the annotation", o.Kind())
 		}
@@ -65,15 +66,21 @@ func (f *fleet) readSelector(o abi.Object) selector {
 	case spec.Mode != "" && (kindOf(o) != namespaceSelectorKind || spec.Mode != "static" && spec.Mode != "dynamic"):
 		f.Errorf(o, "spec.mode", "KNV1014: the mode %q is unknown; that of a NamespaceSelector is static or dynamic", spec.Mode)
 	}
-	return selector{parsed, spec.Mode == "dynamic"}
+	return selector{parsed, spec.Mode == "dynamic", o}
 }
 
-// checkAnnotations looks at every object, so that a mistake shows for every cluster.
-func (f *fleet) checkAnnotations(objects []abi.Object) error {
-	inNoNamespace, err := clusterScoped(objects)
+// defines reports whether a Cluster or a selector of an object's kind and name has been set apart.
+func (f *fleet) defines(o abi.Object) bool {
+	return kindOf(o) == clusterKind && f.clusters[o.Name()] != nil ||
+		kindOf(o) == clusterSelectorKind && f.clusterSelectors[o.Name()].object != nil ||
+		kindOf(o) == namespaceSelectorKind && f.namespaceSelectors[o.Name()].object != nil
+}
+
+// checkSelectors looks at every object, so that a mistake shows for every cluster.
+func (f *fleet) checkSelectors(objects []abi.Object) {
 	for _, o := range objects {
 		annotations := o.Annotations()
-		for _, key := range keys {
+		for _, key := range selectorKeys {
 			if _, found := annotations[key]; found && annotations[key] == "" {
 				f.Errorf(o, annotationField(key), "KNV1014: the value must be a string, and not an empty one, which would select nothing")
 			}
@@ -90,25 +97,25 @@ func (f *fleet) checkAnnotations(objects []abi.Object) error {
 			if _, known := f.namespaceSelectors[name]; !known {
 				f.Errorf(o, annotationField(namespaceSelectorKey), "KNV1013: there is no NamespaceSelector %q; add it to the list", name)
 			}
-			if inNoNamespace[kindOf(o)] {
+			if namespaced, known := f.namespaced[kindOf(o)]; known && !namespaced {
 				f.Errorf(o, annotationField(namespaceSelectorKey), "KNV1004: a %s is in no namespace; remove the annotation", o.Kind())
 			}
 		}
 	}
-	return err
 }
 
-func clusterScoped(objects []abi.Object) (map[groupKind]bool, error) {
+// scopes says, of each kind that is built in or that the objects define, whether it is namespaced.
+func scopes(objects []abi.Object) (map[groupKind]bool, error) {
 	builtIn, _, err := kindtable.Read()
 	scoped := map[groupKind]bool{}
 	for _, k := range builtIn {
-		scoped[groupKind{groupOf(k.APIVersion), k.Kind}] = !k.Namespaced
+		scoped[groupKind{groupOf(k.APIVersion), k.Kind}] = k.Namespaced
 	}
 	for _, o := range objects {
 		if kindOf(o) == (groupKind{"apiextensions.k8s.io", "CustomResourceDefinition"}) {
 			group, _ := o.Get("spec", "group").(string)
 			kind, _ := o.Get("spec", "names", "kind").(string)
-			scoped[groupKind{group, kind}] = o.Get("spec", "scope") == "Cluster"
+			scoped[groupKind{group, kind}] = o.Get("spec", "scope") != "Cluster"
 		}
 	}
 	return scoped, err

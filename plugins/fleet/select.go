@@ -91,6 +91,9 @@ func (f *fleet) copyToNamespaces(objects []abi.Object, deselected map[string]boo
 func inNamespace(o abi.Object, namespace string) abi.Object {
 	metadata := maps.Clone(o["metadata"].(map[string]any))
 	metadata["namespace"] = namespace
+	if annotations, ok := metadata["annotations"].(map[string]any); ok {
+		metadata["annotations"] = maps.Clone(annotations)
+	}
 	o = maps.Clone(o)
 	o["metadata"] = metadata
 	return o

@@ -24,6 +24,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 // loadChart returns a chart with its dependencies, and the path of its folder or archive.
@@ -72,6 +73,13 @@ func loadPath(path string, depth int) (*chart.Chart, error) {
 		}
 		defer file.Close()
 		return loader.LoadArchive(file)
+	}
+	// Others' charts are taken as Helm takes them, and only the user's own is held to more.
+	if values := filepath.Join(path, "values.yaml"); strings.HasPrefix(path, abi.SourceDir) {
+		data, _ := os.ReadFile(values) // it is optional
+		if err := renderer.CheckSlips(values, data); err != nil {
+			return nil, err
+		}
 	}
 	loaded, err := loader.LoadDir(path)
 	if err != nil {
@@ -164,6 +172,9 @@ func loadValues(c charts.Config) (map[string]any, error) {
 		data, err := guest.ReadFile(name)
 		if err != nil {
 			return nil, fmt.Errorf("valuesFiles: %w", err)
+		}
+		if err := renderer.CheckSlips(name, data); err != nil {
+			return nil, err
 		}
 		more, err := loader.LoadValues(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 		if err != nil {

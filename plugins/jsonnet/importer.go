@@ -29,8 +29,9 @@ const libraryPrefix = "internal:///lib/"
 // project's own utils.libsonnet means what it means to the jsonnet command.
 // Only then does it try the search URLs.
 type importer struct {
-	paths, urls []string
-	found       map[string]lookup
+	paths, variablePaths, tankaPaths, urls []string
+	dialect                                *dialect
+	found                                  map[string]lookup
 }
 
 type lookup struct {
@@ -38,20 +39,21 @@ type lookup struct {
 	err      error
 }
 
-func newImporter(paths, urls []string) *importer {
-	return &importer{paths: paths, urls: urls, found: map[string]lookup{}}
-}
-
 func (im *importer) Import(from, name string) (jsonnet.Contents, string, error) {
 	var candidates []string
 	switch {
-	case strings.HasPrefix(name, "internal:///") || strings.HasPrefix(from, libraryPrefix):
+	case strings.HasPrefix(name, "internal://") || strings.HasPrefix(from, libraryPrefix):
 		candidates = []string{libraryPrefix + filepath.Base(name)}
 	case strings.Contains(name, "://"), filepath.IsAbs(name) && !isURL(from):
 		candidates = []string{name}
 	default:
 		candidates = []string{beside(from, name)}
-		for _, dir := range im.paths {
+		variablePaths := im.variablePaths
+		if im.dialect.tanka {
+			variablePaths = nil
+		}
+		im.dialect.mattered = im.dialect.mattered || len(variablePaths) > 0
+		for _, dir := range slices.Concat(im.paths, variablePaths, im.tankaPaths) {
 			candidates = append(candidates, filepath.Join(dir, name))
 		}
 		candidates = append(candidates, libraryPrefix+name)

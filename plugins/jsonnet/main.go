@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/go-jsonnet"
@@ -27,6 +28,11 @@ type config struct {
 	Inject       string    `json:"inject"`
 	Tanka        *bool     `json:"tanka"`
 	Environment  string    `json:"environment"`
+	MaxStack     int       `json:"maxStack"`
+	// JsonnetPathVariable has the folders of JSONNET_PATH, which Tanka does not read.
+	JsonnetPathVariable []string `json:"jsonnetPathVariable"`
+	// ListEnvironments asks for the inline environments themselves, without their objects.
+	ListEnvironments bool `json:"listEnvironments"`
 	// DestinationOnly asks for no objects, but only for the cluster that they are for.
 	DestinationOnly bool `json:"destinationOnly"`
 }
@@ -44,112 +50,181 @@ type variables struct {
 type patchedVM interface {
 	EvaluateToValue(program ast.Node) (any, error)
 	ExtValue(name string, value any)
+	DeferAround(kind, field string)
 }
 
 func main() { guest.MainRaw(render) }
 
 func render(in *guest.Input, out *guest.Output) (err error) {
-	var c config
-	if err := in.Config(&c); err != nil {
+	r := &rendering{in: in, out: out}
+	if err := in.Config(&r.config); err != nil {
 		return err
 	}
+	r.entry = entryFile(r.Path)
+	if r.mayBeTanka() {
+		if r.tanka, err = findTanka(r.entry); err != nil {
+			return err
+		}
+	}
+	isStatic := r.tanka != nil && r.tanka.static != nil
+	if (r.DestinationOnly || r.ListEnvironments) && (r.tanka == nil || isStatic) {
+		if isStatic && r.DestinationOnly {
+			r.tanka.static.reportDestination(out)
+		}
+		return nil
+	}
+
+	// Only its result shows that a program is Tanka's. If it has done something by then that Tanka does
+	// in another way, it is run again.
+	r.dialect = &dialect{tanka: isStatic}
+	objects, err := r.evaluate()
+	if r.tanka != nil && r.dialect.mattered && (err != nil || r.dialect.tanka) {
+		r.dialect = &dialect{tanka: true}
+		if again, againErr := r.evaluate(); r.inline {
+			objects, err = again, againErr
+		}
+	}
+	switch {
+	case r.DestinationOnly && !r.inline && !r.imports.mentions("tanka"): // a program that fails, and is not Tanka's, names no cluster
+		return nil
+	case err != nil:
+		for _, object := range objects { // the host masks the Secrets among them
+			err = errors.Join(err, out.AddObject(object.Object))
+		}
+		return err
+	case r.chosen != nil:
+		r.chosen.reportDestination(out)
+	}
+	if r.DestinationOnly {
+		return nil
+	}
+	return r.write(objects)
+}
+
+// rendering is one run of the plugin.
+type rendering struct {
+	config
+	in      *guest.Input
+	out     *guest.Output
+	entry   string
+	tanka   *tankaProject // nil outside a folder that Tanka would take for a project
+	dialect *dialect
+	imports *importer
+
+	inline bool         // the result has inline environments
+	chosen *environment // whose objects are returned, if any
+}
+
+func (r *rendering) mayBeTanka() bool {
+	return (r.Tanka == nil || *r.Tanka) && len(r.in.Items) == 0 && !isURL(r.entry)
+}
+
+// evaluate returns the objects that it has found, even with an error.
+func (r *rendering) evaluate() ([]found, error) {
 	vm := jsonnet.MakeVM()
 	patched, ok := any(vm).(patchedVM)
 	if !ok {
-		return renderer.ErrUnpatched
+		return nil, renderer.ErrUnpatched
+	} else if r.MaxStack < 0 {
+		return nil, errors.New("config: maxStack must be above 0")
 	}
-	entry := entryFile(c.Path)
-	var tanka *tankaProject
-	if (c.Tanka == nil || *c.Tanka) && len(in.Items) == 0 && !isURL(entry) {
-		if tanka, err = findTanka(entry); err != nil {
-			return err
-		}
+	vm.MaxStack = cmp.Or(r.MaxStack, vm.MaxStack)
+	r.imports = &importer{paths: r.JsonnetPaths, variablePaths: r.JsonnetPathVariable, urls: r.JsonnetURLs, dialect: r.dialect, found: map[string]lookup{}}
+	if r.tanka != nil {
+		r.imports.tankaPaths = r.tanka.paths()
+		vm.ExtCode(environmentVariable, r.tanka.code())
 	}
-	if c.DestinationOnly && (tanka == nil || tanka.static != nil) {
-		if tanka != nil {
-			tanka.static.reportDestination(out)
-		}
-		return nil
+	if r.mayBeTanka() {
+		patched.DeferAround(environmentKind, "data")
 	}
-	if tanka != nil {
-		c.JsonnetPaths = append(c.JsonnetPaths, tanka.paths()...)
-		vm.ExtCode(environmentVariable, tanka.code())
-	}
-	imports := newImporter(c.JsonnetPaths, c.JsonnetURLs)
-	vm.Importer(imports)
-	defer func() { // a program that fails, and that is no inline environment, names no cluster
-		if c.DestinationOnly && err != nil && !imports.mentions("tanka") {
-			err = nil
-		}
-	}()
-	for _, function := range append(renderers{out}.functions(), nativeFunctions...) {
+	vm.Importer(r.imports)
+	for _, function := range slices.Concat(renderers{r.out, r.dialect}.functions(), r.dialect.functions(), nativeFunctions) {
 		vm.NativeFunction(function)
 	}
 
-	items, err := readItems(in.Items)
+	items, err := readItems(r.in.Items)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !c.Variables.setsItems() {
+	if !r.Variables.setsItems() {
 		patched.ExtValue(itemsVariable, items)
-	} else if len(in.Items) > 0 {
-		return fmt.Errorf("config: the external variable %q would hide the incoming items\nhint: give it another name", itemsVariable)
+	} else if len(items) > 0 {
+		return nil, fmt.Errorf("config: the external variable %q would hide the incoming items\nhint: give it another name", itemsVariable)
 	}
-	c.Variables.bind(vm)
+	r.Variables.bind(vm)
 
-	program, err := load(vm, entry, c.Inject)
+	program, err := load(vm, r.entry, r.Inject)
 	if err != nil {
-		return explain(vm, err)
+		return nil, explain(vm, err)
 	}
 	value, err := patched.EvaluateToValue(program)
 	if err != nil {
-		return explain(vm, err)
+		return nil, explain(vm, err)
 	}
+	objects, err := r.objectsOf(value)
+	if failure, ok := errors.AsType[evaluationError](err); ok {
+		return objects, explain(vm, failure.error)
+	} else if err != nil {
+		return objects, fmt.Errorf("%s: %w", r.entry, err)
+	}
+	return objects, nil
+}
 
-	source := entry
-	if !isURL(entry) {
-		if source, err = filepath.Abs(entry); err != nil {
+// objectsOf returns the objects in a program's value, or in the environment that it is.
+func (r *rendering) objectsOf(value any) ([]found, error) {
+	c := collector{findsEnvironments: r.mayBeTanka(), inProject: r.tanka != nil}
+	err := c.flatten(value, "$")
+	if r.inline = len(c.environments) > 0; r.inline {
+		r.dialect.tanka = true
+	}
+	switch {
+	case err != nil:
+		return c.objects, err
+	case r.inline && r.tanka == nil:
+		return nil, errors.New("it is a Tanka environment, and no folder above it in the project has a jsonnetfile.json\nhint: name that folder with --root")
+	case r.inline && r.tanka.static != nil:
+		return nil, errors.New("it has both a spec.json and an inline environment\nhint: remove one")
+	case r.inline && len(c.objects) > 0:
+		return nil, errors.New("it has objects beside its environments, which Tanka would drop\nhint: move them into an environment's data, or hide them with ::")
+	case r.ListEnvironments:
+		return stubsOf(c.environments), nil
+	case r.inline:
+		if r.chosen, c.objects, err = r.tanka.choose(c.environments, r.Environment, !r.DestinationOnly); err != nil {
+			return c.objects, err
+		}
+	case r.Environment != "":
+		return nil, errors.New("it has no inline Tanka environments to choose among")
+	case r.tanka != nil && r.tanka.static != nil:
+		r.chosen = r.tanka.static
+	default:
+		return c.objects, nil
+	}
+	return c.objects, r.chosen.finish(c.objects)
+}
+
+// write returns the objects to the host. Equal copies are one. Each of several that differ
+// names its field as its source, for the host's error.
+func (r *rendering) write(objects []found) (err error) {
+	file := r.entry
+	if !isURL(file) {
+		if file, err = filepath.Abs(file); err != nil {
 			return err
 		}
 	}
-	objects, err := objectsOf(value, tanka, c.Environment, out)
-	if err != nil {
-		return fmt.Errorf("%s: %w", entry, err)
-	}
-	if c.DestinationOnly {
-		return nil
-	}
-	source = guest.SourceName(source)
-	for _, object := range objects {
-		guest.SetSource(object, source)
-		if err := out.AddObject(object); err != nil {
+	objects, differing := withoutCopies(objects)
+	for _, o := range objects {
+		source := guest.SourceName(file)
+		if differing[identityOf(o.Object)] {
+			if source += " at " + o.path; len(o.Annotations()) == 0 {
+				o.Set(map[string]any{abi.PathAnnotation: source}, "metadata", "annotations")
+			}
+		}
+		guest.SetSource(o.Object, source)
+		if err := r.out.AddObject(o.Object); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// objectsOf returns the objects in a program's value, or in the environment that it is.
-func objectsOf(value any, tanka *tankaProject, name string, out *guest.Output) (objects []abi.Object, err error) {
-	var c collector
-	var e *environment
-	if err = c.flatten(value, "$"); err != nil {
-		for _, object := range c.objects { // the host masks the Secrets among them
-			err = errors.Join(err, out.AddObject(object))
-		}
-	} else if objects = c.objects; tanka != nil {
-		e, objects, err = tanka.choose(objects, name)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case name != "" && (e == nil || e == tanka.static):
-		return nil, errors.New("it has no inline Tanka environments to choose among")
-	case e == nil:
-		return objects, nil
-	}
-	e.reportDestination(out)
-	return objects, e.finish(objects)
 }
 
 func (v variables) setsItems() bool {
@@ -227,6 +302,9 @@ func explain(vm *jsonnet.VM, err error) error {
 	trace := strings.TrimRight(strings.TrimPrefix(vm.ErrorFormatter.Format(err), failure.Error()), "\t\n")
 	if strings.HasPrefix(message, "Undefined external variable") {
 		hint, hinted = "set it with -V NAME=VALUE, or under variables in the step's config", true
+	}
+	if strings.HasPrefix(message, "max stack frames exceeded") {
+		hint, hinted = "if the recursion ends, allow more with --max-stack, or with maxStack in the step's config", true
 	}
 	if hinted {
 		trace += "\nhint: " + hint

@@ -6,15 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-jsonnet"
 	"github.com/google/go-jsonnet/ast"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	yamlv3 "go.yaml.in/yaml/v3"
-	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
@@ -22,7 +21,6 @@ import (
 // given with its parameters, and the type of any that needs one.
 var nativeFunctions = []*jsonnet.NativeFunction{
 	native("parseJson", "json:string", func(a args) (any, error) { return parseJSON(withoutMark(a.text(0))) }),
-	native("parseYaml", "yaml:string", func(a args) (any, error) { return parseYAML(withoutMark(a.text(0))) }),
 	native("escapeStringRegex", "str:string", func(a args) (any, error) { return regexp.QuoteMeta(a.text(0)), nil }),
 	native("regexMatch", "regex:string string:string", func(a args) (any, error) { return regexp.MatchString(a.text(0), a.text(1)) }),
 	native("regexSubst", "regex:string src:string repl:string", regexSubst),
@@ -32,9 +30,7 @@ var nativeFunctions = []*jsonnet.NativeFunction{
 	native("manifestYamlFromJson", "json:string", manifestYAMLFromJSON),
 	native("sha256", "str:string", func(a args) (any, error) { return fmt.Sprintf("%x", sha256.Sum256([]byte(a.text(0)))), nil }),
 	native("validateJSONSchema", "obj schema", validateJSONSchema),
-	native("resolveImage", "image", func(args) (any, error) {
-		return nil, errors.New("this function is not supported\nhint: write the image's digest into the source")
-	}),
+	native("resolveImage", "image:string", resolveImage),
 }
 
 type args []any
@@ -72,20 +68,6 @@ func withoutMark(text string) string { return strings.TrimPrefix(text, "\ufeff")
 func parseJSON(text string) (value any, err error) {
 	err = json.Unmarshal([]byte(text), &value)
 	return value, err
-}
-
-// parseYAML reads as kubectl does, and always gives an array of documents.
-func parseYAML(text string) (any, error) {
-	documents := []any{}
-	for decoder := k8syaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
-		var document any
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		documents = append(documents, document)
-	}
 }
 
 func regexSubst(a args) (any, error) {
@@ -135,4 +117,16 @@ func validateJSONSchema(a args) (any, error) {
 		return nil, err
 	}
 	return true, schema.Validate(a[0])
+}
+
+// resolveImage is kubecfg's with its default resolver, which asks no registry and writes the name in full.
+func resolveImage(a args) (any, error) {
+	reference, err := name.ParseReference(a.text(0))
+	if err != nil {
+		return nil, err
+	}
+	if rest, ok := strings.CutPrefix(reference.Name(), name.DefaultRegistry+"/"); ok {
+		return "docker.io/" + rest, nil
+	}
+	return reference.Name(), nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/go-jsonnet"
 	"github.com/huandu/xstrings"
-	"sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
@@ -16,7 +15,10 @@ import (
 )
 
 // renderers are the native functions that call another plugin.
-type renderers struct{ out *guest.Output }
+type renderers struct {
+	out     *guest.Output
+	dialect *dialect
+}
 
 func (r renderers) functions() []*jsonnet.NativeFunction {
 	return []*jsonnet.NativeFunction{
@@ -122,12 +124,16 @@ func (r renderers) renderChart(config charts.Config, each func(template string, 
 	config.AsText = true
 	reply, err := charts.Ask(r.out, nil, config)
 	for _, d := range reply.Documents {
-		var object abi.Object
-		if err := yaml.Unmarshal([]byte(d.Text), &object); err != nil {
+		documents, err := r.dialect.parseYAML(d.Text)
+		if err != nil {
 			return fmt.Errorf("%s: %w", d.Template, err)
 		}
-		if object != nil {
-			each(d.Template, object)
+		for _, document := range documents {
+			if object, ok := document.(map[string]any); ok && len(object) > 0 {
+				each(d.Template, object)
+			} else if !ok && document != nil {
+				return fmt.Errorf("%s: a document is no object", d.Template)
+			}
 		}
 	}
 	return err

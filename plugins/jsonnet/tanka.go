@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 
 const (
 	tankaGroup          = "tanka.dev/"
+	environmentKind     = "Environment"
 	environmentVariable = tankaGroup + "environment" // which is also the key of its label
 )
 
@@ -78,15 +80,20 @@ func findTanka(entry string) (*tankaProject, error) {
 }
 
 func (t *tankaProject) readSpec() error {
-	data, _ := os.ReadFile(filepath.Join(filepath.Dir(t.entry), "spec.json")) // without one, it is inline or none
+	data, err := os.ReadFile(filepath.Join(filepath.Dir(t.entry), "spec.json"))
+	if errors.Is(err, fs.ErrNotExist) || err != nil && t.root == "" { // it is inline, or not Tanka's
+		return nil
+	} else if err != nil {
+		return err
+	}
 	data = []byte(withoutMark(string(data)))
 	var top struct {
-		APIVersion, Server, Team string // the last two are from before there was a spec
-		Spec                     json.RawMessage
+		APIVersion, Namespace, Server, Team string // the last three are from before there was a spec
+		Spec                                json.RawMessage
 	}
-	err := json.Unmarshal(data, &top)
-	switch ours := strings.Contains(string(data), `"`+tankaGroup); {
-	case !ours && (err != nil || t.root == "" || top.APIVersion != "" || top.Spec == nil && top.Server == ""):
+	err = json.Unmarshal(data, &top)
+	switch ours := strings.Contains(string(data), `"`+tankaGroup) || t.root != "" && filepath.Base(t.entry) == "main.jsonnet" && !json.Valid(data); {
+	case !ours && (err != nil || t.root == "" || top.APIVersion != "" || top.Spec == nil && top.Server+top.Namespace == ""):
 		return nil // some other program's file
 	case err != nil:
 		return err
@@ -110,7 +117,7 @@ func (t *tankaProject) relative(name string) string {
 }
 
 func (t *tankaProject) parse(data []byte) (*environment, error) {
-	e := &environment{APIVersion: tankaGroup + "v1alpha1", Kind: "Environment"}
+	e := &environment{APIVersion: tankaGroup + "v1alpha1", Kind: environmentKind}
 	e.Spec.Namespace, e.Metadata.Labels = "default", map[string]string{}
 	err := json.Unmarshal(data, e)
 	if e.Metadata.Namespace = t.relative(t.entry); e.Spec.Server != "" && !strings.Contains(e.Spec.Server, "://") {
@@ -141,40 +148,41 @@ func (t *tankaProject) code() string {
 	return string(encoded)
 }
 
-// choose returns the environment that a program's objects make, and that one's objects.
-// It returns none for a program that is not an environment.
-func (t *tankaProject) choose(objects []abi.Object, name string) (*environment, []abi.Object, error) {
+// choose evaluates one of a program's inline environments, and no other.
+func (t *tankaProject) choose(environments []found, name string, withObjects bool) (*environment, []found, error) {
 	var names []string
-	var chosen []abi.Object
-	for _, o := range objects {
-		if o.Kind() != "Environment" || !strings.HasPrefix(o.APIVersion(), tankaGroup) {
-			continue
-		}
-		if names = append(names, o.Name()); strings.Contains(o.Name(), name) {
-			chosen = append(chosen, o)
+	var chosen []found
+	for _, e := range environments {
+		if names = append(names, e.Name()); strings.Contains(e.Name(), name) {
+			chosen = append(chosen, e)
 		}
 	}
-	if exact := slices.IndexFunc(chosen, func(o abi.Object) bool { return o.Name() == name }); exact >= 0 {
+	if exact := slices.IndexFunc(chosen, func(e found) bool { return e.Name() == name }); exact >= 0 {
 		chosen = chosen[exact : exact+1]
 	}
-	switch {
-	case names == nil:
-		return t.static, objects, nil
-	case t.static != nil:
-		return nil, nil, errors.New("it has both a spec.json and an inline environment\nhint: remove one")
-	case len(names) < len(objects):
-		return nil, nil, errors.New("it has objects beside its environments, which Tanka would drop\nhint: move them into an environment's data, or hide them with ::")
-	case len(chosen) != 1:
-		return nil, nil, fmt.Errorf("%d of its environments match, and one must\nhint: choose with --environment, or with environment in the step's config: %s", len(chosen), strings.Join(names, ", "))
+	if len(chosen) != 1 {
+		return nil, nil, fmt.Errorf("%d of its environments match, and one must\nhint: choose with --environment, or with environment in the step's config: %s\nhint: --all takes all of them", len(chosen), strings.Join(names, ", "))
 	}
 	var c collector
-	if err := c.flatten(chosen[0]["data"], "$.data"); err != nil {
-		return nil, nil, err
+	if withObjects {
+		if err := c.flatten(chosen[0].Object["data"], chosen[0].path+".data"); err != nil {
+			return nil, c.objects, err
+		}
 	}
-	delete(chosen[0], "data")
-	encoded, _ := json.Marshal(chosen[0]) // it was JSON
+	if err := force(chosen[0].Object, "spec"); err != nil {
+		return nil, c.objects, err
+	}
+	encoded, _ := json.Marshal(abi.Object{"metadata": chosen[0].Get("metadata"), "spec": chosen[0].Get("spec")}) // it was JSON
 	e, err := t.parse(encoded)
 	return e, c.objects, err
+}
+
+// stubsOf returns environments with nothing but their names.
+func stubsOf(environments []found) (stubs []found) {
+	for _, e := range environments {
+		stubs = append(stubs, found{abi.Object{"apiVersion": tankaGroup + "v1alpha1", "kind": environmentKind, "metadata": map[string]any{"name": e.Name()}, "at": e.path}, e.path})
+	}
+	return stubs
 }
 
 // reportDestination tells the host which cluster the environment is for. As in Tanka, the server
@@ -200,7 +208,7 @@ var (
 )
 
 // finish does to the objects what Tanka does before it shows them.
-func (e *environment) finish(objects []abi.Object) error {
+func (e *environment) finish(objects []found) error {
 	label, err := e.label()
 	if err != nil {
 		return err
@@ -210,7 +218,7 @@ func (e *environment) finish(objects []abi.Object) error {
 		if stated, ok := annotations[tankaGroup+"namespaced"]; ok {
 			namespaced = stated == "true"
 		}
-		if metadata, _ := o["metadata"].(map[string]any); e.Spec.Namespace != "" {
+		if metadata, _ := o.Object["metadata"].(map[string]any); e.Spec.Namespace != "" {
 			if namespaced && o.Namespace() == "" {
 				o.Set(e.Spec.Namespace, "metadata", "namespace")
 			}
@@ -229,8 +237,8 @@ func (e *environment) finish(objects []abi.Object) error {
 			}
 		}
 	}
-	rank := func(o abi.Object) uint { return uint(slices.Index(printedFirst, o.Kind())) } // -1 goes last
-	slices.SortStableFunc(objects, func(a, b abi.Object) int {
+	rank := func(o found) uint { return uint(slices.Index(printedFirst, o.Kind())) } // -1 goes last
+	slices.SortStableFunc(objects, func(a, b found) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 	})
 	return nil

@@ -24,12 +24,15 @@ func (o *overlay) pullChart(dir string, chart types.HelmChart) (err error) {
 }
 
 type helm struct {
-	files *overlay
-	out   *guest.Output
+	files  *overlay
+	losses *losses
+	out    *guest.Output
 }
 
 // render returns what `helm template` prints.
 func (h helm) render(dir string, chart types.HelmChart, values string) (printed []byte, err error) {
+	h.losses.releases[cmp.Or(chart.Namespace, "default")] = true
+	h.files.noteValues(values)
 	config := charts.Config{
 		Chart: h.files.actual(dir), ReleaseName: chart.ReleaseName, NameTemplate: chart.NameTemplate, Namespace: chart.Namespace,
 		ValuesText: values, KubeVersion: chart.KubeVersion, APIVersions: chart.ApiVersions,

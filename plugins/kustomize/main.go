@@ -33,6 +33,9 @@ type patchedKustomizer interface {
 	ParseWith(func(texts []string) ([]*kyaml.Node, error))
 	OnLoad(func(file string, loaded []*resource.Resource) error)
 	OnSecret(func(*kyaml.RNode))
+	OnPatch(func(target, patch *resource.Resource) (after func()))
+	OnNamespace(func(*types.Kustomization, []*resource.Resource))
+	OnEnvFile(func(file string, read []types.Pair))
 	FetchWith(file func(url string) ([]byte, error), repository func(url, ref string, submodules bool) (string, error))
 	HelmWith(pull func(dir string, chart types.HelmChart) error, render func(dir string, chart types.HelmChart, values string) ([]byte, error))
 	FunctionsWith(run func(dir string, config *kyaml.RNode, list io.Reader, output io.Writer) error)
@@ -54,7 +57,7 @@ func render(in *guest.Input, out *guest.Output) error {
 	}
 	files, err := newOverlay(c, in.Items)
 	if err != nil {
-		return explain(err)
+		return cmp.Or(files.findSlip(true), explain(err))
 	}
 	hooks, ok := any(kustomizer).(patchedKustomizer)
 	if !ok {
@@ -66,11 +69,17 @@ func render(in *guest.Input, out *guest.Output) error {
 	hooks.OnLoad(origins.note)
 	hooks.OnSecret(func(secret *kyaml.RNode) { secrets = append(secrets, secret) })
 	hooks.FetchWith(guest.ReadFile, fetchRepository)
-	hooks.HelmWith(files.pullChart, helm{files, out}.render)
+	losses := newLosses(out)
+	hooks.OnPatch(losses.aroundPatch)
+	hooks.OnNamespace(losses.noteNamespace)
+	hooks.OnEnvFile(losses.checkEnvFile)
+	hooks.HelmWith(files.pullChart, helm{files, losses, out}.render)
 	hooks.FunctionsWith(functions{out}.run)
 
 	built, err := kustomizer.Run(files, files.dir)
-	if err != nil {
+	if slip := files.findSlip(err != nil); slip != nil {
+		return slip
+	} else if err != nil {
 		// Some of krusty's errors quote whole objects. The host masks the
 		// values of the Secrets that it is shown.
 		for _, secret := range secrets {
@@ -81,6 +90,7 @@ func render(in *guest.Input, out *guest.Output) error {
 		return explain(err)
 	}
 	for _, r := range built.Resources() {
+		losses.report(r, origins.of(r))
 		err := origins.annotate(r)
 		if err == nil {
 			err = add(out, &r.RNode)

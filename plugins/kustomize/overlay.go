@@ -25,6 +25,8 @@ type overlay struct {
 	inline        bool
 	files         map[string][]byte // by path; nil hides a file
 	pulled        map[string]string // the fetched charts, by the folder that upstream would pull them into
+	suspects      []suspect
+	lastRead      string
 }
 
 func isKustomizationName(name string) bool {
@@ -35,7 +37,7 @@ func newOverlay(c config, items []json.RawMessage) (o *overlay, err error) {
 	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}, pulled: map[string]string{}}
 	o.inline = c.Kustomization != nil
 	if o.dir, err = findDir(o.FileSystem, c.Path); err != nil {
-		return nil, err
+		return o, err
 	}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if o.inline {
@@ -79,7 +81,9 @@ func (o *overlay) path(name string) string { return filepath.Join(o.dir, name) }
 func (o *overlay) ReadFile(path string) ([]byte, error) {
 	switch data, laidOver := o.files[path]; {
 	case !laidOver:
-		return o.FileSystem.ReadFile(o.actual(path))
+		data, err := o.FileSystem.ReadFile(o.actual(path))
+		o.noteFile(path, data)
+		return data, err
 	case data == nil:
 		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
 	default:

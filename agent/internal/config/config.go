@@ -66,7 +66,7 @@ func parse(data []byte, needsCredential bool) (c node.Config, err error) {
 		return c, err
 	}
 	var m mistakes
-	if err := m.checkShape(data); err != nil {
+	if data, err = m.checkShape(data); err != nil {
 		return c, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

@@ -2,6 +2,8 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -13,11 +15,32 @@ func FuzzShape(f *testing.F) {
 	f.Fuzz(func(t *testing.T, written string) {
 		c, err := parse([]byte(written), true)
 		var m mistakes
-		if m.checkShape([]byte(written)) != nil || m.err() != nil {
+		data, failure := m.checkShape([]byte(written))
+		if failure != nil || m.err() != nil {
 			return
 		}
-		if failure := json.Unmarshal([]byte(written), &c); failure != nil {
+		if failure := json.Unmarshal(data, &c); failure != nil {
 			t.Fatalf("the shape passes, and decoding fails: %v\nparse says: %v", failure, err)
 		}
 	})
+}
+
+func TestUpstreamsLaterFields(t *testing.T) {
+	c, _ := parse([]byte(`{"kubelet": {"NodeIP": "192.0.2.7", "BootstrapToken": "t", "Configuration": {"maxPods": 9007199254740993}}, "AdditionalHostDevices": [],
+		"CRI": {"Containerd": {"SandboxImage": "pause:7"}}, "Downloads": {"Kubernetes": {"BaseURL": "https://k"}, "CNI": {"Version": "1.6.0"}}}`), true)
+	got := fmt.Sprint(c.NodeIP, " ", c.Kubelet.Auth.BootstrapToken, " ", c.Kubelet.Config, " ", c.CRI.SandboxImage, " ", c.Sources.Kubelet, " ", c.CNI.PluginVersion)
+	if want := "192.0.2.7 t map[maxPods:9007199254740993] pause:7 https://k 1.6.0"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	for written, want := range map[string]string{
+		`{"NodeIP": "192.0.2.1", "Kubelet": {"NodeIP": "192.0.2.7"}}`: "Kubelet.NodeIP: it is another name for NodeIP",
+		`{"Downloads": {"Runc": {"URL": "https://a/%s"}}}`:            "in Sources.Runc",
+		`{"Attest": {"URL": "https://a"}}`:                            "Attest: Bulkhead lacks",
+		`{"Downloads": {"Other": "a"}}`:                               "Downloads: unknown field",
+		`{"Kubelet": 1, "Downloads": {"Runc": {"Version": 1}}}`:       "CRI.Runc.Version: want a string",
+	} {
+		if _, err := parse([]byte(written), true); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", written, err, want)
+		}
+	}
 }

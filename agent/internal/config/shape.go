@@ -19,20 +19,28 @@ import (
 // ignored are the fields that client-go writes for an ExecConfig, and that are not settings.
 var ignored = []string{"StdinUnavailable", "StdinUnavailableMessage", "PluginPolicy"}
 
-// checkShape finds every unknown field and wrong type, where a decoder stops at the first.
-func (m *mistakes) checkShape(data []byte) error {
+// checkShape finds every unknown field and wrong type, where a decoder stops at the first. It returns
+// the config with our names for all fields.
+func (m *mistakes) checkShape(data []byte) ([]byte, error) {
 	decoder := jsontext.NewDecoder(bytes.NewReader(data))
 	_, err := decoder.ReadValue()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n"))
-		return problem.New("line %d: %w", line, syntax.Err).Hint("the config is JSON, with no comments and no comma after a last entry")
+		return nil, problem.New("line %d: %w", line, syntax.Err).Hint("the config is JSON, with no comments and no comma after a last entry")
 	}
 	var members map[string]any
-	if json.Unmarshal(data, &members) != nil {
-		return errors.New("it must hold one JSON object")
+	values := json.NewDecoder(bytes.NewReader(data))
+	values.UseNumber()
+	if !json.Valid(data) || values.Decode(&members) != nil {
+		return nil, errors.New("it must hold one JSON object")
 	}
+	before, _ := json.Marshal(members) // it was decoded
+	m.translate(members)
 	m.checkValue(members, reflect.TypeFor[node.Config](), "")
-	return nil
+	if after, _ := json.Marshal(members); !bytes.Equal(before, after) {
+		return after, nil
+	}
+	return data, nil
 }
 
 func (m *mistakes) checkValue(value any, want reflect.Type, field string) {
@@ -46,7 +54,11 @@ func (m *mistakes) checkValue(value any, want reflect.Type, field string) {
 		reflect.Struct: "an object", reflect.Map: "an object", reflect.Slice: "a list", reflect.String: "a string in quotes",
 		reflect.Bool: "true or false", reflect.Float64: "a number",
 	}
-	if got := words[reflect.TypeOf(value).Kind()]; got != words[want.Kind()] {
+	got := words[reflect.TypeOf(value).Kind()]
+	if _, isNumber := value.(json.Number); isNumber {
+		got = words[reflect.Float64]
+	}
+	if got != words[want.Kind()] {
 		m.add(field, "want %s, not %s", words[want.Kind()], got)
 		return
 	}

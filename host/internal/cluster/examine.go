@@ -20,8 +20,7 @@ import (
 // examineAll decides each member's action.
 func (r *run) examineAll(ctx context.Context, p *plan) error {
 	step := r.progress("checking", len(p.members))
-	return each(ctx, p.members, func(m *member) error {
-		defer step()
+	examine := func(m *member) error {
 		recorded, known := p.parent.Entries[m.id]
 		m.hash, m.needsWrite, m.recorded, m.secrets = m.digest(), true, known, r.secretFields(m)
 		if m.createOnly { // the object keeps the values that it was created with
@@ -44,7 +43,32 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 			return m.objection
 		}
 		return nil
+	}
+	err := each(ctx, filter(p.members, func(m *member) bool { return m.substitutions == nil }), func(m *member) error {
+		defer step()
+		return examine(m)
 	})
+	// What is filled from other members is examined after them.
+	for _, wave := range inWaves(filter(p.members, func(m *member) bool { return m.substitutions != nil }), func(m *member) int { return m.wave }) {
+		if err != nil {
+			break
+		}
+		err = each(ctx, wave, func(m *member) error {
+			defer step()
+			again, err := r.fillForPlan(ctx, p, m)
+			if fatal(ctx, err) {
+				return err
+			} else if err != nil {
+				m.Action = Update
+				m.fail(err)
+				return nil
+			}
+			err = examine(m)
+			m.needsWrite = m.needsWrite || again && m.Action == Unchanged
+			return err
+		})
+	}
+	return err
 }
 
 // examine returns the server's objection, if any. It fails the member itself

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"path"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
@@ -18,7 +19,7 @@ const (
 // The keys that users write.
 const (
 	keyDependsOn   = "config.kubernetes.io/depends-on"
-	keyLocalConfig = "config.kubernetes.io/local-config"
+	keyLocalConfig = object.LocalConfigKey
 	keyManaged     = "configmanagement.gke.io/managed"
 	keyMutation    = "client.lifecycle.config.k8s.io/mutation"
 	keyHelmHook    = "helm.sh/hook"
@@ -70,4 +71,24 @@ func parseDependsOn(value string) ([]object.ID, error) {
 		ids = append(ids, id)
 	}
 	return ids, nil
+}
+
+// checkMistyped refuses one of Config Sync's source keys that is under another gke.io prefix, or is a
+// selector among the labels. Nothing would read it.
+func checkMistyped(labels, annotations map[string]string) error {
+	for i, keys := range []map[string]string{annotations, labels} {
+		for key := range keys {
+			prefix, name, _ := strings.Cut(key, "/")
+			if !strings.HasSuffix(prefix, "gke.io") {
+				continue
+			}
+			for _, known := range append([]string{keyManaged}, object.SelectorKeys...) {
+				// Other products of that domain have their own key named managed.
+				if strings.EqualFold(name, path.Base(known)) && (key != known || i == 1 && key != keyManaged) && (known != keyManaged || strings.HasPrefix(prefix, "config")) {
+					return problem.New("it has the %s %s, which nothing reads", []string{"annotation", "label"}[i], key).Hint("write the annotation %s", known)
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 // markPatch returns all that we change in an object that is only created: our
 // marks, its last owner's, and the keys that a later prune reads from it.
 func (r *run) markPatch(m *member) (patch kube.MetaPatch, needed bool) {
-	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn}
+	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn, keySubstitutions}
 	if r.rival(m.id, m.live) != "" {
 		keys = append(keys, rivalMarks(m.live)...)
 	}

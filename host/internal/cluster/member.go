@@ -33,9 +33,11 @@ type member struct {
 	body                map[string]any
 	labels, annotations map[string]string
 	dependsOn           []object.ID
-	disabled            bool // not to be created, updated or deleted
-	createOnly          bool // only its marks are ever updated
-	placeholders        bool // it has some, where a certificate is to be injected
+	substitutions       []*substitution
+	written             object.Object // which they are made in
+	disabled            bool          // not to be created, updated or deleted
+	createOnly          bool          // only its marks are ever updated
+	placeholders        bool          // it has some, where a certificate is to be injected
 
 	// From discovery. Plural is empty while the kind is unknown.
 	resource kube.Resource
@@ -79,7 +81,7 @@ func groupKind(id object.ID) schema.GroupKind {
 // newMember checks and tidies an object. It asks the cluster nothing.
 func newMember(obj object.Object) (*member, error) {
 	m := &member{Change: Change{APIVersion: obj.APIVersion, Source: obj.Source, Outcome: Planned}}
-	m.id = obj.ID()
+	m.id, m.written = obj.ID(), obj
 	var err error
 	if m.body, err = object.Decode(obj.JSON); err != nil {
 		return nil, err
@@ -164,6 +166,9 @@ func (m *member) checkIdentity() error {
 
 func (m *member) readKeys() error {
 	// A misspelt protection must not pass for none.
+	if err := checkMistyped(m.labels, m.annotations); err != nil {
+		return err
+	}
 	for _, known := range []struct{ key, values string }{
 		{keyManaged, "disabled"},
 		{keyMutation, "ignore"},
@@ -189,7 +194,9 @@ func (m *member) readKeys() error {
 		}
 	}
 	var err error
-	m.dependsOn, err = parseDependsOn(m.annotations[keyDependsOn])
+	if m.substitutions, err = parseSubstitutions(m.annotations[keySubstitutions]); err == nil {
+		m.dependsOn, err = parseDependsOn(m.annotations[keyDependsOn])
+	}
 	return err
 }
 
@@ -201,7 +208,7 @@ func (m *member) foldStringData() error {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if _, err := base64.StdEncoding.DecodeString(data[key]); err != nil {
+		if _, err := base64.StdEncoding.DecodeString(data[key]); err != nil && m.substitutions == nil {
 			return problem.New("data.%s is not base64", key).Hint("encode it, or move it to stringData")
 		}
 	}

@@ -87,6 +87,8 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 	}
 	empty := len(p.declared) == 0
 	for _, step := range []func(context.Context, *plan) error{
+		r.checkHazards,
+		r.findSources,
 		r.findHome,
 		func(context.Context, *plan) error { return problem.Invalid.Wrap(p.order()) },
 		r.tidyAll,
@@ -174,8 +176,12 @@ func (r *run) findExternal(ctx context.Context, p *plan) error {
 }
 
 func missingDependency(m *member, id object.ID) error {
+	key := keyDependsOn
+	if slices.ContainsFunc(m.substitutions, func(s *substitution) bool { return s.source == id }) {
+		key = keySubstitutions
+	}
 	return problem.New("%s depends on %s, which is neither in the set nor in the cluster", describe(m.id, m.Source), id).
-		Hint("check the group, kind, namespace and name in %s", keyDependsOn)
+		Hint("check the group, kind, namespace and name in %s", key)
 }
 
 // observe reads the metadata of everything that the plan is about.

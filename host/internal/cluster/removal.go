@@ -233,6 +233,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 			continue
 		}
 		x.dependsOn, _ = parseDependsOn(x.live.Annotations[keyDependsOn]) // one that was damaged orders nothing
+		x.dependsOn = append(x.dependsOn, sourcesOf(x.live.Annotations[keySubstitutions], x.id.Namespace)...)
 		if x.disabledBy == "" {
 			x.Source = x.live.Annotations[annotationSource]
 		}

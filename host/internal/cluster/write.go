@@ -33,6 +33,14 @@ func (r *run) write(ctx context.Context, p *plan, m *member) error {
 			return err
 		}
 	}
+	if planned := m.hash; m.substitutions != nil {
+		if err := r.fill(ctx, p, m); err != nil {
+			return err
+		} else if m.hash != planned && m.Action == Unchanged {
+			m.Action = Update
+		}
+		m.validated = m.validated && m.hash == planned
+	}
 	stale, replaced, mended := m.live != nil && m.live.DeletionTimestamp != nil, false, false
 	for attempt := 1; ; attempt, stale = attempt+1, true {
 		if stale {

@@ -44,6 +44,9 @@ func (o Options) Render(ctx context.Context, rt *render.Runtime, name string, pu
 		return nil, err
 	}
 	defer request.Source.Close()
+	if err := o.SplitEnvironments(ctx, rt, request); err != nil {
+		return nil, err
+	}
 	pipelines := make([]manifest.Pipeline, 1)
 	if o.All {
 		pipelines, err = request.Source.ChooseAll(o.Source.Pipelines...)

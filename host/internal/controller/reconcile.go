@@ -58,6 +58,9 @@ type memory struct {
 	awaited    map[kube.Ref]string // sources and dependencies, by the resourceVersion that was seen
 	lastTenant *tenant             // for when its kubeconfig goes with its namespace
 	applied    *applied            // nil unless the last apply succeeded
+
+	namespaces        *seenNamespaces // nil unless the last render asked
+	watchedNamespaces map[string]map[string]string
 }
 
 // reconciliation is one call of Reconcile.
@@ -166,7 +169,7 @@ func requestOf(k metav1.Object) string {
 // next returns the work that is due, or nil.
 func (r *reconciliation) next() func(context.Context) {
 	now := time.Now()
-	switch whole := r.asked != r.request() || !now.Before(r.due) || r.awaitedChanged(); {
+	switch whole := r.asked != r.request() || !now.Before(r.due) || r.awaitedChanged() || r.namespacesChanged(); {
 	case whole && r.k.DeletionTimestamp != nil:
 		return r.finalize
 	case whole:
@@ -206,6 +209,9 @@ func (r *reconciliation) awaitedChanged() bool {
 func (r *reconciliation) followed() (all []followed) {
 	for ref := range r.awaited {
 		all = append(all, followed{Ref: ref, cluster: r.home()})
+	}
+	if r.namespaces != nil {
+		all = append(all, r.namespaces.followed)
 	}
 	if r.applied != nil {
 		for ref := range r.applied.members {

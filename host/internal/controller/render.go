@@ -60,9 +60,7 @@ func (r *reconciliation) render(ctx context.Context, from fetched, t *tenant) (*
 		grants.Limits = grants.Limits.AtMost(sandbox.Limits{Timeout: r.times.Timeout})
 	}
 	request := render.Request{Source: s, Notify: func(text string) { log.FromContext(ctx).Info("rendering", "message", text) }}
-	request.Facts = render.Facts{ClusterName: r.ClusterName, Namespaces: func(ctx context.Context, _ provenance.Destination) (map[string]map[string]string, error) {
-		return t.client.NamespaceLabels(ctx)
-	}}
+	request.Facts = render.Facts{ClusterName: r.ClusterName, Namespaces: r.liveNamespaces(t)}
 	if request.Trust, err = render.Tenant(ctx, s, grants, r.key.Namespace, keys, r.MaxSourceSize); err != nil {
 		return nil, err
 	} else if request.Pipeline, err = s.Choose(""); err != nil {

@@ -37,7 +37,7 @@ type applied struct {
 // run fetches, renders, applies and prunes.
 func (r *reconciliation) run(ctx context.Context) {
 	last := r.applied
-	r.asked, r.awaited, r.applied = r.request(), map[kube.Ref]string{}, nil
+	r.asked, r.awaited, r.applied, r.namespaces = r.request(), map[kube.Ref]string{}, nil, nil
 	a, err := r.deliver(ctx)
 	if err != nil {
 		r.fail(ctx, err)

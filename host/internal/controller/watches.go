@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
@@ -38,6 +39,9 @@ func (f followed) stream() stream {
 	}
 	return s
 }
+
+// everyName is the name of what follows all objects of a kind.
+const everyName = "*"
 
 func (f followed) name() string { return cache.NewObjectName(f.Namespace, f.Name).String() }
 
@@ -121,7 +125,7 @@ func (w *watches) start(f followed) *watch {
 		name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(object) // it has metadata
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		for _, k := range one.followers[name] {
+		for _, k := range slices.Concat(one.followers[name], one.followers[everyName]) {
 			w.wake(k)
 		}
 	}
@@ -148,7 +152,28 @@ func shrink(object any) (any, error) {
 	if !whole {
 		return object, nil
 	}
-	return &sighting{metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, ResourceVersion: live.ResourceVersion}, cluster.FingerprintOf(&live.ObjectMeta)}, nil
+	seen := &sighting{metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, ResourceVersion: live.ResourceVersion}, cluster.FingerprintOf(&live.ObjectMeta)}
+	if live.Labels[corev1.LabelMetadataName] == live.Name { // a Namespace, which selectors may match
+		seen.Labels, seen.DeletionTimestamp = live.Labels, live.DeletionTimestamp
+	}
+	return seen, nil
+}
+
+// namespaces returns the labels of the Namespaces that the watch has seen and that are not being deleted.
+func (w *watches) namespaces(f followed) (labels map[string]map[string]string, known bool) {
+	w.mu.Lock()
+	one := w.open[f.stream()]
+	w.mu.Unlock()
+	if one == nil || !one.informer.HasSynced() {
+		return nil, false
+	}
+	labels = map[string]map[string]string{}
+	for _, object := range one.informer.GetStore().List() {
+		if seen, ok := object.(*sighting); ok && seen.DeletionTimestamp == nil {
+			labels[seen.Name] = seen.Labels
+		}
+	}
+	return labels, true
 }
 
 // fingerprint returns what the watch last saw of an object, which is zero if there is none.

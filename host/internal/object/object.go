@@ -64,3 +64,13 @@ var SelectorKeys = []string{
 	"configmanagement.gke.io/cluster-selector",
 	"configmanagement.gke.io/namespace-selector",
 }
+
+// LocalConfigKey marks an object that is only for the tools that render it.
+const LocalConfigKey = "config.kubernetes.io/local-config"
+
+// IsLocal reports whether the object is local config, which is never applied.
+func (o Object) IsLocal() bool {
+	_, annotations, _ := o.Metadata() // one that does not parse has none
+	value, marked := annotations[LocalConfigKey]
+	return marked && value != "false"
+}

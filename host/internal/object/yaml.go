@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -51,6 +50,7 @@ func parseYAML(data []byte, d dialect) ([]document, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var documents []document
 	var budget Budget
+	hasNoBreak := bytes.Contains(data, []byte("\u00a0"))
 	for {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
@@ -62,43 +62,17 @@ func parseYAML(data []byte, d dialect) ([]document, error) {
 		if err := budget.Spend(root); err != nil {
 			return nil, fmt.Errorf("line %d: %w", root.Line, err)
 		}
+		if d == kubectlDialect && hasNoBreak {
+			if err := checkSpaces(root); err != nil {
+				return nil, err
+			}
+		}
 		v, err := d.convert(root)
 		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, document{v, root.Line})
 	}
-}
-
-func explainYAMLError(data []byte, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if alias := regexp.MustCompile(`anchor '(.*)'`).FindStringSubmatch(message); alias != nil { // which may be a password
-		before, _, _ := bytes.Cut(data, []byte("*"+alias[1]))
-		return problem.New("line %d: a value that starts with * is an alias, and this one has no anchor before it", 1+bytes.Count(before, []byte("\n"))).Hint("if it is text, put it in quotes")
-	}
-	switch {
-	case strings.Contains(message, "exceeded max depth"):
-		return errTooDeep
-	case strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters"):
-		return problem.New("%s", message).Hint("save the file as UTF-8 text")
-	}
-	for _, slip := range slips {
-		if regexp.MustCompile(slip.pattern).Match(data) {
-			return problem.New("%s", message).Hint("%s", slip.hint)
-		}
-	}
-	if strings.Contains(message, "did not find expected key") { // whose line is where the map starts
-		return problem.New("%s", message).Hint("check the indentation, from that line on")
-	}
-	return errors.New(message)
-}
-
-// slips are likely causes of a syntax error, which the parser's message hides.
-var slips = []struct{ pattern, hint string }{
-	{"\\A\\s*```", "remove the Markdown fence (```) around the text"},
-	{`\A\s*/[/*]`, "JSON has no comments, and YAML's start with #"},
-	{`(?m)^ *\t`, "YAML does not allow tabs as indentation; use spaces"},
-	{`(?m)(^ *|:|-)\x{a0}`, "the file has no-break spaces (U+00A0), as text copied from a web page may; use plain ones"},
 }
 
 func (d dialect) convert(node *yaml.Node) (value, error) {

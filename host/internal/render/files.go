@@ -30,7 +30,7 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := finder{view, seen, map[string]bool{}}.find(full)
+		found, err := finder{view, seen, map[string]bool{}, r.checkValues}.walk(full, true)
 		if err != nil {
 			return nil, err
 		}
@@ -84,12 +84,14 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 type finder struct {
 	view    *files.View
 	seen    *observed
-	entered map[string]bool // since links can lead to one folder twice
+	entered map[string]bool    // since links can lead to one folder twice
+	check   func([]byte) error // is passed a file before it is parsed
 }
 
-// find returns a file, or the YAML and JSON files at any depth under a folder, in the order
-// of their names. Names that start with a dot are skipped.
-func (f finder) find(name string) ([]string, error) {
+// walk returns a file, or the YAML and JSON files at any depth under a folder, in the order
+// of their names. Names that start with a dot are skipped, and so is what a hierarchical repository
+// has beside its own folders.
+func (f finder) walk(name string, hierarchies bool) ([]string, error) {
 	resolved, kind, err := f.view.Resolve(name)
 	switch {
 	case err != nil:
@@ -104,6 +106,9 @@ func (f finder) find(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if hierarchies && f.isHierarchy(name, entries) {
+		hierarchies, entries = false, slices.DeleteFunc(slices.Clone(entries), func(e files.Entry) bool { return !slices.Contains(hierarchyFolders, e.Name) })
+	}
 	var found []string
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name)
@@ -111,7 +116,7 @@ func (f finder) find(name string) ([]string, error) {
 		if strings.HasPrefix(entry.Name, ".") || !isManifest && !f.mayBeFolder(child, entry.Kind) {
 			continue
 		}
-		more, err := f.find(child)
+		more, err := f.walk(child, hierarchies)
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,9 @@ type Finding struct {
 	Field    string           `json:"field,omitempty"`
 	Message  string           `json:"message"`
 
+	id          object.ID
 	destination abi.Destination
+	hazard      *abi.Hazard
 }
 
 // String words the finding for a person.
@@ -48,7 +50,7 @@ func locate(results []abi.Result, step string, objects []object.Object) []Findin
 	}
 	findings := make([]Finding, len(results))
 	for i, result := range results {
-		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message)}
+		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message), hazard: result.Hazard}
 		if result.Destination != nil {
 			f.destination = *result.Destination
 		}
@@ -60,7 +62,7 @@ func locate(results []abi.Result, step string, objects []object.Object) []Findin
 		}
 		if ref := result.ResourceRef; ref != nil {
 			id := object.ID{Group: object.Group(ref.APIVersion), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
-			f.Object, f.Ref = id.String(), ref
+			f.Object, f.Ref, f.id = id.String(), ref, id
 			if known := sources[id]; known != nil && !slices.Contains(known, f.Source) {
 				f.Source = known[0]
 			}
@@ -80,4 +82,9 @@ func describeFindings(findings []Finding) error {
 		page.WriteString("\n  " + strings.ReplaceAll(f.Describe(), "\n", "\n    "))
 	}
 	return errors.New(page.String())
+}
+
+func (f Finding) withoutSeverity() string {
+	f.Severity = ""
+	return f.Describe()
 }

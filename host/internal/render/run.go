@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/host/internal/render/cache"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch"
@@ -79,12 +80,6 @@ func (r *run) runPipeline(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil }) {
-		// Checking an old entry replays its fetches, which would be pinned by mistake.
-		if r.cache, r.pool = r.runtime.open(r.Source.Files.Root(), r.Notify); r.NoCache || r.Purpose == Pin {
-			r.cache = ""
-		}
-	}
 	if r.Purpose != Locate { // a stream names no cluster
 		err = r.readInput(ctx)
 	}
@@ -93,8 +88,12 @@ func (r *run) runPipeline(ctx context.Context) error {
 		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform && r.Trust.tenant == "" {
 			n++
 		}
+		readFiles := slices.ContainsFunc(steps[:n], func(s *step) bool { return s.plugin == nil })
 		err = r.runTogether(ctx, steps[:n])
-		if steps = steps[n:]; err == nil {
+		if steps = steps[n:]; err == nil && readFiles {
+			steps, err = r.withFleet(ctx, steps)
+		}
+		if err == nil {
 			err = cmp.Or(new(tally).add(r, r.result.Objects()), checkUnique(r.result.Items, r.Pipeline.Namespace, len(steps) > 0))
 		}
 	}
@@ -154,6 +153,9 @@ func (r *run) finish() Result {
 	result := r.result
 	for i, f := range result.Findings {
 		result.Findings[i].Message, result.Findings[i].Field = r.secrets.MaskMessage(f.Message), r.secrets.Mask(f.Field)
+		if f.hazard != nil {
+			result.Hazards = append(result.Hazards, provenance.Hazard{Object: f.id, Namespace: f.hazard.UnlessNamespace, Message: result.Findings[i].withoutSeverity()})
+		}
 	}
 	for i, log := range result.Logs {
 		result.Logs[i] = r.secrets.MaskMessage(log)
@@ -172,6 +174,12 @@ func (r *run) finish() Result {
 }
 
 func (r *run) runTogether(ctx context.Context, steps []*step) error {
+	if r.pool == nil && slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil }) {
+		// Checking an old entry replays its fetches, which would be pinned by mistake.
+		if r.cache, r.pool = r.runtime.open(r.Source.Files.Root(), r.Notify); r.NoCache || r.Purpose == Pin {
+			r.cache = ""
+		}
+	}
 	outcome := &r.result
 	results, failures := make([]Result, len(steps)), make([]error, len(steps))
 	var running sync.WaitGroup

@@ -11,17 +11,21 @@ import (
 )
 
 // checkUnique refuses two objects with one identity, and names the source of each. It allows two that
-// were both in the request's input, or that a later step may yet choose between.
+// were both in the request's input, or that a later step may yet choose between or place.
+// Local config is never applied, so it may repeat.
 func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool) error {
 	const maxShown = 20
+	if moreSteps && slices.ContainsFunc(objects, func(item object.Item) bool { return marksHierarchy(item.Object) }) {
+		return nil
+	}
 	var problems []error
 	first := make(map[object.ID]object.Item, len(objects))
 	for _, obj := range objects {
 		id := obj.ID()
 		id.Namespace = cmp.Or(id.Namespace, defaultNamespace)
-		if twin, taken := first[id]; !taken {
+		if twin, taken := first[id]; !taken || twin.IsLocal() {
 			first[id] = obj
-		} else if moreSteps && (isSelected(twin.Object) || isSelected(obj.Object)) {
+		} else if obj.IsLocal() || moreSteps && (isSelected(twin.Object) || isSelected(obj.Object)) {
 			continue
 		} else if twin.Input < 0 || obj.Input < 0 || twin.Input == obj.Input {
 			problems = append(problems, fmt.Errorf("%s is defined twice: in %s and in %s", obj.ID(), twin.Source, obj.Source))

@@ -21,12 +21,20 @@ type Object struct {
 	unstructured.Unstructured
 	Source string
 	ref    abi.ResourceRef // as it was written, since checks change the object
+
+	// Template is set for an object that another one would make. It is that one's field, and findings name that one.
+	Template string
 }
 
 func newObject(content map[string]any, source string) *Object {
 	o := &Object{Unstructured: unstructured.Unstructured{Object: content}, Source: source}
 	o.ref = abi.ResourceRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Name: o.GetName(), Namespace: o.GetNamespace()}
 	return o
+}
+
+// Derive returns an object that this one would make, from the template in one of its fields.
+func (o *Object) Derive(content map[string]any, template string) *Object {
+	return &Object{Unstructured: unstructured.Unstructured{Object: content}, Source: o.Source, ref: o.ref, Template: template}
 }
 
 // String returns the object's kind, namespace and name.
@@ -40,6 +48,8 @@ type Run struct {
 	Known    []*Object // the objects of the granted files, and then all items
 	Items    int       // how many of those are items
 	Kinds    *kinds.Catalog
+	// OtherFiles are the granted files that are neither YAML nor JSON.
+	OtherFiles []string
 	// Required is set if a policy requires the validator. The items are then not trusted.
 	Required  *abi.Required
 	out       *guest.Output
@@ -82,6 +92,9 @@ func Start(in *guest.Input, out *guest.Output, config any) (r *Run, err error) {
 
 // InList returns all items, also those that are not meant for a cluster.
 func (r *Run) InList() []*Object { return r.Known[len(r.Known)-r.Items:] }
+
+// FromFile reports whether an object is from the step's own files, and not from the list.
+func (r *Run) FromFile(o *Object) bool { return slices.Contains(r.Known[:len(r.Known)-r.Items], o) }
 
 // Trusted returns the objects that may decide what is checked: those of the files and, unless a
 // policy requires the validator, the items.
@@ -136,6 +149,9 @@ func (r *Run) Report(severity abi.Severity, o *Object, field, format string, arg
 			result.File = &abi.File{Path: o.Source}
 		}
 	}
+	if o != nil && o.Template != "" {
+		field = strings.TrimSuffix(o.Template+"."+field, ".")
+	}
 	if field != "" {
 		result.Field = &abi.Field{Path: field}
 	}
@@ -149,7 +165,7 @@ func (r *Run) NotChecked(about, o *Object, reason string, mayRefuse bool) {
 	if i < 0 {
 		i, r.unchecked = len(r.unchecked), append(r.unchecked, &unchecked{about: about, reason: reason, mayRefuse: mayRefuse})
 	}
-	if u := r.unchecked[i]; o != nil && (len(u.objects) == 0 || u.objects[len(u.objects)-1] != o) {
+	if u := r.unchecked[i]; o != nil && (len(u.objects) == 0 || u.objects[len(u.objects)-1].ref != o.ref) {
 		u.objects = append(u.objects, o)
 	}
 }

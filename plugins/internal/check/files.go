@@ -2,7 +2,6 @@ package check
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -26,9 +25,11 @@ import (
 func (r *Run) readFiles() error {
 	project := os.DirFS(abi.SourceDir)
 	return fs.WalkDir(project, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) ||
-			strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "kustomization.") {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "kustomization.") {
 			return err
+		} else if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) {
+			r.OtherFiles = append(r.OtherFiles, name)
+			return nil
 		}
 		data, err := fs.ReadFile(project, name)
 		if err == nil {
@@ -43,7 +44,12 @@ func (r *Run) readFiles() error {
 
 // addDocuments has the host parse each document of a file.
 func (r *Run) addDocuments(name string, data []byte) error {
-	documents := yaml.NewYAMLReader(bufio.NewReader(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))))
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return err
+	}
+	// YAML has three line ends, and the reader knows two.
+	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))))
 	for n := 1; ; n++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

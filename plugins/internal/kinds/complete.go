@@ -57,6 +57,7 @@ func (t *table) completeStruct(members map[string]any, typeName string) {
 		case f.Default != nil && (f.Default != "" || f.Pointer):
 			members[name] = runtime.DeepCopyJSONValue(f.Default)
 		case f.OmitZero || f.Omit && (f.Pointer || !isStruct(is)):
+		case name == "containers" && f.Required: // a server would refuse the Pod, and policies' own tests have such
 		case f.Pointer:
 			members[name] = nil
 		default:

@@ -166,3 +166,10 @@ func suggestAt(shape *structural.Structural, path string) string {
 	}
 	return suggest(steps[len(steps)-1], slices.Collect(maps.Keys(shape.Properties)))
 }
+
+// FillDefaults gives a value the defaults of an OpenAPI schema. A schema that is not structural has none.
+func FillDefaults(value, written any) {
+	if l, err := load(written); err == nil {
+		defaulting.Default(value, l.shape)
+	}
+}

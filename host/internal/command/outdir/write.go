@@ -118,7 +118,7 @@ func writeObject(root *os.Root, name string, obj object.Object, format string) (
 // joins it.
 func fileNames(objects []object.Object, format string) []string {
 	const maxLength = 200
-	names, uses := make([]string, len(objects)), map[string]int{}
+	names, uses, repeats := make([]string, len(objects)), map[string]int{}, map[string]int{}
 	for i, obj := range objects {
 		id := obj.ID()
 		kind := strings.TrimSuffix(strings.ToLower(id.Kind)+"."+id.Group, ".")
@@ -134,6 +134,9 @@ func fileNames(objects []object.Object, format string) []string {
 		}, strings.ToLower(strings.TrimLeft(name, ".")))
 		if safe != name || uses[name] > 1 || len(name) > maxLength {
 			safe = fmt.Sprintf("%.*s_%.6x", maxLength, safe, sha256.Sum256([]byte(objects[i].ID().Group+" "+objects[i].ID().String())))
+		}
+		if repeats[safe]++; repeats[safe] > 1 { // as local config may
+			safe += fmt.Sprint("_", repeats[safe])
 		}
 		names[i] = safe + "." + format
 	}

@@ -104,6 +104,11 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 		return nil, err
 	}
 	defer c.change.Close()
+	for _, request := range []render.Request{c.change.Before, c.change.After} {
+		if err := options.SplitEnvironments(ctx, &c.runtime, request); err != nil {
+			return nil, err
+		}
+	}
 	names, err := c.choose()
 	if err != nil {
 		return nil, err
@@ -241,16 +246,30 @@ func (c *comparison) conclude(p *Pipeline) error {
 }
 
 func (c *comparison) compareObjects(p *Pipeline) error {
-	pairs := map[object.ID][2]object.Object{}
+	type key struct {
+		object.ID
+		source string // of local config that repeats
+	}
+	pairs, repeats := map[key][2]object.Object{}, map[object.ID]bool{}
+	for _, s := range []side{p.before, p.after} {
+		seen := map[object.ID]bool{}
+		for _, obj := range s.objects {
+			repeats[obj.ID()], seen[obj.ID()] = repeats[obj.ID()] || seen[obj.ID()], true
+		}
+	}
 	for i, s := range []side{p.before, p.after} {
 		for _, obj := range s.objects {
 			if id := obj.ID(); c.only.Chooses(id, s.Namespace) {
 				if id.Namespace == s.Namespace && p.before.Namespace == p.after.Namespace { // to name it changes nothing
 					id.Namespace = ""
 				}
-				pair := pairs[id]
+				k := key{ID: id}
+				if repeats[obj.ID()] && obj.IsLocal() {
+					k.source = obj.Source
+				}
+				pair := pairs[k]
 				pair[i] = obj
-				pairs[id] = pair
+				pairs[k] = pair
 			}
 		}
 	}
@@ -265,7 +284,7 @@ func (c *comparison) compareObjects(p *Pipeline) error {
 		}
 	}
 	slices.SortFunc(p.Changes, func(a, b Change) int {
-		return cmp.Or(slices.Index(actions, a.Action)-slices.Index(actions, b.Action), inventory.CompareIDs(a.id, b.id))
+		return cmp.Or(slices.Index(actions, a.Action)-slices.Index(actions, b.Action), inventory.CompareIDs(a.id, b.id), cmp.Compare(a.Source, b.Source))
 	})
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
@@ -29,6 +30,8 @@ type Record struct {
 	Decrypted bool
 	// Ciphertext is set if objects were computed from values that were still encrypted.
 	Ciphertext *CiphertextError
+	// Hazards are what the steps said must not be applied.
+	Hazards []Hazard
 	// Secrets has learned all that was decrypted, also into objects of other kinds. It may be nil.
 	Secrets *secret.Masker
 }
@@ -49,6 +52,14 @@ type Cluster struct {
 	Name string
 	// Known are the names of the Cluster objects that the step was given.
 	Known []string
+}
+
+// Hazard says that an object is not what its source asks for.
+type Hazard struct {
+	Object object.ID // as its step gave it
+	// Namespace, if set, is where the object should go. There is no hazard if it does.
+	Namespace string
+	Message   string
 }
 
 // Gap is a file or a folder that gave nothing, and looks as if it should have.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -32,28 +31,17 @@ type Options struct {
 // Adjusts reports whether any option says how the target is rendered.
 func (o Options) Adjusts() bool { return o.Decrypt || o.check(Plain) != nil }
 
-// JsonnetOptions are the search paths, on disk, and the variables of a jsonnet file.
-type JsonnetOptions struct {
-	Paths                            []string
-	ExtStr, ExtCode, TLAStr, TLACode map[string]string
-	Environment                      string
-}
-
-func (o JsonnetOptions) hasVariables() bool {
-	return len(o.ExtStr)+len(o.ExtCode)+len(o.TLAStr)+len(o.TLACode) > 0
-}
-
 // check refuses the options that would have no effect on a kind of target.
 func (o Options) check(kind Kind) error {
 	var err error
 	switch {
-	case len(o.Pipelines) > 0 && kind != Manifest:
+	case len(o.Pipelines) > 0 && kind != Manifest && (kind != Jsonnet || !o.Jsonnet.All):
 		err = errors.New("-p chooses a pipeline of a manifest")
 	case len(o.Vars) > 0 && kind != Manifest:
 		err = errors.New("--var fills the variables that a manifest declares")
 	case o.Decrypt && kind == Manifest:
 		return problem.New("a manifest says itself what is decrypted").Hint("set decrypt = true in the pipeline")
-	case (len(o.Jsonnet.Paths) > 0 || o.Jsonnet.hasVariables() || o.Jsonnet.Environment != "") && kind != Jsonnet:
+	case o.Jsonnet.given() && kind != Jsonnet:
 		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
 	case o.LoadRestrictionsNone && kind != Kustomization:
 		err = errors.New("the load restrictor applies to a kustomization")
@@ -90,26 +78,4 @@ func (o Options) kustomizeConfig(path string) map[string]any {
 		config["loadRestrictor"] = "LoadRestrictionsNone"
 	}
 	return config
-}
-
-func (o Options) jsonnetConfig(project *files.Project, dir, path string) (map[string]any, error) {
-	config, given := map[string]any{"path": path}, o.Jsonnet
-	if given.hasVariables() {
-		config["variables"] = map[string]map[string]string{
-			"extStr": given.ExtStr, "extCode": given.ExtCode, "tlaStr": given.TLAStr, "tlaCode": given.TLACode,
-		}
-	}
-	if given.Environment != "" {
-		config["environment"] = given.Environment
-	}
-	var paths []string
-	for _, name := range given.Paths {
-		located, err := project.Locate(name)
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, files.Relative(dir, located))
-		config["jsonnetPaths"] = paths
-	}
-	return config, nil
 }

@@ -77,7 +77,7 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 	if errors.Is(err, os.ErrNotExist) {
 		err = problem.NotFound.New("cannot open %s: %w", name, ErrNoTarget).Hint("a target is a folder or a file")
 	}
-	if s.Base != "" && s.Target.Kind != Manifest { // the change may add the manifest that these are for
+	if s.Base != "" && s.Target.Kind != Manifest && !options.Jsonnet.All { // the change may add the manifest that these are for
 		options.Pipelines, options.Vars = nil, nil
 	}
 	if s.Vars, s.Arguments = options.Vars, options.arguments(name); err == nil {

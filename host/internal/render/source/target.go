@@ -136,7 +136,7 @@ func (t Target) Load(project *files.Project, options Options) (*manifest.Manifes
 	case Kustomization:
 		step = manifest.Step{Use: "kustomize", Implicit: true, Config: options.kustomizeConfig(relative)}
 	case Jsonnet:
-		config, err := options.jsonnetConfig(project, t.Dir, relative)
+		config, err := options.Jsonnet.config(project, t.Dir, relative)
 		if err != nil {
 			return nil, plugin.Catalog{}, err
 		}

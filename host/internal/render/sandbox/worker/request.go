@@ -57,7 +57,9 @@ func (w *worker) request(text []byte) []byte {
 	if request.Op == "yaml" {
 		defer w.guardHeap()()
 	}
-	if request.Op == "yaml" && request.As == "json" {
+	if request.Op == "yaml" && request.As == "check" {
+		return checkYAML(request.Texts)
+	} else if request.Op == "yaml" && request.As == "json" {
 		return yamlAsJSON(request.Texts)
 	} else if request.Op == "yaml" {
 		return yamlAsNodes(request.Texts)

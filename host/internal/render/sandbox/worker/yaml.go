@@ -163,3 +163,15 @@ func (e *encoder) node(node *yaml.Node) {
 		}
 	}
 }
+
+// checkYAML refuses the first text that is no YAML, in the words that the host has for its own files.
+func checkYAML(texts []string) []byte {
+	for _, text := range texts {
+		if len(text) > maxText {
+			return wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
+		} else if err := object.CheckSyntax([]byte(text)); err != nil {
+			return wire.Refuse(abi.CodeInvalid, problem.Format(err))
+		}
+	}
+	return []byte("{}")
+}
