@@ -8,7 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/sources"
 )
 
-//go:embed go.mod go.sum abi build/patches build/plugins internal/child internal/folder internal/guestbuild internal/problem internal/wasmfile
+//go:embed go.mod go.sum abi build/patches build/plugins internal/child internal/configs internal/folder internal/guestbuild internal/problem internal/wasmfile
 //go:embed plugins/*/*.go plugins/*/plugin.json plugins/jsonnet/lib plugins/internal/*/*.go plugins/internal/kindtable/data/README.md
 var files embed.FS
 

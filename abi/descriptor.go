@@ -17,6 +17,10 @@ type Descriptor struct {
 	// Role is the role of a step that states none.
 	Role Role `json:"role,omitempty"`
 
+	// Input and Judge hold for a step that states none.
+	Input Format `json:"input,omitempty"`
+	Judge Judge  `json:"judge,omitempty"`
+
 	// ConfigSchema is a JSON Schema for a step's config.
 	ConfigSchema json.RawMessage `json:"configSchema,omitempty"`
 
@@ -41,6 +45,37 @@ const (
 	RoleGenerate Role = "generate"
 	// RoleTransform replaces the items that it is given.
 	RoleTransform Role = "transform"
+	// RoleExpand is given the items, and its output is appended to the list.
+	RoleExpand Role = "expand"
 	// RoleValidate changes nothing: only its results count.
 	RoleValidate Role = "validate"
 )
+
+// Choices returns all roles.
+func (Role) Choices() []string { return []string{"generate", "transform", "expand", "validate"} }
+
+// Format says how a plugin's input is written.
+type Format string
+
+const (
+	// FormatJSON is the default.
+	FormatJSON Format = "json"
+	// FormatYAML is what kpt gives a function: YAML with its comments and order, and the annotations that say where each item is.
+	FormatYAML Format = "yaml"
+)
+
+// Choices returns all formats.
+func (Format) Choices() []string { return []string{"json", "yaml"} }
+
+// Judge says what decides whether a plugin has failed.
+type Judge string
+
+const (
+	// JudgeResults is the default: an exit status other than 0 fails, and so does a result that is an error or has no severity.
+	JudgeResults Judge = "results"
+	// JudgeExit is kpt's way: only the exit status counts.
+	JudgeExit Judge = "exit-status"
+)
+
+// Choices returns all ways to judge.
+func (Judge) Choices() []string { return []string{"results", "exit-status"} }

@@ -72,7 +72,7 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 	to := result.Destination
 	r := &Rendering{ApplySet: to.ApplySet, Namespace: to.Namespace, Context: to.Context, Revision: result.Revision, Origin: result.Origin, record: result.Record}
 	for _, item := range result.Items {
-		r.Objects = append(r.Objects, Object(item.Object))
+		r.Objects = append(r.Objects, Object{item.APIVersion, item.Kind, item.Namespace, item.Name, item.Source, item.JSON})
 	}
 	for _, f := range result.Findings {
 		r.Findings = append(r.Findings, Finding{f.Step, f.Severity, f.Source, f.Object, f.Field, f.Message})
@@ -83,7 +83,7 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 func (r *Rendering) objects() []object.Object {
 	objects := make([]object.Object, len(r.Objects))
 	for i, o := range r.Objects {
-		objects[i] = object.Object(o)
+		objects[i] = object.Object{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Source: o.Source, JSON: o.JSON}
 	}
 	return objects
 }

@@ -1,6 +1,8 @@
 package guest
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -67,7 +69,11 @@ func MainRaw(run func(*Input, *Output) error) {
 func serve[List any](stdin io.Reader, stdout, stderr io.Writer, run func(*List, *Output) error) int {
 	var in List
 	var out Output
-	decoder := json.NewDecoder(stdin)
+	input := bufio.NewReader(stdin)
+	decoder := json.NewDecoder(input)
+	if start, _ := input.Peek(1); len(start) > 0 && start[0] >= 'a' && start[0] <= 'z' { // a step has chosen YAML
+		decoder = json.NewDecoder(asJSON(input))
+	}
 	decoder.UseNumber()
 	if err := decoder.Decode(&in); err != nil {
 		fmt.Fprintln(stderr, "standard input is not a ResourceList in JSON:", err)
@@ -90,6 +96,13 @@ func serve[List any](stdin io.Reader, stdout, stderr io.Writer, run func(*List, 
 		return 1
 	}
 	return 0
+}
+
+// asJSON has the host convert YAML. If that fails, so does decoding the result.
+func asJSON(input io.Reader) io.Reader {
+	text, _ := io.ReadAll(input)
+	answer, _ := Request(append(AppendString([]byte(`{"op":"yaml","as":"krm","texts":[`), string(text)), "]}"...))
+	return bytes.NewReader(bytes.TrimPrefix(answer, []byte(`{"values":[`)))
 }
 
 // ballast is never touched, so it takes addresses and no memory. The collector

@@ -23,7 +23,7 @@ func bundleCommand() *cli.Command {
 				Description: "Example:\n  bulkhead bundle verify node.bundle --key ops.pub",
 				Flags:       bundle.TrustFlags(),
 				Action: withBundle(1, func(_ context.Context, cmd *cli.Command, _ *bundle.Bundle) error {
-					if cmd.String("key") == "" {
+					if !cmd.IsSet("key") {
 						say(cmd, "the bundle is whole; who made it was not checked")
 					} else {
 						say(cmd, "the bundle is whole, and was signed by that key")

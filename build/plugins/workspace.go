@@ -24,7 +24,7 @@ func layOut(dir string) error {
 	if err := writeKinds(); err != nil {
 		return err
 	}
-	for _, source := range []string{"abi", "plugins", "go.sum"} {
+	for _, source := range []string{"abi", "plugins", "internal/configs", "go.sum"} {
 		if err := copySources(source, filepath.Join(dir, source)); err != nil {
 			return err
 		}

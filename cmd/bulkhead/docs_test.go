@@ -96,10 +96,12 @@ func TestEveryCommandInTheDocsIsAccepted(t *testing.T) {
 
 // The scripts run a block with `shown PAGE N`. These are run otherwise.
 var runElsewhere = map[string]int{ // the first so many
-	"docs/air-gap.md": 3, // in build/lab
-	"docs/nodes.md":   1, // likewise
-	"docs/plugins.md": 3, // in host/cli
-	"docs/ci.md":      1, // by the script cluster/release
+	"docs/air-gap.md":  3, // in build/lab
+	"docs/nodes.md":    1, // likewise
+	"docs/plugins.md":  3, // in host/cli
+	"docs/rust.md":     1, // likewise
+	"docs/starlark.md": 1, // likewise
+	"docs/ci.md":       1, // by the script cluster/release
 }
 
 func TestEveryBlockOfCommandsIsRun(t *testing.T) {

@@ -16,6 +16,7 @@ func Commands() []*cli.Command {
 		pullCommand(),
 		pluginCommand(),
 		controllerCommand(),
+		schemaCommand(),
 		cacheCommand(),
 	}
 	for _, command := range commands {

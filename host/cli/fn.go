@@ -13,6 +13,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/command/krm"
+	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/program"
@@ -36,7 +37,9 @@ Examples, for a Kptfile:
 			pipelineFlag(), rootFlag(), noCacheFlag(), clusterNameFlag(), namespacesFlag(), varFlag(),
 			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest `FILE`, named from the package's folder"},
 			&cli.StringFlag{Name: "dir", TakesFile: true, Usage: "take `DIR` as the package's folder, where the caller does not tell"},
-			&cli.StringFlag{Name: "role", Usage: "run PLUGIN in the `ROLE` generate, transform or validate"},
+			&cli.StringFlag{Name: "role", Usage: "run PLUGIN in the `ROLE` generate, transform, expand or validate"},
+			&cli.StringFlag{Name: "input", Usage: "give PLUGIN its input as `FORMAT`: json, or yaml with its comments"},
+			&cli.StringFlag{Name: "judge", Usage: "judge PLUGIN by `WHAT`: results, or exit-status alone"},
 			&cli.StringSliceFlag{Name: "read", TakesFile: true, Usage: "let PLUGIN read `PATH`"},
 		}, limitFlags()),
 		Metadata: map[string]any{program.WithoutArguments: program.Offer(hasInput)},
@@ -65,12 +68,13 @@ func runFunction(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	options := krm.Options{
-		Function: krm.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: target.Pipeline(), Manifest: cmd.String("manifest"), Vars: target.Source.Vars},
+		Function: render.Function{Plugin: cmd.Args().First(), Role: abi.Role(cmd.String("role")), Pipeline: target.Pipeline(), Manifest: cmd.String("manifest"), Vars: target.Source.Vars},
 		Target:   target,
 		Dir:      cmd.String("dir"),
 		// kpt copies standard error into the Kptfile, which a second render must not change.
 		Quiet: !term.IsTerminal(int(os.Stderr.Fd())),
 	}
+	options.Input, options.Judge = abi.Format(cmd.String("input")), abi.Judge(cmd.String("judge"))
 	if cmd.IsSet("read") {
 		options.Read = cmd.StringSlice("read")
 	}

@@ -18,15 +18,16 @@ import (
 
 func pluginCommand() *cli.Command {
 	moduleFlag := func() cli.Flag {
-		return &cli.StringFlag{Name: "module", TakesFile: true, Usage: "take the module from `FILE`, which another compiler made, and do not run Go"}
+		return &cli.StringFlag{Name: "module", TakesFile: true, Usage: "take the module from `FILE`, which another compiler made, and run no compiler"}
 	}
 	return &cli.Command{
 		Name:  "plugin",
 		Usage: "write, test, inspect and publish plugins",
 		Commands: []*cli.Command{
 			{
-				Name: "new", Usage: "start a plugin in Go, with a test case", ArgsUsage: "DIR",
+				Name: "new", Usage: "start a plugin in Go or Rust, with a test case", ArgsUsage: "DIR",
 				Description: "Example:\n  bulkhead plugin new team-label",
+				Flags:       []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "write it in `LANGUAGE`: go or rust"}},
 				Action:      newPlugin,
 			},
 			{
@@ -53,9 +54,9 @@ func newPlugin(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	dir := cmd.Args().First()
-	name, err := author.New(dir)
+	name, err := author.New(dir, cmd.String("lang"))
 	if err == nil {
-		program.Tell(cmd, fmt.Sprintf("wrote the plugin %s in %s\nnext: edit its main.go, and try it with `bulkhead plugin test`", name, dir))
+		program.Tell(cmd, fmt.Sprintf("wrote the plugin %s in %s\nnext: edit its %s, and try it with `bulkhead plugin test`", name, dir, map[string]string{"go": "main.go", "rust": "src/main.rs"}[cmd.String("lang")]))
 	}
 	return err
 }

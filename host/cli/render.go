@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v3"
@@ -20,8 +21,8 @@ func renderCommand() *cli.Command {
 		Name:      "render",
 		Usage:     "print the objects of a target",
 		ArgsUsage: "[TARGET...]",
-		Description: `A TARGET is a folder with a plugins.toml, a kustomization, a jsonnet file, a YAML or
-JSON file or folder, or - for standard input. The default is the current folder.
+		Description: `A TARGET is a folder with a plugins.toml, a kustomization, a kpt package, a jsonnet file,
+a YAML or JSON file or folder, or - for standard input. The default is the current folder.
 
 Examples:
   bulkhead render overlays/prod
@@ -104,6 +105,7 @@ func renderToFolder(ctx context.Context, cmd *cli.Command) error {
 		rendered, err := options.Render(ctx, &runtime, target, render.Write)
 		for _, r := range rendered {
 			showRemarks(cmd, target+": ", r.Logs, r.Findings, r.Err != nil)
+			err = errors.Join(err, saveTrace(cmd, target, r))
 		}
 		if err == nil {
 			err = outdir.WriteResult(ctx, folders[i], rendered[0].Result, cmd.String("output"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/command"
+	"github.com/bulkhead/bulkhead/host/internal/command/author"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/render"
@@ -49,8 +51,17 @@ func renderTarget(ctx context.Context, cmd *cli.Command, purpose render.Purpose)
 	all, err := o.Render(ctx, &runtime, cmd.Args().First(), purpose)
 	for _, r := range all {
 		showRemarks(cmd, r.Label, r.Logs, r.Findings, r.Err != nil)
+		err = errors.Join(err, saveTrace(cmd, "", r))
 	}
 	return all, err
+}
+
+// saveTrace writes what --trace asks for. Each of several targets or pipelines has a folder.
+func saveTrace(cmd *cli.Command, target string, r *command.Rendered) error {
+	if r.Label != "" {
+		target = r.Pipeline
+	}
+	return author.WriteTrace(filepath.Join(cmd.String("trace"), filepath.Join("/", target)), r.Steps)
 }
 
 // showRemarks shows a render's logs and findings. If it failed, its error has the findings that matter.

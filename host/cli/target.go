@@ -70,6 +70,7 @@ func renderFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
 		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
 		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
+		&cli.StringFlag{Name: "trace", TakesFile: true, Usage: "save each step's input, output, config and log under `DIR`, with Secrets masked"},
 		&cli.BoolFlag{Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
 	)
 }
@@ -119,7 +120,7 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 		},
 		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
 		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},
-		Konfiguration: cmd.String("konfiguration"), All: cmd.Bool("all"), NoCache: cmd.Bool("no-cache"),
+		Konfiguration: cmd.String("konfiguration"), All: cmd.Bool("all"), NoCache: cmd.Bool("no-cache"), Trace: cmd.String("trace") != "",
 		Notify: func(message string) { program.Tell(cmd, message) },
 	}
 	if n := len(o.Source.Pipelines); n > 1 && !o.All {

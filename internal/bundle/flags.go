@@ -1,7 +1,9 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -11,12 +13,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/signature"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/terminal"
+	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // TrustFlags say what a command's bundle is verified with.
 func TrustFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "key", TakesFile: true, Usage: "verify the bundle with the public key in `FILE`"},
+		&cli.StringSliceFlag{Name: "key", TakesFile: true, Usage: "verify the bundle with the public key in `FILE`; of several, any may have signed it"},
 		&cli.BoolFlag{Name: "insecure-skip-signature", Usage: "use the bundle although nothing shows who made it"},
 	}
 }
@@ -29,12 +32,20 @@ func Flags() []cli.Flag {
 // OpenTrusted opens a bundle as a command's flags say, and verifies all of it.
 func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, error) {
 	var key []byte
-	var err error
-	if cmd.String("key") != "" {
-		if key, err = size.ReadFile(cmd.String("key"), signature.MaxKey); err != nil {
-			return nil, fmt.Errorf("--key %s: %w", cmd.String("key"), err)
+	for _, name := range cmd.StringSlice("key") {
+		one, err := size.ReadFile(name, signature.MaxKey)
+		if err == nil {
+			one, err = text.Decode(one)
 		}
-	} else if !cmd.Bool("insecure-skip-signature") {
+		if err == nil && !bytes.Contains(one, []byte("-----BEGIN")) {
+			err = errors.New("not a public key in PEM")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--key %s: %w", name, err)
+		}
+		key = append(append(key, one...), '\n')
+	}
+	if key == nil && !cmd.Bool("insecure-skip-signature") {
 		return nil, problem.New("a bundle is used only with the key that signed it").Hint("pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")
 	}
 	b, err := Open(name, key)

@@ -12,13 +12,9 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
 )
-
-type config struct {
-	Namespace string `json:"namespace"`
-	Strict    *bool  `json:"strict"`
-}
 
 func main() { guest.MainRaw(validate) }
 
@@ -28,7 +24,7 @@ const (
 )
 
 func validate(in *guest.Input, out *guest.Output) error {
-	var c config
+	var c configs.CEL
 	run, err := check.Start(in, out, &c)
 	if err != nil {
 		return err

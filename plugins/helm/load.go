@@ -23,12 +23,12 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
-	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 // loadChart returns a chart with its dependencies, and the path of its folder or archive.
-func loadChart(c charts.Config) (loaded *chart.Chart, place string, err error) {
+func loadChart(c configs.Helm) (loaded *chart.Chart, place string, err error) {
 	switch isURL := strings.Contains(c.Chart, "://"); {
 	case c.Archive != nil:
 		loaded, err = loader.LoadArchive(bytes.NewReader(c.Archive))
@@ -163,7 +163,7 @@ func lockedVersion(parent *chart.Chart, wanted *chart.Dependency) string {
 }
 
 // loadValues merges the text, the files and the table, of which the last wins.
-func loadValues(c charts.Config) (map[string]any, error) {
+func loadValues(c configs.Helm) (map[string]any, error) {
 	values, err := loader.LoadValues(strings.NewReader(c.ValuesText))
 	if err != nil {
 		return nil, fmt.Errorf("values: %w", err)

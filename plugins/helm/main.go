@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 )
 
@@ -24,7 +25,7 @@ func main() {
 }
 
 func render(in *guest.Input, out *guest.Output) error {
-	var c charts.Config
+	var c configs.Helm
 	if err := in.Config(&c); err != nil {
 		return err
 	}

@@ -22,21 +22,22 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 )
 
 // release is a chart with its values, ready to render.
 type release struct {
-	charts.Config
+	configs.Helm
 	chart        *chart.Chart
 	place        string
 	values       map[string]any
 	capabilities *common.Capabilities
 }
 
-func newRelease(c charts.Config) (r *release, err error) {
-	r = &release{Config: c, capabilities: common.DefaultCapabilities.Copy()}
-	if !slices.Contains([]charts.Hooks{"", charts.InstallHooks, charts.AllHooks, charts.NoTests, charts.NoHooks}, r.Hooks) {
+func newRelease(c configs.Helm) (r *release, err error) {
+	r = &release{Helm: c, capabilities: common.DefaultCapabilities.Copy()}
+	if !slices.Contains([]configs.Hooks{"", configs.InstallHooks, configs.AllHooks, configs.NoTests, configs.NoHooks}, r.Hooks) {
 		return nil, fmt.Errorf("config: hooks is install, all, no-tests or none, not %q", c.Hooks)
 	}
 	if c.ReleaseName != "" && c.NameTemplate != "" {
@@ -153,11 +154,11 @@ func (r *release) documents() (kept []charts.Document, err error) {
 		}
 	}
 
-	installOnly := r.Hooks == "" || r.Hooks == charts.InstallHooks
+	installOnly := r.Hooks == "" || r.Hooks == configs.InstallHooks
 	var leftOut []string
 	for _, d := range rendered.documents {
 		switch isTest := slices.Contains(d.events, helmrelease.HookTest); {
-		case d.events != nil && r.Hooks == charts.NoHooks, isTest && r.Hooks == charts.NoTests:
+		case d.events != nil && r.Hooks == configs.NoHooks, isTest && r.Hooks == configs.NoTests:
 		case !d.installs() && (installOnly || random.reaches(d)):
 			leftOut = append(leftOut, d.Template)
 		default:
@@ -165,7 +166,7 @@ func (r *release) documents() (kept []charts.Document, err error) {
 			random.keep(d)
 		}
 	}
-	if len(leftOut) > 0 && r.Hooks != charts.InstallHooks {
+	if len(leftOut) > 0 && r.Hooks != configs.InstallHooks {
 		which := ""
 		if !installOnly {
 			which = " that have a random value"

@@ -17,34 +17,9 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
-
-type config struct {
-	Path         string    `json:"path"`
-	JsonnetPaths []string  `json:"jsonnetPaths"`
-	JsonnetURLs  []string  `json:"jsonnetURLs"`
-	Variables    variables `json:"variables"`
-	Inject       string    `json:"inject"`
-	Tanka        *bool     `json:"tanka"`
-	Environment  string    `json:"environment"`
-	MaxStack     int       `json:"maxStack"`
-	// JsonnetPathVariable has the folders of JSONNET_PATH, which Tanka does not read.
-	JsonnetPathVariable []string `json:"jsonnetPathVariable"`
-	// ListEnvironments asks for the inline environments themselves, without their objects.
-	ListEnvironments bool `json:"listEnvironments"`
-	// DestinationOnly asks for no objects, but only for the cluster that they are for.
-	DestinationOnly bool `json:"destinationOnly"`
-}
-
-type variables struct {
-	ExtStr  map[string]string          `json:"extStr"`
-	ExtCode map[string]string          `json:"extCode"`
-	ExtVars map[string]json.RawMessage `json:"extVars"`
-	TLAStr  map[string]string          `json:"tlaStr"`
-	TLACode map[string]string          `json:"tlaCode"`
-	TLAVars map[string]json.RawMessage `json:"tlaVars"`
-}
 
 // patchedVM is what build/patches adds to the VM.
 type patchedVM interface {
@@ -57,7 +32,7 @@ func main() { guest.MainRaw(render) }
 
 func render(in *guest.Input, out *guest.Output) (err error) {
 	r := &rendering{in: in, out: out}
-	if err := in.Config(&r.config); err != nil {
+	if err := in.Config(&r.Jsonnet); err != nil {
 		return err
 	}
 	r.entry = entryFile(r.Path)
@@ -103,7 +78,7 @@ func render(in *guest.Input, out *guest.Output) (err error) {
 
 // rendering is one run of the plugin.
 type rendering struct {
-	config
+	configs.Jsonnet
 	in      *guest.Input
 	out     *guest.Output
 	entry   string
@@ -146,12 +121,12 @@ func (r *rendering) evaluate() ([]found, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.Variables.setsItems() {
+	if !setsItems(r.Variables) {
 		patched.ExtValue(itemsVariable, items)
 	} else if len(items) > 0 {
 		return nil, fmt.Errorf("config: the external variable %q would hide the incoming items\nhint: give it another name", itemsVariable)
 	}
-	r.Variables.bind(vm)
+	bindVariables(vm, r.Variables)
 
 	program, err := load(vm, r.entry, r.Inject)
 	if err != nil {
@@ -227,15 +202,15 @@ func (r *rendering) write(objects []found) (err error) {
 	return nil
 }
 
-func (v variables) setsItems() bool {
+func setsItems(v configs.Variables) bool {
 	_, isString := v.ExtStr[itemsVariable]
 	_, isCode := v.ExtCode[itemsVariable]
 	return isString || isCode || v.ExtVars[itemsVariable] != nil
 }
 
-// bind sets the variables. Of one name, a typed value wins over code, and code
+// bindVariables sets the variables. Of one name, a typed value wins over code, and code
 // over a string.
-func (v variables) bind(vm *jsonnet.VM) {
+func bindVariables(vm *jsonnet.VM, v configs.Variables) {
 	bind := func(texts, code map[string]string, typed map[string]json.RawMessage, setText, setCode func(name, value string)) {
 		for name, value := range texts {
 			setText(name, value)

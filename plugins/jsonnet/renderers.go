@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 )
 
@@ -67,7 +68,7 @@ func (r renderers) helmTemplate(a args) (any, error) {
 		return nil, err
 	}
 	isTanka := o.CalledFrom != ""
-	config := charts.Config{
+	config := configs.Helm{
 		Chart: o.place(a.text(1)), ReleaseName: a.text(0), Namespace: o.Namespace, Values: o.Values,
 		KubeVersion: o.KubeVersion, APIVersions: o.APIVersions, IncludeCRDs: o.IncludeCRDs, Hooks: charts.HooksFor(o.NoHooks, o.SkipTests),
 	}
@@ -91,7 +92,7 @@ func (r renderers) helmTemplate(a args) (any, error) {
 
 // parseHelmChart is kubecfg's. It returns the objects of each template, all in the namespace.
 func (r renderers) parseHelmChart(a args) (any, error) {
-	config := charts.Config{ReleaseName: a.text(1), Namespace: a.text(2), IncludeCRDs: new(true), Hooks: charts.AllHooks}
+	config := configs.Helm{ReleaseName: a.text(1), Namespace: a.text(2), IncludeCRDs: new(true), Hooks: configs.AllHooks}
 	data, _ := a[0].([]any)
 	for _, element := range data {
 		number, _ := element.(float64)
@@ -120,7 +121,7 @@ func (r renderers) parseHelmChart(a args) (any, error) {
 	return files, err
 }
 
-func (r renderers) renderChart(config charts.Config, each func(template string, object abi.Object)) error {
+func (r renderers) renderChart(config configs.Helm, each func(template string, object abi.Object)) error {
 	config.AsText = true
 	reply, err := charts.Ask(r.out, nil, config)
 	for _, d := range reply.Documents {
@@ -171,7 +172,7 @@ func (r renderers) byName(objects []any, format string) (map[string]any, error) 
 		if err != nil {
 			return nil, err
 		}
-		reply, err := charts.Ask(r.out, items, charts.Config{NameFormat: format})
+		reply, err := charts.Ask(r.out, items, configs.Helm{NameFormat: format})
 		if err != nil {
 			return nil, err
 		}

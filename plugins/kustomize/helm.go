@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 )
 
@@ -33,7 +34,7 @@ type helm struct {
 func (h helm) render(dir string, chart types.HelmChart, values string) (printed []byte, err error) {
 	h.losses.releases[cmp.Or(chart.Namespace, "default")] = true
 	h.files.noteValues(values)
-	config := charts.Config{
+	config := configs.Helm{
 		Chart: h.files.actual(dir), ReleaseName: chart.ReleaseName, NameTemplate: chart.NameTemplate, Namespace: chart.Namespace,
 		ValuesText: values, KubeVersion: chart.KubeVersion, APIVersions: chart.ApiVersions,
 		IncludeCRDs: &chart.IncludeCRDs, Hooks: charts.HooksFor(chart.SkipHooks, chart.SkipTests), AsText: true,

@@ -3,7 +3,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,15 +17,10 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 	"github.com/bulkhead/bulkhead/plugins/internal/yamltree"
 )
-
-type config struct {
-	Path           string          `json:"path"`
-	Kustomization  json.RawMessage `json:"kustomization"`
-	LoadRestrictor string          `json:"loadRestrictor"`
-}
 
 // patchedKustomizer is what build/patches adds to krusty.
 type patchedKustomizer interface {
@@ -47,7 +41,7 @@ func main() {
 }
 
 func render(in *guest.Input, out *guest.Output) error {
-	var c config
+	var c configs.Kustomize
 	if err := in.Config(&c); err != nil {
 		return err
 	}
@@ -110,7 +104,7 @@ func add(out *guest.Output, object *kyaml.RNode) error {
 	return out.Add(func(dst []byte) ([]byte, error) { return yamltree.AppendJSON(dst, object) })
 }
 
-func newKustomizer(c config) (*krusty.Kustomizer, error) {
+func newKustomizer(c configs.Kustomize) (*krusty.Kustomizer, error) {
 	if c.Path != "" && c.Kustomization != nil {
 		return nil, errors.New("config: path and kustomization cannot both be set\nhint: list the path under the kustomization's resources")
 	}

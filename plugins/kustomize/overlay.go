@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/bulkhead/bulkhead/internal/configs"
 )
 
 // itemsFile is the name under which a transformer's input joins the resources.
@@ -33,7 +35,7 @@ func isKustomizationName(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
 }
 
-func newOverlay(c config, items []json.RawMessage) (o *overlay, err error) {
+func newOverlay(c configs.Kustomize, items []json.RawMessage) (o *overlay, err error) {
 	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}, pulled: map[string]string{}}
 	o.inline = c.Kustomization != nil
 	if o.dir, err = findDir(o.FileSystem, c.Path); err != nil {

@@ -9,18 +9,15 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
 	"github.com/bulkhead/bulkhead/plugins/internal/kinds"
 )
 
-type config struct {
-	Strict *bool `json:"strict"`
-}
-
 func main() { guest.MainRaw(validate) }
 
 func validate(in *guest.Input, out *guest.Output) error {
-	var c config
+	var c configs.Schema
 	run, err := check.Start(in, out, &c)
 	if err != nil {
 		return err

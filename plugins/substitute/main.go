@@ -11,30 +11,18 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
+	"github.com/bulkhead/bulkhead/internal/configs"
 )
 
 const optOut = "kustomize.toolkit.fluxcd.io/substitute"
 
-type config struct {
-	Vars   map[string]string `json:"vars"`
-	From   []reference       `json:"from"`
-	Strict bool              `json:"strict"` // true unless it is set
-}
-
-// reference names an item whose data are variables.
-type reference struct {
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-	Optional bool   `json:"optional"`
-}
-
 func main() {
 	guest.Main(func(list *abi.ResourceList) error {
-		c := config{Strict: true}
+		c := configs.Substitute{Strict: true}
 		if err := list.Config(&c); err != nil {
 			return err
 		}
-		vars, err := c.variables(list.Items)
+		vars, err := variablesOf(c, list.Items)
 		if err != nil {
 			return err
 		}
@@ -48,9 +36,9 @@ func main() {
 	})
 }
 
-// variables returns the referenced items' data, under the pipeline's variables, under
+// variablesOf returns the referenced items' data, under the pipeline's variables, under
 // the step's own.
-func (c config) variables(items []abi.Object) (map[string]string, error) {
+func variablesOf(c configs.Substitute, items []abi.Object) (map[string]string, error) {
 	vars := map[string]string{}
 	for _, ref := range c.From {
 		found := slices.DeleteFunc(slices.Clone(items), func(o abi.Object) bool { return o.APIVersion() != "v1" || o.Kind() != ref.Kind || o.Name() != ref.Name })

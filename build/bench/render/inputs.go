@@ -153,6 +153,7 @@ func generate(dir string) ([]work, error) {
 		{"jsonnet, 1 object", "main.jsonnet", map[string]string{"main.jsonnet": "{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'one' } }"}},
 		{"jsonnet, 40 dashboards", "main.jsonnet", map[string]string{"main.jsonnet": dashboards}},
 		{"Helm, 12 templates and 48 objects", chartManifest, chart(12)},
+		{"a kpt package, 100 objects and 3 functions", "Kptfile", kptPackage(25)},
 	} {
 		root := filepath.Join(dir, fmt.Sprint(i))
 		for name, contents := range input.files {

@@ -136,6 +136,9 @@ func (b bench) native(w work) []string {
 	if w.isChart() {
 		return []string{b.helm, "template", filepath.Join(w.root, "chart"), "--kube-version", kubeVersion}
 	}
+	if w.isPackage() {
+		return []string{b.kustomize, "build", filepath.Dir(w.target)}
+	}
 	return []string{b.kustomize, "build", w.target}
 }
 

@@ -32,6 +32,7 @@ type Options struct {
 	Grants  render.Grants
 	Facts   render.Facts
 	NoCache bool
+	Trace   bool
 	Notify  func(string)
 }
 
@@ -58,6 +59,9 @@ func (o Options) Open(ctx context.Context, name string) (render.Request, error) 
 	if err != nil {
 		return render.Request{}, err
 	}
+	if s.Overrides != "" && o.Notify != nil {
+		o.Notify(s.Overrides)
+	}
 	request, err := o.Request(ctx, s)
 	if err != nil {
 		s.Close()
@@ -68,7 +72,7 @@ func (o Options) Open(ctx context.Context, name string) (render.Request, error) 
 // Request returns a request for a source that is open already, without a pipeline.
 func (o Options) Request(ctx context.Context, s *source.Source) (render.Request, error) {
 	trust, err := render.User(ctx, s, o.Grants, o.Notify)
-	return render.Request{Source: s, Trust: trust, Facts: o.Facts, NoCache: o.NoCache, Notify: o.Notify}, err
+	return render.Request{Source: s, Trust: trust, Facts: o.Facts, NoCache: o.NoCache, Trace: o.Trace, Notify: o.Notify}, err
 }
 
 // Change is a target before and after a change, as two requests without a pipeline. The Source of

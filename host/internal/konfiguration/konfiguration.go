@@ -74,6 +74,7 @@ const (
 	Kustomize Renderer = "kustomize"
 	Pipeline  Renderer = "pipeline"
 	Files     Renderer = "files"
+	Kpt       Renderer = "kpt"
 )
 
 // Reference names another object.

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/git"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/kptfile"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/render/source"
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -74,6 +75,8 @@ func (k *Konfiguration) loadManifest(s *source.Source) (err error) {
 		step.Use, step.Config = "kustomize", map[string]any{"path": ".", "loadRestrictor": "LoadRestrictionsNone"}
 	case Files:
 		step.Files = []string{name}
+	case Kpt:
+		step.Package = path.Clean(strings.TrimSuffix(name, kptfile.Name))
 	case Pipeline:
 		if s.Target, err = source.At(s.Files, path.Join(s.Target.Dir, name)); err != nil {
 			return err
@@ -85,7 +88,7 @@ func (k *Konfiguration) loadManifest(s *source.Source) (err error) {
 		}
 		return s.InManifest(s.Manifest.CheckGiven(spec.Vars))
 	default:
-		return fmt.Errorf("spec.renderer is jsonnet, kustomize, pipeline or files, not %q", spec.Renderer)
+		return fmt.Errorf("spec.renderer is jsonnet, kustomize, pipeline, kpt or files, not %q", spec.Renderer)
 	}
 	s.Manifest, s.Catalog = manifest.Implicit(manifest.Pipeline{Steps: []manifest.Step{step}}), plugin.Beside(s.Files, s.Target.Dir)
 	return nil

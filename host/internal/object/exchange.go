@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
@@ -25,6 +27,7 @@ var bookkeeping = []string{
 	"config.kubernetes.io/path",
 	"config.kubernetes.io/index",
 	"config.k8s.io/id",
+	PackageAnnotation,
 }
 
 // EncodeInput returns the ResourceList that a plugin reads. Each item is
@@ -67,6 +70,8 @@ const StepPrefix = "step "
 type Output struct {
 	Results []abi.Result
 	items   *value
+	root    *yaml.Node // nil if it wrote JSON
+	nodes   map[*value]*yaml.Node
 }
 
 // ParseOutput reads a plugin's standard output.
@@ -87,7 +92,7 @@ func ParseOutput(data []byte) (*Output, error) {
 		return nil, fmt.Errorf("the output is not a ResourceList: its apiVersion is %q, not %s", version, abi.ListAPIVersion)
 	}
 
-	output := &Output{items: list.get("items")}
+	output := &Output{items: list.get("items"), root: documents[0].written()}
 	if !output.items.is(listKind) && !output.items.is(nullKind) {
 		return nil, fmt.Errorf("the output is not a ResourceList: items is %s, not a list", output.items.kind)
 	}
@@ -137,13 +142,14 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 			return err
 		}
 		item := Item{Object: object, Input: -1}
+		item.Written, id = o.nodes[v], cmp.Or(id, marks["config.k8s.io/id"])
 		if i, err := strconv.Atoi(id); err == nil && i >= 0 && i < len(inputs) {
 			item.Input, item.PassedOn, tracked[i] = i, true, true
 		} else if i, found := positions[object.ID()]; found {
 			item.Input, guessed[len(items)] = i, cmp.Or(path, step)
 		}
 		if item.Input >= 0 {
-			item.Source = inputs[item.Input].Source
+			item.inherit(inputs[item.Input])
 		} else if path != "" {
 			item.Source = path
 		}
@@ -153,7 +159,7 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 	// One that only has an input's identity is new, if that input came back too.
 	for i, source := range guessed {
 		if tracked[items[i].Input] {
-			items[i].Input, items[i].Source = -1, source
+			items[i].Input, items[i].Source, items[i].Package = -1, source, ""
 		}
 	}
 	return items, err

@@ -9,12 +9,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
 )
 
 // document is one top-level value of a file, with the line on which it starts.
 type document struct {
 	value
-	line int
+	line   int
+	source *yaml.Node // nil for JSON
 }
 
 // parseJSON reads a stream of JSON values.
@@ -34,7 +36,7 @@ func parseJSON(data []byte, options ...jsontext.Options) ([]document, error) {
 		if err != nil {
 			return nil, placeJSONError(data, p.decoder.InputOffset(), err)
 		}
-		documents = append(documents, document{v, line})
+		documents = append(documents, document{value: v, line: line})
 	}
 }
 

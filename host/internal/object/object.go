@@ -4,7 +4,10 @@
 package object
 
 import (
+	"reflect"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -22,6 +25,12 @@ type Object struct {
 
 	// JSON is the whole object, compact.
 	JSON []byte
+
+	// Written is the object as it last was in YAML, if a step needs its comments and order. Steps that
+	// use JSON may have changed it since.
+	Written *yaml.Node
+	// Package is the folder of the kpt package that the object is in, from the project root, or "".
+	Package string
 }
 
 // ID is an object's identity. It leaves out the version, since one object is
@@ -73,4 +82,11 @@ func (o Object) IsLocal() bool {
 	_, annotations, _ := o.Metadata() // one that does not parse has none
 	value, marked := annotations[LocalConfigKey]
 	return marked && value != "false"
+}
+
+// SameAs reports whether two objects differ at most in the order of their keys.
+func (o Object) SameAs(other Object) bool {
+	a, aErr := Decode(o.JSON)
+	b, bErr := Decode(other.JSON)
+	return aErr == nil && bErr == nil && reflect.DeepEqual(a, b)
 }

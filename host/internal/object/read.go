@@ -13,10 +13,14 @@ import (
 // Read returns the objects of a YAML or JSON file, as kubectl would read them.
 // Lists are flattened, and empty documents are skipped.
 func Read(source string, data []byte) ([]Object, error) {
+	return read(source, data, kubectlDialect, false)
+}
+
+func read(source string, data []byte, d dialect, keepsYAML bool) ([]Object, error) {
 	data, err := text.Decode(data)
 	var documents []document
 	if err == nil {
-		documents, err = parse(data, kubectlDialect)
+		documents, err = parse(data, d)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", text.OneLine(source), err)
@@ -31,6 +35,9 @@ func Read(source string, data []byte) ([]Object, error) {
 				return err
 			}
 			object, err := newObject(v, source)
+			if keepsYAML && v == &document.value {
+				object.Written = document.written()
+			}
 			objects = append(objects, object)
 			return err
 		})

@@ -71,7 +71,7 @@ func parseYAML(data []byte, d dialect) ([]document, error) {
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, document{v, root.Line})
+		documents = append(documents, document{v, root.Line, &node})
 	}
 }
 

@@ -90,6 +90,7 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 		Limits: s.limits,
 		Timer:  timer,
 		Random: s.Random,
+		Args:   s.plugin.Args,
 		Answer: recorder.Answer,
 		Notify: func(text string) {
 			if !r.Quiet {
@@ -154,7 +155,8 @@ func (r *run) startKey(s *step, input []byte) (cache.Key, error) {
 		Host, Module, Dir, Tenant string
 		Grant                     files.Grant
 		Limits                    sandbox.Limits
-	}{version.String(), s.plugin.Module.Digest, r.Source.Target.Dir, r.Trust.tenant, s.grant, s.limits})
+		Args                      []string
+	}{version.String(), s.plugin.Module.Digest, r.Source.Target.Dir, r.Trust.tenant, s.grant, s.limits, s.plugin.Args})
 	if r.decrypts {
 		return cache.NewKey(setting, input, r.Trust.keys.Secret()), err
 	}

@@ -100,6 +100,7 @@ func (c *call) callee(ctx context.Context, name string) (_ *step, code string, e
 	}
 
 	s.Use, s.role = s.plugin.Module.Name, s.plugin.Descriptor.Role
+	s.Judge = s.plugin.Descriptor.Judge
 	s.limits = s.limits.AtMost(c.run.Trust.limitsOver(s.plugin.Limits))
 	if s.trusted = s.trusted && isRenderer(s.plugin); !s.trusted {
 		s.grant.Project, s.fetch.Implicit = false, false

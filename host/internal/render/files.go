@@ -13,12 +13,14 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/kptfile"
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
+	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
-// readFiles carries out a files step. It reads in turn and parses side by side.
+// readFiles carries out a files step.
 func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 	view, err := r.view(files.Grant{Project: true}, seen)
 	if err != nil {
@@ -40,7 +42,20 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 		}
 		names = append(names, found...)
 	}
+	for _, name := range seen.kptfiles {
+		if data, _ := view.ReadFile(name, files.MaxFile); s.Implicit && r.checkValues(data) == nil && kptfile.HasPipeline(data) {
+			return nil, problem.New("%s is a kpt package with a pipeline, and the folder above it is none", text.OneLine(files.FromRoot(path.Dir(name)))).
+				Hint("render the package itself; or list it in a plugins.toml, as a package step, or as a files step to take it as it is")
+		}
+	}
+	if r.keepsYAML {
+		return r.parseFiles(s, view, names, object.ReadWritten)
+	}
+	return r.parseFiles(s, view, names, object.Read)
+}
 
+// parseFiles reads in turn, and parses side by side.
+func (r *run) parseFiles(s *step, view *files.View, names []string, parse func(string, []byte) ([]object.Object, error)) ([]object.Object, error) {
 	objects, failures := make([][]object.Object, len(names)), make([]error, len(names))
 	var parsers errgroup.Group
 	parsers.SetLimit(runtime.GOMAXPROCS(0))
@@ -60,7 +75,7 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 				break
 			}
 			parsers.Go(func() error {
-				objects[i], failures[i] = object.Read(files.FromRoot(name), data)
+				objects[i], failures[i] = parse(files.FromRoot(name), data)
 				return nil
 			})
 			if r.Trust.tenant != "" { // one at a time, since aliases make much of a small file
@@ -112,8 +127,10 @@ func (f finder) walk(name string, hierarchies bool) ([]string, error) {
 	var found []string
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name)
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(child)))
-		if strings.HasPrefix(entry.Name, ".") || !isManifest && !f.mayBeFolder(child, entry.Kind) {
+		if entry.Name == kptfile.Name && hierarchies {
+			f.seen.kptfiles = append(f.seen.kptfiles, child)
+		}
+		if strings.HasPrefix(entry.Name, ".") || !isManifest(child) && !f.mayBeFolder(child, entry.Kind) {
 			continue
 		}
 		more, err := f.walk(child, hierarchies)
@@ -123,6 +140,10 @@ func (f finder) walk(name string, hierarchies bool) ([]string, error) {
 		found = append(found, more...)
 	}
 	return found, nil
+}
+
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 // mayBeFolder is true for a link that leaves the project too, which is then an error: it may hide

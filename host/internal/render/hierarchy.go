@@ -48,7 +48,7 @@ func (r *run) withFleet(ctx context.Context, rest []*step) ([]*step, error) {
 		return rest, nil
 	}
 	s := &step{label: "the hierarchy (fleet)"}
-	if err := r.prepareStep(ctx, s, manifest.Step{Use: "fleet", Facts: []string{abi.FactClusterName}}); err != nil {
+	if err := r.prepareStep(ctx, s, manifest.Step{Use: "fleet", Facts: []string{abi.FactClusterName}, Implicit: true}); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.label, err)
 	}
 	return append([]*step{s}, rest...), nil

@@ -18,6 +18,7 @@ type observed struct {
 
 	views       []*files.View
 	files       []string // that are not empty
+	kptfiles    []string // that a files step came across
 	gaps        []provenance.Gap
 	encrypted   map[string][]byte // the files that still hold encrypted values
 	clusterName bool              // it was asked for

@@ -25,7 +25,7 @@ type step struct {
 	manifest.Step
 	label  string
 	role   abi.Role
-	plugin *plugin.Plugin // nil for a files step
+	plugin *plugin.Plugin // nil for a files or a package step
 	limits sandbox.Limits
 	config []byte // the functionConfig, or nil
 	grant  files.Grant
@@ -34,6 +34,11 @@ type step struct {
 	// trusted marks a built-in renderer that no other kind of plugin has called.
 	// Unasked, it may read the project, and call built-ins and the project's modules.
 	trusted bool
+
+	// What its plugin was given, returned and logged, for a trace.
+	given    []object.Object
+	returned []object.Item
+	log      string
 }
 
 func isRenderer(p *plugin.Plugin) bool { return p.BuiltIn && len(p.Descriptor.Grants.Read) > 0 }
@@ -102,17 +107,18 @@ func (r *run) view(grant files.Grant, seen *observed) (*files.View, error) {
 
 func (r *run) preparePluginStep(s *step, p *plugin.Plugin) (err error) {
 	s.plugin, s.limits, s.trusted = p, r.Trust.limitsOver(p.Limits), isRenderer(p)
-	switch s.role = cmp.Or(s.Role, p.Descriptor.Role); s.role {
-	case abi.RoleTransform, abi.RoleValidate:
+	s.role, s.Input, s.Judge = cmp.Or(s.Role, p.Descriptor.Role), cmp.Or(s.Input, p.Descriptor.Input), cmp.Or(s.Judge, p.Descriptor.Judge)
+	if err := manifest.CheckChoices(s.role, s.Input, s.Judge); err != nil {
+		return err
+	}
+	switch s.role {
+	case abi.RoleTransform, abi.RoleExpand, abi.RoleValidate:
 	case abi.RoleGenerate:
 		if s.Selectors != nil || s.Exclude != nil {
 			return problem.New("a generator is given no items, so selectors and exclude have nothing to choose from").Hint("set role = \"transform\", or remove them")
 		}
 	default:
-		if s.role != "" {
-			return problem.New("there is no role %q", s.role).Hint("the roles are generate, transform and validate")
-		}
-		return problem.New("the plugin does not say what its role is").Hint("set role to \"generate\", \"transform\" or \"validate\" in the step")
+		return problem.New("the plugin does not say what its role is").Hint("set role to \"generate\", \"transform\", \"expand\" or \"validate\" in the step")
 	}
 
 	// Variables are the manifest's own, so a built-in that asks for them needs no grant.

@@ -14,7 +14,7 @@ import (
 // stepsUntilLastFetch leaves out the last steps, if none of them could fetch.
 func (r *run) stepsUntilLastFetch(ctx context.Context) []manifest.Step {
 	for i, s := range slices.Backward(r.Pipeline.Steps) {
-		fetches := s.Fetch != nil || s.Implicit
+		fetches := s.Fetch != nil || s.Implicit && s.Use != "" || s.Package != ""
 		// A renderer with no grant is run too, so that it can say which one it needs.
 		if !fetches && slices.Contains(builtin.Names, s.Use) {
 			p, err := r.find(ctx, s.Use)

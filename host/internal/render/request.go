@@ -31,6 +31,8 @@ type Request struct {
 	// Notify, if set, is given text for a person, such as why something takes long. It may be called
 	// from several goroutines.
 	Notify func(string)
+	// Trace asks for the result's Steps.
+	Trace bool
 	// Quiet says nothing of compiling, which differs from run to run.
 	Quiet bool
 }
@@ -80,6 +82,8 @@ type Result struct {
 	Encrypted map[string][]byte
 	// Fetched are the pins of all that the steps fetched.
 	Fetched []lockfile.Input
+	// Steps are what each step was given and gave, if the request asks. They are there after a failure too.
+	Steps []TracedStep
 	// ModulesRun counts the plugins that were run, and not answered from the cache.
 	ModulesRun int
 }

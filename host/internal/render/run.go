@@ -36,7 +36,9 @@ type run struct {
 	cache      cache.Dir    // empty to run every plugin
 	stored     atomic.Int64 // bytes, in the cache
 	modulesRun atomic.Int64
-	computes   bool // a plugin makes or changes objects
+	keepsYAML  bool   // a step needs the files' comments
+	within     string // the step that this run is a part of, in the trace
+	computes   bool   // a plugin makes or changes objects
 	result     Result
 
 	mu   sync.Mutex // guards seen, and the result's Cluster
@@ -48,13 +50,14 @@ type lookups struct {
 	resolver *fetch.Resolver
 	plugins  sync.Map // by name
 	live     *liveNamespaces
+	trace    *trace // nil unless it is asked for
 }
 
 func (rt *Runtime) newRun(request Request, secrets *secret.Masker) *run {
 	if request.Notify == nil {
 		request.Notify = func(string) {}
 	}
-	r := &run{Request: request, lookups: &lookups{resolver: request.Resolver(), live: new(liveNamespaces)}, runtime: rt, secrets: secrets}
+	r := &run{Request: request, lookups: &lookups{resolver: request.Resolver(), live: new(liveNamespaces), trace: newTrace(request)}, runtime: rt, secrets: secrets}
 	r.decrypts = request.Pipeline.Decrypt && request.Trust.decrypt && request.Purpose != Pin
 	r.result.Destination = request.Source.Destination(request.Pipeline)
 	return r
@@ -72,7 +75,8 @@ func (r *run) runPipeline(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.computes = slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil && s.role != abi.RoleValidate })
+	r.computes = slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil && s.role != abi.RoleValidate || s.Package != "" })
+	r.keepsYAML = slices.ContainsFunc(steps, func(s *step) bool { return s.Input == abi.FormatYAML })
 	if named, given := r.Pipeline.Cluster, r.Facts.ClusterName; named != "" && given != "" && named != given {
 		return problem.New("the pipeline is only for the cluster %q, so the name %q is refused", named, given).Hint("drop %s, or remove cluster from the pipeline", problem.ClusterName)
 	}
@@ -85,16 +89,19 @@ func (r *run) runPipeline(ctx context.Context) error {
 	}
 	for len(steps) > 0 && err == nil {
 		n := 1
-		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform && r.Trust.tenant == "" {
+		for n < len(steps) && steps[n].role == steps[0].role && steps[0].role != abi.RoleTransform && steps[0].role != abi.RoleExpand && r.Trust.tenant == "" {
 			n++
 		}
-		readFiles := slices.ContainsFunc(steps[:n], func(s *step) bool { return s.plugin == nil })
+		readFiles := slices.ContainsFunc(steps[:n], func(s *step) bool { return s.Files != nil })
 		err = r.runTogether(ctx, steps[:n])
 		if steps = steps[n:]; err == nil && readFiles {
 			steps, err = r.withFleet(ctx, steps)
 		}
 		if err == nil {
-			err = cmp.Or(new(tally).add(r, r.result.Objects()), checkUnique(r.result.Items, r.Pipeline.Namespace, len(steps) > 0))
+			err = new(tally).add(r, r.result.Objects())
+		}
+		if err == nil && r.within == "" { // a package's later functions may yet tell two objects apart
+			err = checkUnique(r.result.Items, r.Pipeline.Namespace, len(steps) > 0)
 		}
 	}
 	if stored := r.stored.Load(); stored > 0 {
@@ -135,7 +142,7 @@ func (r *run) runRequired(ctx context.Context) error {
 	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.Objects(), r.Trust.forValidators()
 	request.Pipeline.Namespace = r.Pipeline.Namespace
 	validators := r.runtime.newRun(request, r.secrets)
-	validators.live, validators.result.Destination = r.live, r.result.Destination
+	validators.live, validators.trace, validators.result.Destination = r.live, nil, r.result.Destination
 	validators.required = &abi.Required{Namespace: cmp.Or(r.Facts.Namespace, r.Pipeline.Namespace)}
 	err := validators.runPipeline(ctx)
 	for _, finding := range validators.result.Findings {
@@ -160,6 +167,7 @@ func (r *run) finish() Result {
 	for i, log := range result.Logs {
 		result.Logs[i] = r.secrets.MaskMessage(log)
 	}
+	result.Steps = r.trace.masked(r.secrets)
 	result.Target, result.Gaps, result.Decrypted, result.Secrets = r.Source.TargetName(r.Pipeline), r.seen.gaps, r.decrypts, r.secrets
 	result.Encrypted, result.Fetched, result.ModulesRun = map[string][]byte{}, r.resolver.Used(), int(r.modulesRun.Load())
 	for name, contents := range r.seen.encrypted {
@@ -185,7 +193,8 @@ func (r *run) runTogether(ctx context.Context, steps []*step) error {
 	var running sync.WaitGroup
 	for i, s := range steps {
 		running.Go(func() {
-			if results[i], failures[i] = r.runStep(ctx, s, outcome.Items); failures[i] != nil {
+			results[i], failures[i] = r.runStep(ctx, s, outcome.Items)
+			if r.trace.finish(r, s, results[i], failures[i]); failures[i] != nil {
 				failures[i] = fmt.Errorf("%s: %w", s.label, failures[i])
 			}
 		})
@@ -203,6 +212,8 @@ func (r *run) runTogether(ctx context.Context, steps []*step) error {
 		switch steps[i].role {
 		case abi.RoleGenerate:
 			outcome.Items = replaceOrAppend(outcome.Items, result.Items)
+		case abi.RoleExpand:
+			outcome.Items = slices.Concat(outcome.Items, result.Items)
 		case abi.RoleTransform:
 			outcome.Items = result.Items
 		}
@@ -220,6 +231,7 @@ func replaceOrAppend(list, generated []object.Item) []object.Item {
 	}
 	for _, item := range generated {
 		if i, found := given[item.ID()]; found {
+			item.Package, item.Written = list[i].Package, cmp.Or(item.Written, list[i].Written)
 			list[i].Object = item.Object
 			delete(given, item.ID())
 		} else {

@@ -43,6 +43,17 @@ func choose(objects []object.Item, selectors, exclusions []manifest.Selector) (s
 	return s, nil
 }
 
+// without leaves some of the chosen objects out, in their places.
+func (s selection) without(unwanted func(object.Object) bool) selection {
+	narrowed := selection{all: s.all, partial: true}
+	for i, obj := range s.chosen {
+		if !unwanted(obj) {
+			narrowed.chosen, narrowed.positions = append(narrowed.chosen, obj), append(narrowed.positions, s.positions[i])
+		}
+	}
+	return narrowed
+}
+
 func agrees(wanted, got string) bool { return wanted == "" || wanted == got }
 
 func includes(have, wanted map[string]string) bool {

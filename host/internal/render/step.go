@@ -17,7 +17,9 @@ import (
 
 // runStep returns what a generator made, or the whole list as a transformer left it.
 func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Result, error) {
-	if s.plugin == nil {
+	if s.Package != "" {
+		return r.runPackage(ctx, s)
+	} else if s.plugin == nil {
 		seen := &observed{byHost: true}
 		defer r.keep(seen)
 		read, err := r.readFiles(s, seen)
@@ -35,7 +37,11 @@ func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Resu
 	if s.role == abi.RoleValidate {
 		selection.chosen = sops.StandIns(selection.chosen)
 	}
-	input, err := object.EncodeInput(selection.chosen, s.config)
+	encode := object.EncodeInput
+	if s.Input == abi.FormatYAML {
+		encode = object.EncodeYAMLInput
+	}
+	input, err := encode(selection.chosen, s.config)
 	if err != nil {
 		return Result{}, err
 	}
@@ -45,6 +51,10 @@ func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Resu
 	if err = call.execute(ctx, input); err == nil {
 		_, items, findings, err = r.interpret(s, call.Result, selection.chosen)
 	}
+	if s.role == abi.RoleExpand {
+		items = additions(selection.chosen, items)
+	}
+	s.given, s.returned, s.log = selection.chosen, items, call.log()
 	if r.keep(call.seen); err != nil {
 		r.learnUnparsed(call.seen)
 		return Result{Findings: findings}, call.explain(err)
@@ -54,12 +64,19 @@ func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Resu
 	}
 
 	if r.Facts.Node != nil && s.role != abi.RoleValidate {
-		if err := checkWrites(s, selection.chosen, items); err != nil {
+		before := selection.chosen
+		if s.role == abi.RoleExpand {
+			before = nil
+		}
+		if err := checkWrites(s, before, items); err != nil {
 			return Result{Findings: findings}, err
 		}
 	}
 
-	outcome := Result{Items: selection.merge(items), Findings: findings}
+	outcome := Result{Items: items, Findings: findings}
+	if s.role != abi.RoleExpand {
+		outcome.Items = selection.merge(items)
+	}
 	if log := call.log(); log != "" {
 		outcome.Logs = []string{s.label + ": " + text.Quoted(log)}
 	}
@@ -67,6 +84,17 @@ func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Resu
 		outcome.Logs = append(outcome.Logs, s.label+": warning: its selectors choose no object; kinds and names must match exactly")
 	}
 	return outcome, nil
+}
+
+// additions returns what an expander made. An item that it only passed on is not that.
+func additions(inputs []object.Object, items []object.Item) (added []object.Item) {
+	for _, item := range items {
+		if item.Input < 0 || !item.SameAs(inputs[item.Input]) {
+			item.Input, item.PassedOn = -1, false
+			added = append(added, item)
+		}
+	}
+	return added
 }
 
 // interpret decides whether a plugin that ran to its end has succeeded.
@@ -83,6 +111,12 @@ func (r *run) interpret(s *step, result sandbox.Result, inputs []object.Object) 
 		return nil, nil, nil, err
 	}
 
+	if s.Input == abi.FormatYAML {
+		output.KeepYAML()
+	}
+	if s.Judge == abi.JudgeExit && result.Status == 0 {
+		output.Results = judgedByExit(output.Results)
+	}
 	// Even a step that failed may have returned Secrets, which its log may quote.
 	items, itemsErr := output.Items(inputs, s.label)
 	known := slices.Clone(inputs)
@@ -103,11 +137,23 @@ func (r *run) interpret(s *step, result sandbox.Result, inputs []object.Object) 
 		return output, nil, findings, nil
 	case itemsErr != nil:
 		return nil, nil, nil, fmt.Errorf("in the output: %w", itemsErr)
-	case len(inputs) > 0 && !output.HasItems():
+	case len(inputs) > 0 && !output.HasItems() && s.role != abi.RoleExpand:
 		return nil, nil, nil, problem.New("the output has no items, although the transformer was given %d", len(inputs)).
 			Hint("a plugin must return the items that it keeps, or items: [] for none; if it only checks them, set role = \"validate\"")
 	}
 	return output, items, findings, nil
+}
+
+// judgedByExit returns the results of a plugin that has succeeded, whatever they say.
+func judgedByExit(results []abi.Result) []abi.Result {
+	for i, result := range results {
+		if result.Severity == "" {
+			results[i].Severity = abi.SeverityInfo
+		} else if result.Severity.Fails() {
+			results[i].Severity = abi.SeverityWarning
+		}
+	}
+	return results
 }
 
 // explain adds to a failure what only the host knows: the plugin's log, what it

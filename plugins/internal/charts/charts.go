@@ -7,55 +7,18 @@ import (
 	"errors"
 
 	"github.com/bulkhead/bulkhead/abi/guest"
-)
-
-// Config is the helm plugin's config. docs/helm.md describes it.
-type Config struct {
-	Chart   string `json:"chart,omitempty"`
-	Repo    string `json:"repo,omitempty"`
-	Version string `json:"version,omitempty"`
-
-	ReleaseName  string `json:"releaseName,omitempty"`
-	NameTemplate string `json:"nameTemplate,omitempty"`
-	Namespace    string `json:"namespace,omitempty"`
-
-	ValuesText  string          `json:"valuesText,omitempty"`
-	ValuesFiles []string        `json:"valuesFiles,omitempty"`
-	Values      json.RawMessage `json:"values,omitempty"`
-
-	KubeVersion          string   `json:"kubeVersion,omitempty"`
-	APIVersions          []string `json:"apiVersions,omitempty"`
-	IncludeCRDs          *bool    `json:"includeCRDs,omitempty"`
-	Hooks                Hooks    `json:"hooks,omitempty"`
-	SkipSchemaValidation bool     `json:"skipSchemaValidation,omitempty"`
-	Notes                bool     `json:"notes,omitempty"`
-
-	// These are for other plugins.
-	Archive    []byte `json:"archive,omitempty"`
-	AsText     bool   `json:"asText,omitempty"`
-	NameFormat string `json:"nameFormat,omitempty"`
-}
-
-// Hooks says which of a chart's hooks are kept.
-type Hooks string
-
-// The choices.
-const (
-	InstallHooks Hooks = "install"
-	AllHooks     Hooks = "all"
-	NoTests      Hooks = "no-tests"
-	NoHooks      Hooks = "none"
+	"github.com/bulkhead/bulkhead/internal/configs"
 )
 
 // HooksFor returns the choice that `helm template`'s two flags make.
-func HooksFor(noHooks, skipTests bool) Hooks {
+func HooksFor(noHooks, skipTests bool) configs.Hooks {
 	switch {
 	case noHooks:
-		return NoHooks
+		return configs.NoHooks
 	case skipTests:
-		return NoTests
+		return configs.NoTests
 	}
-	return AllHooks
+	return configs.AllHooks
 }
 
 // Document is some of a chart's output, as it was rendered.
@@ -71,7 +34,7 @@ type Reply struct {
 }
 
 // Ask calls the helm plugin.
-func Ask(out *guest.Output, items json.RawMessage, c Config) (Reply, error) {
+func Ask(out *guest.Output, items json.RawMessage, c configs.Helm) (Reply, error) {
 	var replies []struct{ Spec Reply }
 	if err := out.CallWith("helm", items, c, &replies); err != nil {
 		return Reply{}, err

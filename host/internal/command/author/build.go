@@ -10,12 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/internal/guestbuild"
 	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/signature"
@@ -28,7 +28,7 @@ const descriptorFile = "plugin.json"
 
 // Build returns the plugin in a folder, with its descriptor in it. prebuilt names
 // a module that another compiler made; if it is empty, the folder is a Go
-// package. The same sources and the same Go give the same bytes.
+// package or a Rust crate. The same sources and the same Go give the same bytes.
 func Build(ctx context.Context, dir, prebuilt string) (*plugin.Plugin, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, problem.New("%s is not a folder", dir).Hint("name the plugin's folder, or start one with `bulkhead plugin new`")
@@ -41,6 +41,10 @@ func Build(ctx context.Context, dir, prebuilt string) (*plugin.Plugin, error) {
 	if prebuilt != "" {
 		if module, err = plugin.ReadModule(prebuilt); err != nil {
 			return nil, fmt.Errorf("%s: %w", prebuilt, err)
+		}
+	} else if isCrate(dir) {
+		if module, err = compileRust(ctx, dir); err != nil {
+			return nil, err
 		}
 	} else if module, err = guestbuild.Compile(ctx, dir, "."); errors.Is(err, exec.ErrNotFound) {
 		return nil, problem.New("go is not on PATH").Hint("install Go; for another language, build the module yourself and pass it with --module")
@@ -79,11 +83,11 @@ func readDescriptor(dir string) (abi.Descriptor, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&descriptor); err != nil {
-		return descriptor, problem.New("%s", strings.TrimPrefix(err.Error(), "json: ")).Hint("it is a JSON object with name, version, abi, role, configSchema and grants")
+		return descriptor, problem.New("%s", strings.TrimPrefix(err.Error(), "json: ")).Hint("it is a JSON object with name, version, abi, role, input, judge, configSchema and grants")
 	}
-	switch {
-	case !slices.Contains([]abi.Role{"", abi.RoleGenerate, abi.RoleTransform, abi.RoleValidate}, descriptor.Role):
-		return descriptor, problem.New("there is no role %q", descriptor.Role).Hint("the roles are generate, transform and validate")
+	switch err := manifest.CheckChoices(descriptor.Role, descriptor.Input, descriptor.Judge); {
+	case err != nil:
+		return descriptor, err
 	case descriptor.Name == "" || !plugin.IsName(descriptor.Name):
 		return descriptor, problem.New("%q cannot be a plugin's name", descriptor.Name).Hint("use letters, digits and dashes")
 	case descriptor.ConfigSchema != nil:

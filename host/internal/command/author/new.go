@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,7 +23,10 @@ import (
 var template embed.FS
 
 // New writes a working plugin, named after its folder, and returns that name.
-func New(dir string) (string, error) {
+func New(dir, language string) (string, error) {
+	if language != "go" && language != "rust" {
+		return "", fmt.Errorf("--lang is go or rust, not %q", language)
+	}
 	name, err := nameOf(dir)
 	if err != nil {
 		return "", err
@@ -34,15 +38,20 @@ func New(dir string) (string, error) {
 	if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != ".git" {
 		return "", problem.New("%s is not empty", dir).Hint("name a new folder")
 	}
-	sdk := filepath.Join(dir, "sdk")
-	if err := errors.Join(sources.Copy("abi", sdk), os.WriteFile(filepath.Join(sdk, "go.mod"), []byte("module github.com/bulkhead/bulkhead\n\ngo 1.26\n"), 0o644)); err != nil {
-		return "", err
+	if sdk := filepath.Join(dir, "sdk"); language == "go" {
+		if err := errors.Join(sources.Copy("abi", sdk), os.WriteFile(filepath.Join(sdk, "go.mod"), []byte("module github.com/bulkhead/bulkhead\n\ngo 1.26\n"), 0o644)); err != nil {
+			return "", err
+		}
 	}
-	return name, fs.WalkDir(template, "template", func(source string, entry fs.DirEntry, err error) error {
+	return name, errors.Join(copyTemplate("template/common", dir, name), copyTemplate("template/"+language, dir, name))
+}
+
+func copyTemplate(from, dir, name string) error {
+	return fs.WalkDir(template, from, func(source string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		file := filepath.Join(dir, strings.TrimSuffix(strings.TrimPrefix(source, "template"), ".txt"))
+		file := filepath.Join(dir, strings.TrimSuffix(strings.TrimPrefix(source, from), ".txt"))
 		if entry.IsDir() {
 			return os.MkdirAll(file, 0o755)
 		}

@@ -28,6 +28,8 @@ import (
 const (
 	inputFile    = "input.yaml"
 	configFile   = "config.yaml"
+	settingsFile = "step.json"
+	logFile      = "log.txt"       // of a trace; a test does not read it
 	objectsFile  = "expected.yaml" // the list after the step, if it succeeds
 	messagesFile = "expected.txt"  // its findings, or its error
 )
@@ -87,6 +89,12 @@ func runCase(ctx context.Context, runtime *render.Runtime, dir string, p *plugin
 	}
 	if request.Input, step.FunctionConfig, err = readCase(dir); err != nil {
 		return verdict, err
+	} else if written, err := os.ReadFile(filepath.Join(dir, settingsFile)); err == nil {
+		var settings stepSettings
+		if err := json.Unmarshal(written, &settings); err != nil {
+			return verdict, fmt.Errorf("%s: %w", settingsFile, err)
+		}
+		step.Role, step.Input, step.Judge = cmp.Or(settings.Role, step.Role), settings.Input, settings.Judge
 	}
 	s.Catalog.Extra, request.Purpose, request.Pipeline.Steps = p, render.Print, []manifest.Step{step}
 	outcome, failure := runtime.Render(ctx, request)
@@ -94,18 +102,13 @@ func runCase(ctx context.Context, runtime *render.Runtime, dir string, p *plugin
 		return verdict, context.Cause(ctx)
 	}
 	verdict.Log = strings.TrimPrefix(strings.Join(outcome.Logs, "\n"), step.Label(0)+": ")
-	got := map[string]string{}
+	var message string
 	if failure != nil {
-		got[messagesFile] = "error: " + strings.TrimPrefix(problem.Format(failure), step.Label(0)+": ") + "\n"
-	} else {
-		printed, err := object.PrintYAML(outcome.Objects())
-		if err != nil {
-			return verdict, err
-		}
-		got[objectsFile] = string(printed)
-		for _, finding := range outcome.Findings {
-			got[messagesFile] += finding.Describe() + "\n"
-		}
+		message = strings.TrimPrefix(problem.Format(failure), step.Label(0)+": ")
+	}
+	got, err := expected(outcome.Objects(), outcome.Findings, message)
+	if err != nil {
+		return verdict, err
 	}
 	for _, name := range []string{objectsFile, messagesFile} {
 		if err := verdict.compare(filepath.Join(dir, name), got, update); err != nil {
@@ -118,7 +121,10 @@ func runCase(ctx context.Context, runtime *render.Runtime, dir string, p *plugin
 func readCase(dir string) (input []object.Object, config []byte, err error) {
 	data, err := os.ReadFile(filepath.Join(dir, inputFile))
 	if err == nil {
-		input, err = object.Read(inputFile, data)
+		input, err = object.ReadWritten(inputFile, data)
+	}
+	for i := range input {
+		input[i] = input[i].TakeSource()
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err

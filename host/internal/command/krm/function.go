@@ -1,9 +1,7 @@
 package krm
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,50 +17,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/folder"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
-
-// Function says what to run: one plugin, or else a pipeline. It comes from the
-// command line, and from the spec of a functionConfig of kind Function.
-type Function struct {
-	Plugin string          `json:"plugin"`
-	Role   abi.Role        `json:"role"`
-	Read   []string        `json:"read"`
-	Config json.RawMessage `json:"config"`
-
-	Pipeline string            `json:"pipeline"`
-	Manifest string            `json:"manifest"`
-	Vars     map[string]string `json:"-"`
-}
-
-const functionKind = "Function"
-
-// withConfig adds what the functionConfig says. With a plugin named on the
-// command line, that config is the plugin's own.
-func (f Function) withConfig(l *list) (_ Function, pluginConfig []byte, err error) {
-	ours := l.settings.APIVersion() == abi.ConfigAPIVersion && l.settings.Kind() == functionKind
-	if f.Plugin != "" && !ours {
-		return f, l.config, nil
-	}
-	var given Function
-	if ours || l.settings.Kind() == "ConfigMap" {
-		// The settings hold floats, and the plugin's config must stay exact.
-		var exact abi.ResourceList
-		decoder := json.NewDecoder(bytes.NewReader(l.config))
-		decoder.UseNumber()
-		if err = decoder.Decode(&exact.FunctionConfig); err == nil {
-			err = exact.Config(&given)
-		}
-		if err != nil {
-			return f, nil, problem.Parse(err.Error())
-		}
-	}
-	f.Plugin, f.Role = cmp.Or(f.Plugin, given.Plugin), cmp.Or(f.Role, given.Role)
-	f.Pipeline, f.Manifest = cmp.Or(f.Pipeline, given.Pipeline), cmp.Or(f.Manifest, given.Manifest)
-	f.Read = append(f.Read, given.Read...)
-	if given.Config != nil {
-		pluginConfig, err = render.WrapConfig(given.Config)
-	}
-	return f, pluginConfig, err
-}
 
 // task is a function, ready to run.
 type task struct {
@@ -88,7 +42,7 @@ func (t *task) close() {
 }
 
 // prepare finds the function's files from the package's folder.
-func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err error) {
+func (t *task) prepare(f render.Function, pluginConfig []byte, dir, root string) (err error) {
 	manifestPath := inPackage(dir, cmp.Or(f.Manifest, files.ManifestName))
 	if f.Plugin != "" {
 		if f.Pipeline != "" || len(f.Vars) > 0 {
@@ -113,7 +67,7 @@ func (t *task) prepare(f Function, pluginConfig []byte, dir, root string) (err e
 	return err
 }
 
-func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath string) (err error) {
+func (t *task) preparePlugin(f render.Function, config []byte, dir, root, manifestPath string) (err error) {
 	t.source.Files, err = source.OpenFiles(dir, root, nil)
 	if errors.Is(err, files.ErrNoRoot) && !plugin.IsName(f.Plugin) && f.Read == nil {
 		// It reads no file, so an empty project does as well.
@@ -130,7 +84,7 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 
 	catalog := plugin.Beside(t.source.Files, t.source.Target.Dir)
 	typed := f.Plugin
-	if _, err := os.Stat(manifestPath); err == nil && plugin.IsName(typed) {
+	if _, err := os.Stat(manifestPath); err == nil && (plugin.IsName(typed) || plugin.IsBuiltIn(typed)) {
 		found, err := source.Identify(t.source.Files, manifestPath)
 		if err == nil {
 			_, catalog, err = found.ReadManifest(t.source.Files)
@@ -146,18 +100,12 @@ func (t *task) preparePlugin(f Function, config []byte, dir, root, manifestPath 
 		return err
 	}
 
-	role := abi.RoleTransform
-	if p.Descriptor.Role == abi.RoleValidate {
-		role = abi.RoleValidate
-	}
 	t.source.Catalog, t.source.Arguments = catalog, []string{dir}
 	t.source.Catalog.Extra = p
-	t.request.Pipeline.Steps = []manifest.Step{{
-		Use: p.Module.Name, Role: cmp.Or(f.Role, role), Read: f.Read, FunctionConfig: config, Implicit: true,
-		Facts: []string{abi.FactClusterName, abi.FactNamespaces}, // the command line gives them, or nothing does
-	}}
-	t.name, t.foreign = p.Module.Name, !p.BuiltIn
-	t.unsure = f.Role == "" && role == abi.RoleTransform && p.Descriptor.Role != abi.RoleTransform
+	step, seesLocal := f.Step(p, config)
+	step.Facts = []string{abi.FactClusterName, abi.FactNamespaces} // the command line gives them, or nothing does
+	t.request.Pipeline.Steps, t.name, t.foreign = []manifest.Step{step}, p.Module.Name, seesLocal
+	t.unsure = f.Role == "" && step.Role == abi.RoleTransform && p.Descriptor.Role != abi.RoleTransform
 	return nil
 }
 
@@ -172,9 +120,9 @@ func inPackage(dir, name string) string {
 func (t *task) generates() bool {
 	return slices.ContainsFunc(t.request.Pipeline.Steps, func(step manifest.Step) bool {
 		if step.Use == "" || step.Role != "" {
-			return step.Use == "" || step.Role == abi.RoleGenerate
+			return step.Use == "" || step.Role == abi.RoleGenerate || step.Role == abi.RoleExpand
 		}
 		p, err := t.source.Catalog.Find(step.Use) // the render reports the error
-		return err == nil && p.Descriptor.Role == abi.RoleGenerate
+		return err == nil && (p.Descriptor.Role == abi.RoleGenerate || p.Descriptor.Role == abi.RoleExpand)
 	})
 }

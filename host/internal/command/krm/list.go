@@ -2,7 +2,6 @@
 package krm
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -35,7 +34,7 @@ type item struct {
 }
 
 const (
-	packagePath = "internal.config.kubernetes.io/package-path" // kpt's: the folder of an item's package
+	packagePath = object.PackageAnnotation
 	legacyPath  = "config.kubernetes.io/path"
 
 	// generatedBy marks what a function added, so that its next run can replace that.
@@ -84,6 +83,7 @@ func decode(data []byte) (*list, error) {
 			return nil, fmt.Errorf("item %d: %w", i+1, err)
 		}
 		if it.object, it.marks, err = object.FromNode(it.node, isBookkeeping); err == nil {
+			it.object.Written = it.node
 			it.object.Source = cmp.Or(it.marks[abi.PathAnnotation], it.marks[legacyPath], fmt.Sprint(object.StepPrefix, "0 (input)"))
 		}
 		l.items = append(l.items, it)
@@ -111,27 +111,14 @@ func (l *list) packageDir() string {
 }
 
 func (l *list) encode(items []*yaml.Node, results []abi.Result) ([]byte, error) {
-	reply := struct {
-		APIVersion string       `yaml:"apiVersion"`
-		Kind       string       `yaml:"kind"`
-		Items      []*yaml.Node `yaml:"items"`
-		Results    []abi.Object `yaml:"results,omitempty"`
-	}{APIVersion: l.apiVersion, Kind: abi.ListKind, Items: make([]*yaml.Node, len(items))}
-	defined := anchors{}
-	for i, item := range items {
-		reply.Items[i] = defined.mend(item)
+	if len(results) == 0 {
+		return object.EncodeNodes(l.apiVersion, items)
 	}
+	var fields []abi.Object
+	var node yaml.Node
 	encoded, err := json.Marshal(results) // for the names of their fields
-	if err == nil {
-		err = json.Unmarshal(encoded, &reply.Results)
-	}
-	if err != nil {
+	if err = errors.Join(err, json.Unmarshal(encoded, &fields), node.Encode(&fields)); err != nil {
 		return nil, err
 	}
-	var printed bytes.Buffer
-	encoder := yaml.NewEncoder(&printed)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	err = encoder.Encode(reply)
-	return printed.Bytes(), err
+	return object.EncodeNodes(l.apiVersion, items, object.TextNode("results"), &node)
 }

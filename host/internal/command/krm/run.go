@@ -20,7 +20,7 @@ import (
 
 // Options are what the command line says.
 type Options struct {
-	Function
+	render.Function
 	Target command.Options
 	Dir    string // the package's folder, if the caller does not tell
 	Quiet  bool
@@ -52,7 +52,7 @@ func Run(ctx context.Context, input []byte, options Options) ([]byte, error) {
 }
 
 func (l *list) run(ctx context.Context, options Options) ([]*yaml.Node, []abi.Result, error) {
-	function, pluginConfig, err := options.withConfig(l)
+	function, pluginConfig, err := options.WithConfig(l.config)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -158,7 +158,7 @@ func (x *exchange) assemble(items []object.Item) ([]*yaml.Node, error) {
 			place, known = x.given[item.Input], true
 		}
 		if !known || placed[place] != nil {
-			node, err := item.Node(x.marksOfNew(item))
+			node, err := item.WrittenNode(x.marksOfNew(item))
 			if err != nil {
 				return nil, err
 			}
@@ -170,7 +170,11 @@ func (x *exchange) assemble(items []object.Item) ([]*yaml.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		placed[place] = restore(before.node, node)
+		if item.Written == nil || item.Written == before.node {
+			placed[place] = object.Restore(before.node, node)
+		} else if placed[place], err = item.WrittenNode(before.marks); err != nil { // the plugin has had its say on the comments
+			return nil, err
+		}
 	}
 	return slices.DeleteFunc(placed, func(node *yaml.Node) bool { return node == nil }), nil
 }

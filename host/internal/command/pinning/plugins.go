@@ -97,7 +97,7 @@ func (j job) settle(ctx context.Context, anew bool) (pin lockfile.Pin, err error
 	}
 
 	pin = lockfile.Pin{Source: j.entry.Source, Digest: store.DigestOf(module)}
-	if j.entry.Key != "" {
+	if j.entry.Keys != nil {
 		if pin.Signature = j.pin.Signature; j.catalog.Verify(j.entry, pin.Signature, module) != nil {
 			if pin.Signature, err = j.signature(ctx, pin.Digest); err != nil {
 				return pin, err

@@ -98,6 +98,9 @@ type comparison struct {
 // Compare renders the base and the checkout. If some pipelines fail, it returns the
 // review beside their errors.
 func Compare(ctx context.Context, target, base string, options command.Options, only object.Filter) (_ *Review, err error) {
+	if options.Trace {
+		return nil, problem.New("--trace follows one render, and a review has two").Hint("use it with `bulkhead render`")
+	}
 	c := &comparison{Options: options, base: base, only: only}
 	defer c.runtime.Close()
 	if c.change, err = options.OpenChange(ctx, target, base); err != nil {

@@ -55,7 +55,7 @@ func grantsOf(side *source.Source, pipelines []string) settings {
 	}
 	for name, entry := range side.Manifest.Plugins {
 		of := "plugin " + name + ": "
-		s[of+"source"], s[of+"key"] = address.Show(entry.Source), entry.Key
+		s[of+"source"], s[of+"key"] = address.Show(entry.Source), strings.Join(entry.Keys, ", ")
 		s[of+"memory"], s[of+"timeout"], s[of+"output"] = stated(entry.Limits.Memory), stated(entry.Limits.Timeout), stated(entry.Limits.Output)
 	}
 	for _, name := range pipelines {

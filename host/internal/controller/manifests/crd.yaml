@@ -66,7 +66,7 @@ spec:
               renderer:
                 description: What the path is. The default is jsonnet, and pipeline means a plugins.toml.
                 type: string
-                enum: [jsonnet, kustomize, pipeline, files]
+                enum: [jsonnet, kustomize, pipeline, kpt, files]
               pipeline:
                 description: The pipeline, if the plugins.toml has several.
                 type: string

@@ -5,14 +5,17 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bulkhead/bulkhead/abi"
 )
 
-// Names lists the built-in plugins. Each has its source in plugins/NAME.
-var Names = []string{"cel", "fleet", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute"}
+// Names lists the built-in plugins. Each has its source in plugins/NAME, or is one of the [Functions].
+var Names = slices.Sorted(slices.Values(append([]string{
+	"cel", "fleet", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute",
+}, Functions...)))
 
 // modules has NAME.zst and NAME.json for each plugin, from build/plugins.
 //

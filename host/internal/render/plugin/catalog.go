@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/render/builtin"
@@ -39,10 +38,13 @@ func Beside(project *files.Project, dir string) Catalog {
 
 // Find returns a plugin, checked against its pin and its key.
 func (c Catalog) Find(name string) (p *Plugin, err error) {
+	if c.Extra == nil || name != c.Extra.Module.Name {
+		name = c.EntryFor(name)
+	}
 	entry := c.Entries[name]
 	if c.Extra != nil && name == c.Extra.Module.Name {
 		return c.Extra, nil
-	} else if entry.Source == "" && !slices.Contains(builtin.Names, name) {
+	} else if entry.Source == "" && !builtin.Has(name) {
 		return nil, problem.New("there is no plugin %q", name).Hint("name one of %s, one that plugins.toml declares, or a .wasm file", strings.Join(builtin.Names, ", "))
 	} else if entry.Source == "" {
 		p, err = BuiltIn(name)
@@ -52,8 +54,24 @@ func (c Catalog) Find(name string) (p *Plugin, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if limited, found := c.Entries[p.Module.Name]; p.BuiltIn && found { // under its short name
+		entry = limited
+	}
 	p.Limits, p.Source = entry.Limits, c.SourceOf(entry)
 	return p, nil
+}
+
+// EntryFor returns the name of the entry that maps an image to a module: with its tag, with none, or as a built-in's
+// short name. If there is none, it returns the image.
+func (c Catalog) EntryFor(image string) string {
+	untagged, _ := builtin.SplitImage(image)
+	function, _ := builtin.FunctionOf(image)
+	for _, name := range []string{image, untagged, function} {
+		if c.Entries[name].Source != "" {
+			return name
+		}
+	}
+	return image
 }
 
 // SourceOf returns an entry's URL, or its path from the project root.
@@ -80,10 +98,13 @@ func (c Catalog) load(name string, entry manifest.Plugin) (*Plugin, error) {
 }
 
 func (c Catalog) local(_ string, entry manifest.Plugin) (module []byte, signed string, err error) {
-	if module, err = c.read(entry.Source, files.MaxModule); err != nil || entry.Key == "" {
+	if module, err = c.read(entry.Source, files.MaxModule); err != nil || entry.Keys == nil {
 		return module, "", err
 	}
 	file, err := c.read(entry.Source+".sig", signature.MaxKey)
+	if bundle, bundleErr := c.read(entry.Source+signature.BundleSuffix, signature.MaxKey); errors.Is(err, fs.ErrNotExist) && bundleErr == nil {
+		file, err = bundle, nil
+	}
 	if err != nil {
 		return nil, "", fmt.Errorf("the manifest requires a signature: %w", err)
 	}
@@ -118,25 +139,26 @@ func Covers(pin lockfile.Pin, entry manifest.Plugin) error {
 		return errors.New("it is not pinned")
 	case pin.Source != entry.Source:
 		return fmt.Errorf("it was pinned with another source, %s", pin.Source)
-	case pin.Signature == "" && entry.Key != "":
+	case pin.Signature == "" && entry.Keys != nil:
 		return errors.New("it was pinned without the signature that the manifest requires")
 	}
 	return nil
 }
 
-// Verify checks a module's signature, if its entry requires one.
-func (c Catalog) Verify(entry manifest.Plugin, signed string, module []byte) error {
-	if entry.Key == "" {
-		return nil
+// Verify checks a module's signature, if its entry requires one. Any of the entry's keys may have made it.
+func (c Catalog) Verify(entry manifest.Plugin, signed string, module []byte) (err error) {
+	verified := entry.Keys == nil
+	for _, name := range entry.Keys {
+		key, err := c.read(name, signature.MaxKey)
+		if err != nil {
+			return fmt.Errorf("key: %w", err)
+		} else if err = signature.Verify(key, signed, module); err != nil && !errors.Is(err, signature.ErrMismatch) {
+			return fmt.Errorf("key %s: %w", name, err)
+		}
+		verified = verified || err == nil
 	}
-	key, err := c.read(entry.Key, signature.MaxKey)
-	if err != nil {
-		return fmt.Errorf("key: %w", err)
-	}
-	if err := signature.Verify(key, signed, module); errors.Is(err, signature.ErrMismatch) {
-		return problem.New("key %s: %w", entry.Key, err).Hint("check the key with the plugin's publisher; do not use the plugin until they agree")
-	} else if err != nil {
-		return fmt.Errorf("key %s: %w", entry.Key, err)
+	if !verified {
+		return problem.New("key %s: %w", strings.Join(entry.Keys, ", "), signature.ErrMismatch).Hint("check the key with the plugin's publisher; do not use the plugin until they agree")
 	}
 	return nil
 }

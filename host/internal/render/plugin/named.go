@@ -23,7 +23,7 @@ func IsName(typed string) bool {
 // Named returns the plugin that a command line names: by its name in the
 // catalog, by the path of its module, or by a pinned oci:// reference.
 func (c Catalog) Named(typed string) (*Plugin, error) {
-	if IsName(typed) {
+	if IsName(typed) || IsBuiltIn(typed) {
 		return c.Find(typed)
 	}
 	name, _, _ := strings.Cut(path.Base(filepath.ToSlash(typed)), "@")

@@ -24,19 +24,32 @@ type Plugin struct {
 	Descriptor abi.Descriptor // zero if it has none
 	Limits     sandbox.Limits // those that a manifest set
 	BuiltIn    bool
+	Args       []string
 	Source     string // a URL, or a path from the project root; empty if no manifest names it
 }
 
-// BuiltIn returns one of builtin.Names.
+// IsBuiltIn reports whether a name, or an image, is that of a built-in plugin.
+func IsBuiltIn(name string) bool { return builtin.Has(name) }
+
+// BuiltIn returns the plugin of such a name.
 func BuiltIn(name string) (*Plugin, error) {
-	info, err := builtin.Describe(name)
-	module := sandbox.Module{Name: name, Digest: info.Digest, Bytes: func(ctx context.Context, notify func(string)) ([]byte, error) {
+	source, p := name, &Plugin{BuiltIn: true}
+	if function, tag := builtin.FunctionOf(name); function != "" {
+		name, source, p.Args = function, builtin.CatalogModule, []string{function, tag}
+	}
+	info, err := builtin.Describe(source)
+	p.Module = sandbox.Module{Name: name, Digest: info.Digest, Bytes: func(ctx context.Context, notify func(string)) ([]byte, error) {
 		if info.FromSource {
 			notify("building the " + name + " plugin with Go, since this program has only its source; that is done once, and can take minutes")
 		}
-		return builtin.Module(ctx, name)
+		return builtin.Module(ctx, source)
 	}}
-	return &Plugin{Module: module, Descriptor: info.Descriptor, BuiltIn: true}, err
+	if p.Descriptor = info.Descriptor; source != name {
+		if p.Descriptor.Name = name; name != "starlark" { // which alone reads files
+			p.Descriptor.Grants = abi.Grants{}
+		}
+	}
+	return p, err
 }
 
 // FromModule returns the plugin that a module is.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -152,7 +153,7 @@ func (p *Policy) CheckPlugin(found *plugin.Plugin) error {
 	var err error
 	if !found.BuiltIn {
 		err = p.CheckSource(found.Source, store.Digest("sha256:"+found.Module.Digest))
-	} else if !slices.Contains(p.allow.Plugins, found.Module.Name) {
+	} else if slices.Contains(builtin.Names, found.Module.Name) && !slices.Contains(p.allow.Plugins, found.Module.Name) {
 		err = refusal("the plugin "+found.Module.Name, "allow.plugins")
 	}
 	if err == nil && found.Limits.AtMost(p.limits) != found.Limits {
@@ -229,3 +230,6 @@ func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures
 	}
 	return s, failures
 }
+
+// FileType is what a policy file is decoded into.
+func FileType() reflect.Type { return reflect.TypeFor[file]() }

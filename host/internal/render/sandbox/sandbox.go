@@ -31,8 +31,9 @@ type Call struct {
 	Input  []byte
 	Dir    string // the working folder, as the plugin sees it
 	Limits Limits
-	Timer  *Timer // holds the call to Limits.Timeout
-	Random bool   // real randomness and real time
+	Timer  *Timer   // holds the call to Limits.Timeout
+	Args   []string // after the program's name
+	Random bool     // real randomness and real time
 
 	// Shared says that others wait for the same pool, who must not suffer from this call. It keeps them
 	// from its core only for a second, and the worker's own memory is bounded.

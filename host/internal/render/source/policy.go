@@ -67,7 +67,7 @@ func checkUnedited(ctx context.Context, rules *policy.Policy, name, dir string, 
 		paths = append(append(paths, step.Read...), step.ConfigPath)
 	}
 	for _, entry := range rules.Plugins {
-		paths = append(paths, entry.Source, entry.Key)
+		paths = append(append(paths, entry.Source), entry.Keys...)
 	}
 	edited, trunk := git.Edited(ctx, dir, slices.DeleteFunc(paths, func(name string) bool { return name == "" }))
 	if len(edited) > 0 {

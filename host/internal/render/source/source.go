@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -36,6 +37,8 @@ type Source struct {
 	// Stated is what a Konfiguration or a bundle says of the source. Its Target, Origin and
 	// Revision are used in place of those that the files would give.
 	Stated provenance.Record
+	// Overrides, if set, tells a person that the target has won over a Kptfile's pipeline.
+	Overrides string
 	// NoGit says that git knows nothing of the files, wherever they are.
 	NoGit bool
 
@@ -92,7 +95,19 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Target.hidesPipeline && !s.rendersOwnPackage() {
+		s.Overrides = fmt.Sprintf("the Kptfile's pipeline is not run, since %s beside it wins; to run it, name the Kptfile as the target, or in a package step", s.Target.Kind)
+	}
 	return s, nil
+}
+
+func (s *Source) rendersOwnPackage() bool {
+	for _, p := range s.Manifest.Pipelines {
+		if slices.ContainsFunc(p.Steps, func(step manifest.Step) bool { return step.Package != "" && path.Clean(step.Package) == "." }) {
+			return true
+		}
+	}
+	return false
 }
 
 // OnClose adds work for [Source.Close].

@@ -35,7 +35,7 @@ func openStream(name, label, dir string, options Options, open func() (io.ReadCl
 	if err := options.check(Plain); err != nil {
 		return nil, err
 	}
-	s := &Source{Stream: stream, Files: files.InMemory(tree.New()), Target: Target{Plain, path.Join(abi.SourceDir, name), abi.SourceDir}}
+	s := &Source{Stream: stream, Files: files.InMemory(tree.New()), Target: Target{Kind: Plain, Path: path.Join(abi.SourceDir, name), Dir: abi.SourceDir}}
 	s.Manifest, s.Catalog = manifest.Implicit(manifest.Pipeline{Decrypt: options.Decrypt}), plugin.Beside(s.Files, abi.SourceDir)
 	return s, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/kptfile"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -21,6 +22,7 @@ const (
 	Manifest      Kind = "a manifest"
 	Kustomization Kind = "a kustomization"
 	Jsonnet       Kind = "a jsonnet file"
+	Package       Kind = "a kpt package"
 	Plain         Kind = "plain YAML or JSON"
 )
 
@@ -29,6 +31,8 @@ type Target struct {
 	Kind Kind
 	Path string // the file, or the folder of a kustomization or of plain files
 	Dir  string // the working folder
+
+	hidesPipeline bool // a Kptfile beside it has one
 }
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
@@ -40,6 +44,8 @@ func KindOfFile(name string) Kind {
 		return Manifest
 	case slices.Contains(kustomizationNames, path.Base(name)):
 		return Kustomization
+	case path.Base(name) == kptfile.Name:
+		return Package
 	case extension == ".jsonnet" || extension == ".libsonnet":
 		return Jsonnet
 	}
@@ -97,10 +103,21 @@ func At(project *files.Project, name string) (Target, error) {
 			programs = append(programs, entry.Name)
 		}
 	}
-	for _, wanted := range slices.Concat([]string{files.ManifestName}, kustomizationNames, []string{"main.jsonnet"}) {
-		if slices.Contains(names, wanted) {
-			return inFolder(dir, wanted), nil
+	isPackage, hasPipeline := slices.Contains(names, kptfile.Name), false
+	if isPackage {
+		data, _ := view.ReadFile(path.Join(dir, kptfile.Name), manifest.MaxSize) // the render reports an error
+		hasPipeline = kptfile.HasPipeline(data)
+	}
+	for _, wanted := range append([]string{files.ManifestName}, kustomizationNames...) {
+		if t := inFolder(dir, wanted); slices.Contains(names, wanted) {
+			t.hidesPipeline = hasPipeline
+			return t, nil
 		}
+	}
+	if hasPipeline || isPackage && len(programs) == 0 {
+		return inFolder(dir, kptfile.Name), nil
+	} else if slices.Contains(names, "main.jsonnet") {
+		return inFolder(dir, "main.jsonnet"), nil
 	}
 	if slices.Contains(names, "Chart.yaml") {
 		return Target{}, problem.New("%s is a Helm chart, which is rendered by a step", files.FromRoot(dir)).Hint("put this in a plugins.toml there:\n  version = 1\n  pipelines.chart.steps = [{ use = \"helm\", config = { chart = \".\" } }]")
@@ -117,7 +134,7 @@ func At(project *files.Project, name string) (Target, error) {
 
 func inFolder(dir, name string) Target {
 	t := Target{Kind: KindOfFile(name), Path: path.Join(dir, name), Dir: dir}
-	if t.Kind == Kustomization {
+	if t.Kind == Kustomization || t.Kind == Package {
 		t.Path = dir
 	}
 	return t
@@ -129,12 +146,14 @@ func (t Target) Load(project *files.Project, options Options) (*manifest.Manifes
 		return nil, plugin.Catalog{}, err
 	}
 	relative := files.Relative(t.Dir, t.Path)
-	step := manifest.Step{Files: []string{relative}}
+	step := manifest.Step{Files: []string{relative}, Implicit: true}
 	switch t.Kind {
 	case Manifest:
 		return t.ReadManifest(project)
 	case Kustomization:
 		step = manifest.Step{Use: "kustomize", Implicit: true, Config: options.kustomizeConfig(relative)}
+	case Package:
+		step = manifest.Step{Package: relative}
 	case Jsonnet:
 		config, err := options.Jsonnet.config(project, t.Dir, relative)
 		if err != nil {

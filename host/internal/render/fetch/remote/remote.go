@@ -96,6 +96,10 @@ func (w web) Signature(ctx context.Context, _ store.Digest) ([]byte, error) {
 	address := *w.address
 	address.Path += ".sig"
 	response, err := download.Client{}.Get(ctx, address.String())
+	if bundle := *w.address; errors.Is(err, problem.NotFound) {
+		bundle.Path += signature.BundleSuffix
+		response, err = download.Client{}.Get(ctx, bundle.String())
+	}
 	if errors.Is(err, problem.NotFound) {
 		return nil, fmt.Errorf("%w at %s", ErrUnsigned, &address)
 	} else if err != nil {

@@ -28,8 +28,8 @@ func Implicit(only Pipeline) *Manifest { return &Manifest{Pipelines: map[string]
 
 // Plugin is an entry under [plugins].
 type Plugin struct {
-	Source string // empty for a built-in, whose entry only sets limits
-	Key    string // the file of the public key that must have signed the module
+	Source string   // empty for a built-in, whose entry only sets limits
+	Keys   []string // the files of public keys, of which one must have signed the module
 	Limits sandbox.Limits
 }
 
@@ -54,13 +54,17 @@ type Pipeline struct {
 	Unset []string          `toml:"-"`
 }
 
-// Step is one step of a pipeline. It has either Use or Files.
+// Step is one step of a pipeline. It has one of Use, Files and Package.
 type Step struct {
 	Name       string            `toml:"name"`
 	Use        string            `toml:"use"`
 	Files      []string          `toml:"files"`
+	Package    string            `toml:"package"`
+	Functions  *bool             `toml:"functions"` // false takes a package's files as they are
 	Include    string            `toml:"include"`
 	Role       abi.Role          `toml:"role"`
+	Input      abi.Format        `toml:"input"`
+	Judge      abi.Judge         `toml:"judge"`
 	Config     map[string]any    `toml:"config"`
 	ConfigMap  map[string]string `toml:"configMap"`
 	ConfigPath string            `toml:"configPath"`
@@ -79,6 +83,8 @@ type Step struct {
 	// Implicit marks a step that is in no plugins.toml, so it has no fetch list. If it is a
 	// built-in renderer, it may fetch what the lock file pins.
 	Implicit bool `toml:"-"`
+	// Offset is the number of steps before a list that is run by itself.
+	Offset int `toml:"-"`
 }
 
 // Label names the step at an index in messages: "step 1 (jsonnet)".
@@ -88,7 +94,10 @@ func (s Step) Label(index int) string {
 		what = s.Name
 	} else if s.Files != nil {
 		what = "files"
+	} else if s.Package != "" {
+		what = "package"
 	}
+	index += s.Offset
 	if what == "" {
 		return fmt.Sprint(object.StepPrefix, index+1)
 	}
@@ -97,7 +106,7 @@ func (s Step) Label(index int) string {
 
 // Selector matches the objects that agree with all of its fields.
 type Selector struct {
-	APIVersion  string            `toml:"apiVersion"`
+	APIVersion  string            `toml:"apiVersion" yaml:"apiVersion"`
 	Kind        string            `toml:"kind"`
 	Name        string            `toml:"name"`
 	Namespace   string            `toml:"namespace"`

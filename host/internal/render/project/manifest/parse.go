@@ -42,10 +42,28 @@ type File struct {
 // PluginEntry is a [Plugin] as it is written.
 type PluginEntry struct {
 	Source  string `toml:"source"`
-	Key     string `toml:"key"`
+	Key     Keys   `toml:"key"`
 	Memory  string `toml:"memory"`
 	Timeout string `toml:"timeout"`
 	Output  string `toml:"output"`
+}
+
+// Keys is one file's name, or an array of them.
+type Keys []string
+
+// UnmarshalTOML is given a value whose type has been checked.
+func (k *Keys) UnmarshalTOML(value any) error {
+	names, several := value.([]any)
+	if !several {
+		names = []any{value}
+	}
+	for _, name := range names {
+		*k = append(*k, fmt.Sprint(name))
+	}
+	if len(*k) == 0 || slices.Contains(*k, "") {
+		return errors.New("key names no file")
+	}
+	return nil
 }
 
 // DecodeTOML decodes a file as people save it, within the limit on nesting.
@@ -141,13 +159,13 @@ func (e PluginEntry) check(name string) (Plugin, error) {
 	switch {
 	case e.Source == "" && !slices.Contains(builtin.Names, name):
 		return Plugin{}, problem.New("it has no source, and is not built in").Hint("set source to the path of its .wasm file, an https:// URL or an oci:// reference")
-	case e.Source == "" && e.Key != "":
+	case e.Source == "" && e.Key != nil:
 		return Plugin{}, errors.New("a built-in plugin has no signature, so it takes no key")
 	case regexp.MustCompile(`^\w+://[^/]*@`).MatchString(e.Source):
 		return Plugin{}, problem.New("the source holds credentials, which would be shown and written to the lock file").Hint("publish the plugin in an OCI registry, which uses Docker's credentials")
 	}
 	limits, err := ParseLimits(e.Memory, e.Timeout, e.Output)
-	return Plugin{Source: e.Source, Key: e.Key, Limits: limits}, err
+	return Plugin{Source: e.Source, Keys: e.Key, Limits: limits}, err
 }
 
 // ParseLimits reads limits as users write them. An empty one is not set.
@@ -182,11 +200,15 @@ func (m *Manifest) checkStep(s Step) error {
 		return problem.New("a step that includes others takes no other key").Hint("to vary shared steps, use ${vars.NAME} in them")
 	case s.Include != "":
 		return nil
-	case count(s.Use != "", s.Files != nil) != 1:
-		return errors.New("a step needs either use or files, and not both")
-	case !slices.Contains([]abi.Role{"", abi.RoleGenerate, abi.RoleTransform, abi.RoleValidate}, s.Role):
-		return problem.New("there is no role %q", s.Role).Hint("the roles are generate, transform and validate")
-	case s.Files != nil && (configs > 0 || selects || grants || s.Role != "" && s.Role != abi.RoleGenerate):
+	case count(s.Use != "", s.Files != nil, s.Package != "") != 1:
+		return errors.New("a step needs exactly one of use, files and package")
+	case CheckChoices(s.Role, s.Input, s.Judge) != nil:
+		return CheckChoices(s.Role, s.Input, s.Judge)
+	case s.Package != "" && !reflect.DeepEqual(s, Step{Name: s.Name, Package: s.Package, Functions: s.Functions}):
+		return errors.New("a package step takes only name, package and functions; its Kptfile says the rest")
+	case s.Package == "" && s.Functions != nil:
+		return errors.New("functions is for a package step")
+	case s.Files != nil && (configs > 0 || selects || grants || s.Input != "" || s.Judge != "" || s.Role != "" && s.Role != abi.RoleGenerate):
 		return errors.New("a files step runs no plugin, so it takes only name and files")
 	case configs > 1:
 		return errors.New("only one of config, configMap and configPath may be set")
@@ -201,7 +223,7 @@ func (m *Manifest) checkStep(s Step) error {
 
 func (m *Manifest) checkName(plugin string) error {
 	known := slices.Concat(builtin.Names, slices.Sorted(maps.Keys(m.Plugins)))
-	if slices.Contains(known, plugin) {
+	if slices.Contains(known, plugin) || builtin.Has(plugin) {
 		return nil
 	}
 	return problem.New("there is no plugin %q", plugin).Hint("%sdeclare it under [plugins.NAME], with a source", suggest(plugin, known))
@@ -229,6 +251,19 @@ func (m *Manifest) checkGrants(s Step) error {
 		if !slices.Contains(Facts, fact) {
 			return problem.New("facts: there is no fact %q", fact).Hint("the facts are %s", strings.Join(Facts, ", "))
 		}
+	}
+	return nil
+}
+
+// CheckChoices refuses a role, a format or a way to judge that does not exist. Each may be empty.
+func CheckChoices(role abi.Role, input abi.Format, judge abi.Judge) error {
+	switch {
+	case role != "" && !slices.Contains(role.Choices(), string(role)):
+		return problem.New("there is no role %q", role).Hint("the roles are generate, transform, expand and validate")
+	case input != "" && !slices.Contains(input.Choices(), string(input)):
+		return fmt.Errorf("input is json or yaml, not %q", input)
+	case judge != "" && !slices.Contains(judge.Choices(), string(judge)):
+		return fmt.Errorf("judge is results or exit-status, not %q", judge)
 	}
 	return nil
 }

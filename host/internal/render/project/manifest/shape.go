@@ -17,8 +17,10 @@ import (
 // library would accept keys in any case, and cannot say which step has an
 // unknown one.
 func checkValue(value any, want reflect.Type) error {
-	if _, short := value.(string); short && want == reflect.TypeFor[Var]() || want.Kind() == reflect.Pointer {
+	if _, short := value.(string); short && (want == reflect.TypeFor[Var]() || want == reflect.TypeFor[Keys]()) {
 		want = reflect.TypeFor[string]()
+	} else if want.Kind() == reflect.Pointer {
+		want = want.Elem()
 	}
 	got := reflect.ValueOf(value)
 	if want.Kind() == reflect.Interface { // a plugin's config, which must fit in JSON

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/render/builtin"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -89,15 +90,17 @@ func (s Step) Fill(p Pipeline) (Step, error) {
 		return s, nil
 	}
 	f := &filler{Pipeline: p}
+	f.function, _ = builtin.FunctionOf(s.Use)
 	for _, paths := range []*[]string{&s.Files, &s.Read} {
 		*paths = slices.Clone(*paths)
 		for i, path := range *paths {
 			(*paths)[i] = f.text(path, false)
 		}
 	}
+	s.Package = f.text(s.Package, false)
 	s.ConfigPath, s.ConfigMap = f.text(s.ConfigPath, false), maps.Clone(s.ConfigMap)
 	for key, value := range s.ConfigMap {
-		s.ConfigMap[key] = f.text(value, slices.Contains(codeKeys, key))
+		s.ConfigMap[key] = f.text(value, f.isCode(key))
 	}
 	if s.Config != nil {
 		s.Config = f.value(s.Config, false).(map[string]any)
@@ -106,6 +109,7 @@ func (s Step) Fill(p Pipeline) (Step, error) {
 }
 
 type filler struct {
+	function string // of the catalog, if the step is one
 	Pipeline
 	err error
 }
@@ -152,7 +156,7 @@ func (f *filler) value(written any, isCode bool) any {
 	case map[string]any:
 		filled := make(map[string]any, len(written))
 		for key, member := range written {
-			filled[key] = f.value(member, isCode || slices.Contains(codeKeys, key))
+			filled[key] = f.value(member, isCode || f.isCode(key))
 		}
 		return filled
 	case []map[string]any:
@@ -169,4 +173,8 @@ func fillEach[T any](f *filler, list []T, isCode bool) []any {
 		filled[i] = f.value(element, isCode)
 	}
 	return filled
+}
+
+func (f *filler) isCode(key string) bool {
+	return slices.Contains(codeKeys, key) || f.function == "starlark" && key == "source"
 }

@@ -59,8 +59,8 @@ func (w *worker) request(text []byte) []byte {
 	}
 	if request.Op == "yaml" && request.As == "check" {
 		return checkYAML(request.Texts)
-	} else if request.Op == "yaml" && request.As == "json" {
-		return yamlAsJSON(request.Texts)
+	} else if request.Op == "yaml" && (request.As == "json" || request.As == "krm") {
+		return yamlAsJSON(request.Texts, request.As == "krm")
 	} else if request.Op == "yaml" {
 		return yamlAsNodes(request.Texts)
 	}

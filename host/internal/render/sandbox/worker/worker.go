@@ -103,7 +103,7 @@ func (w *worker) run(ctx context.Context, run wire.Run, input []byte, memory *me
 	files := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(newGuestFS(w.ask), "/")
 	config := wazero.NewModuleConfig().
 		WithName("").
-		WithArgs("plugin").
+		WithArgs(append([]string{"plugin"}, run.Args...)...).
 		WithStdin(bytes.NewReader(input)).
 		WithStdout(stdout).
 		WithStderr(stream{w, wire.TypeStderr}).

@@ -67,15 +67,21 @@ func parseYAML(texts []string) (roots []*yaml.Node, refusal []byte) {
 	return roots, nil
 }
 
-// yamlAsJSON answers with JSON, as kubectl reads the texts.
-func yamlAsJSON(texts []string) []byte {
-	if _, refusal := parseYAML(texts); refusal != nil {
+// yamlAsJSON answers with JSON, as kubectl reads the texts, or as KRM functions do.
+func yamlAsJSON(texts []string, krm bool) []byte {
+	roots, refusal := parseYAML(texts)
+	if refusal != nil {
 		return refusal
 	}
 	values := make([][]byte, len(texts))
 	for i, text := range texts {
 		var err error
-		if values[i], err = kubectl.YAMLToJSON([]byte(text)); err != nil {
+		if krm && roots[i] != nil {
+			values[i], err = object.NodeJSON(roots[i].Content[0], false)
+		} else {
+			values[i], err = kubectl.YAMLToJSON([]byte(text))
+		}
+		if err != nil {
 			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, err))
 		}
 	}
