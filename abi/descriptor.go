@@ -34,6 +34,7 @@ type Grants struct {
 	Fetch  []string `json:"fetch,omitempty"`
 	Call   []string `json:"call,omitempty"`
 	Facts  []string `json:"facts,omitempty"`
+	Lookup []string `json:"lookup,omitempty"`
 	Random bool     `json:"random,omitempty"`
 }
 

@@ -79,7 +79,49 @@ const (
 	// FactRequired is a [Required] for a validator that a policy requires, and null for any
 	// other step. It needs no grant.
 	FactRequired = "required"
+
+	// FactSet is a [Set]. Like the next two, it needs no grant, and is unavailable where a command has no cluster.
+	// It is known there too if the pipeline or a flag names the namespace.
+	FactSet = "set"
+	// FactCluster is a [Cluster].
+	FactCluster = "cluster"
+	// FactRevision is a [Revision].
+	FactRevision = "revision"
 )
+
+// Set names the set that the objects are rendered for.
+type Set struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Cluster is what the API server says of itself.
+type Cluster struct {
+	GitVersion string `json:"gitVersion"`
+	Major      string `json:"major"`
+	Minor      string `json:"minor"`
+	// APIVersions has each "group/version", and each "group/version/Kind".
+	APIVersions []string `json:"apiVersions"`
+}
+
+// Revision describes the revision that is being rendered. It stays the same for as long as the objects do.
+type Revision struct {
+	Number int `json:"number"`
+	// Install says that no earlier revision has succeeded.
+	Install bool `json:"install"`
+}
+
+// Lookup names a live object. With no name it names all of a kind, and then with no namespace those of all namespaces.
+type Lookup struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name,omitempty"`
+}
+
+// SharedKey is an annotation. An object that has it with the value "true" is applied, but belongs to no set: it is never
+// pruned, and several sets may have it.
+const SharedKey = "bulkhead.dev/shared"
 
 // Required tells a validator that its list comes from a change that is not trusted. Nothing
 // in the list may then decide which rules apply, and a rule that cannot be checked has failed.

@@ -69,7 +69,7 @@ type Report struct {
 // Change is what a run does about one object. Its words are those of `bulkhead apply -o json`.
 type Change struct {
 	ObjectRef
-	// Action is create, update, adopt, replace, delete, release, unchanged, keep or ignore.
+	// Action is create, update, adopt, replace, delete, release, run, unchanged, keep or ignore.
 	Action string
 	// Outcome is planned, done, failed or skipped.
 	Outcome string

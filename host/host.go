@@ -46,6 +46,9 @@ type Options struct {
 	NoDecrypt bool
 	// NoCache runs every plugin, and keeps no result. Compiled modules are still kept.
 	NoCache bool
+	// FixedSeed gives the plugins the random values and the time that a review has. Anyone can compute
+	// those, so the objects are only for comparing and inspecting.
+	FixedSeed bool
 
 	// Input is YAML or JSON with the objects that the list starts with.
 	Input []byte

@@ -27,7 +27,7 @@ var (
 )
 
 // Open finds out what a target is, and checks its manifest if it has one. A
-// target is a folder with a plugins.toml, a kustomization, a jsonnet file, a
+// target is a folder with a plugins.toml, a kustomization, a jsonnet file, a chart, a
 // YAML or JSON file or folder, or "-". Close the project when done with it.
 func Open(name string, o Options) (*Project, error) {
 	var notifying sync.Mutex
@@ -43,6 +43,9 @@ func Open(name string, o Options) (*Project, error) {
 			}
 		},
 	}
+	if o.FixedSeed {
+		options.Facts.Seed = render.FixedSeed
+	}
 	if o.Pipeline != "" {
 		options.Source.Pipelines = []string{o.Pipeline}
 	}
@@ -57,6 +60,7 @@ func Open(name string, o Options) (*Project, error) {
 		request.Source.Close()
 		return nil, problem.Public(err)
 	}
+	request.Downloads = nil // it may stay open for long
 	openProjects.Add(1)
 	return &Project{request, sync.OnceFunc(func() {
 		if request.Source.Close(); openProjects.Add(-1) == 0 {

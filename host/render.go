@@ -6,10 +6,13 @@ import (
 	"fmt"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/host/internal/object/sops"
+	"github.com/bulkhead/bulkhead/host/internal/release"
 	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
@@ -62,7 +65,22 @@ func (f Finding) String() string {
 // Render runs the project's pipeline. If any step fails there is no rendering, and the error says
 // which step, why, and what to do. Cancelling the context kills the plugins that are running.
 func (p *Project) Render(ctx context.Context) (*Rendering, error) {
-	result, err := shared.Render(ctx, p.request)
+	return p.rendering(shared.Render(ctx, p.request))
+}
+
+// RenderFor renders as `bulkhead apply` does, for a set that is then applied with the same options. Charts are
+// releases: they see the cluster, and their random values last. If the set changes before the apply, that fails
+// with [ErrTransient].
+func (p *Project) RenderFor(ctx context.Context, c *Cluster, set Set, options ApplyOptions) (*Rendering, error) {
+	place := release.Place{Connect: func(provenance.Destination) (cluster.Site, error) {
+		return cluster.Site{Client: c.client, Set: inventory.Set(set), Adopt: options.Adopt}, nil
+	}}
+	request := p.request
+	request.Facts.Namespace = set.Namespace
+	return p.rendering(place.Render(ctx, &shared, request))
+}
+
+func (p *Project) rendering(result render.Result, err error) (*Rendering, error) {
 	for _, log := range result.Logs {
 		p.request.Notify(log)
 	}

@@ -99,3 +99,23 @@ func Call(plugin string, list *abi.ResourceList) (*abi.ResourceList, error) {
 	}
 	return answer, nil
 }
+
+// LookUp returns live objects: the one that a query names, if it exists, or else all that it lists. What is not the
+// set's own needs a lookup grant. Where a command has no cluster, the error is a refusal with [abi.CodeUnavailable].
+func LookUp(query abi.Lookup) ([]abi.Object, error) {
+	var answer struct{ Items []abi.Object }
+	err := ask(struct {
+		Op string `json:"op"`
+		abi.Lookup
+	}{"lookup", query}, &answer)
+	return answer.Items, err
+}
+
+// StartClock makes [time.Now] give the revision's time, in place of a fixed one.
+func StartClock() error { return ask(map[string]string{"op": "clock"}, new(struct{})) }
+
+// ChooseRandom makes crypto/rand read the stream of a name, from its start. A value that has a stream of its own
+// stays the same for the set, whatever else the plugin draws.
+func ChooseRandom(name string) error {
+	return ask(map[string]string{"op": "random", "name": name}, new(struct{}))
+}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -100,7 +102,7 @@ func connectOptions(cmd *cli.Command) connect.Options {
 
 // connectTo returns the cluster and the set for a source's destination.
 func connectTo(cmd *cli.Command, to provenance.Destination) (*kube.Client, inventory.Set, error) {
-	if cmd.String("applyset")+to.ApplySet == "" {
+	if cmd.String("applyset")+to.ApplySet == "" && cmd.Name != "list" {
 		return nil, inventory.Set{}, problem.New("%s needs the name of a set, which is what objects are recorded and pruned under", cmd.Name).
 			Hint("pass --applyset %s, or set applyset in the pipeline of a plugins.toml", suggestSetName(cmd.Args().First()))
 	}
@@ -115,4 +117,29 @@ func locateTarget(ctx context.Context, cmd *cli.Command) (provenance.Destination
 		return provenance.Destination{}, err
 	}
 	return connectOptions(cmd).Locate(ctx, cmd.Args().First(), options)
+}
+
+// connectToSet is for a command that needs no source. Of its arguments, up to most may be the numbers of revisions.
+func connectToSet(ctx context.Context, cmd *cli.Command, most int) (_ *kube.Client, _ inventory.Set, revisions []int, _ error) {
+	var targets []string
+	for _, argument := range cmd.Args().Slice() {
+		if number, err := strconv.Atoi(argument); err == nil && most > 0 {
+			revisions = append(revisions, number)
+		} else {
+			targets = append(targets, argument)
+		}
+	}
+	if len(targets) > 1 || len(revisions) > most || slices.ContainsFunc(revisions, func(n int) bool { return n < 1 }) {
+		return nil, inventory.Set{}, nil, problem.New("%s takes %s, and revisions count from 1", cmd.Name, cmd.ArgsUsage).Hint("`bulkhead history` lists the revisions")
+	}
+	options, err := commandOptions(cmd)
+	if err != nil {
+		return nil, inventory.Set{}, nil, err
+	}
+	to, err := connectOptions(cmd).Locate(ctx, cmp.Or(targets...), options)
+	if err != nil {
+		return nil, inventory.Set{}, nil, err
+	}
+	client, set, err := connectTo(cmd, to)
+	return client, set, revisions, err
 }

@@ -25,7 +25,7 @@ record says what to delete, under the same rule as a prune. It never prompts.
 			&cli.BoolFlag{Name: "dry-run", Usage: "show the plan, and write nothing"},
 			&cli.BoolFlag{Name: "wait", Usage: "wait until the objects are gone"},
 			allowDeletesFlag("refuse to delete more than `N` objects"),
-			timeoutFlag(),
+			noHooksFlag(), trustStoredFlag(), timeoutFlag(),
 		}, clusterFlags(), targetFlags()),
 		Action: deleteSet,
 	}
@@ -45,7 +45,7 @@ func deleteSet(ctx context.Context, cmd *cli.Command) error {
 	}
 	out := newRunPrinter(newConsole(cmd), set, "")
 	return out.finish(cluster.Delete(ctx, client, set, cluster.DeleteOptions{
-		Orphan: cmd.Bool("orphan"), DryRun: cmd.Bool("dry-run"), Wait: cmd.Bool("wait"),
+		Orphan: cmd.Bool("orphan"), DryRun: cmd.Bool("dry-run"), Wait: cmd.Bool("wait"), NoHooks: cmd.Bool("no-hooks"), TrustStored: cmd.Bool("trust-stored"),
 		AllowDeletes: allowedDeletes(cmd), Timeout: cmd.Duration("timeout"), Events: out.event,
 	}))
 }

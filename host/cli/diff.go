@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -25,7 +26,8 @@ func diffCommand() *cli.Command {
 		ArgsUsage: "[TARGET]",
 		Description: `It makes the same plan as apply, and writes nothing. With --base it needs no cluster, and
 never decrypts. The values of Secrets are masked. It exits 0 if there is no difference, 1 if
-there is, and 2 on an error or if apply would refuse.
+there is, and 2 on an error or if apply would refuse. Pass the digest that it prints to
+"apply --expect", to apply this plan and no other.
 
   bulkhead diff -p shop-prod
   bulkhead diff --all --base origin/main... --policy ci/policy.toml -o markdown`,
@@ -54,9 +56,6 @@ func allowReadFlag() cli.Flag {
 }
 
 func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
-	if cmd.String("output") == "markdown" {
-		return false, errors.New("-o markdown goes with --base")
-	}
 	runs, err := converge(ctx, cmd)
 	return slices.ContainsFunc(runs, (*rollout.Run).Differs), err
 }
@@ -67,8 +66,8 @@ func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err erro
 		return false, problem.New("--base is empty").Hint("name a revision, such as origin/main")
 	case cmd.Bool("decrypt"):
 		return false, problem.New("--base never decrypts").Hint("drop --decrypt")
-	case cmd.IsSet("bundle") || cmd.IsSet("konfiguration") || cmd.Args().First() == "-":
-		return false, errors.New("--base compares files in a git checkout, not a bundle, a Konfiguration or standard input")
+	case cmd.IsSet("bundle") || cmd.IsSet("konfiguration") || cmd.Args().First() == "-" || cmd.IsSet("repo") || strings.Contains(cmd.Args().First(), "://"):
+		return false, errors.New("--base compares files in a git checkout, not a bundle, a Konfiguration, a remote chart or standard input")
 	}
 	options, err := targetOptions(cmd)
 	if err != nil {

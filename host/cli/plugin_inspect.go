@@ -76,6 +76,7 @@ func describePlugin(out *bytes.Buffer, i author.Inspection) error {
 	add("fetch", d.Grants.Fetch)
 	add("call", d.Grants.Call)
 	add("facts", d.Grants.Facts)
+	add("lookup", d.Grants.Lookup)
 	if d.Grants.Random {
 		grants = append(grants, "random")
 	}

@@ -12,21 +12,30 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
 	"github.com/bulkhead/bulkhead/host/internal/command"
 	"github.com/bulkhead/bulkhead/host/internal/command/author"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/release"
 	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/program"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
 // renderTarget renders the command's pipelines, and shows what their steps said.
-func renderTarget(ctx context.Context, cmd *cli.Command, purpose render.Purpose) ([]*command.Rendered, error) {
+func renderTarget(ctx context.Context, cmd *cli.Command, purpose render.Purpose) (all []*command.Rendered, _ error) {
+	err := withRendered(ctx, cmd, purpose, func(rendered []*command.Rendered) error { all = rendered; return nil })
+	return all, err
+}
+
+// withRendered is like renderTarget. Until use returns, the pipelines can be rendered again.
+func withRendered(ctx context.Context, cmd *cli.Command, purpose render.Purpose, use func([]*command.Rendered) error) error {
 	o, err := targetOptions(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	o.Grants.Decrypt = o.Grants.Decrypt && purpose != render.Write
 	if purpose == render.Apply && o.Facts.Namespaces == nil {
@@ -38,22 +47,41 @@ func renderTarget(ctx context.Context, cmd *cli.Command, purpose render.Purpose)
 			return client.NamespaceLabels(ctx)
 		}
 	}
+	if purpose == render.Apply {
+		o.Place = &release.Place{ForDigest: cmd.Name == "diff" || cmd.IsSet("expect"), Connect: func(to provenance.Destination) (cluster.Site, error) {
+			client, set, err := connectTo(cmd, to)
+			return cluster.Site{Client: client, Set: set, Adopt: cmd.Bool("adopt")}, err
+		}}
+	}
 	if name := cmd.String("bundle"); name != "" {
 		if cmd.NArg() > 0 || o.Source.Root+o.Pipeline()+o.Konfiguration != "" || o.All || len(o.Grants.Fetch)+len(o.Source.Mounts) > 0 {
-			return nil, errors.New("a bundle has its own target, pipeline and inputs, so no others can be named")
+			return errors.New("a bundle has its own target, pipeline and inputs, so no others can be named")
 		} else if o.Bundle, err = bundle.OpenTrusted(ctx, cmd, name); err != nil {
-			return nil, err
+			return err
 		}
 		defer o.Bundle.Close()
 	}
 	var runtime render.Runtime
 	defer runtime.Close()
-	all, err := o.Render(ctx, &runtime, cmd.Args().First(), purpose)
+	request, err := o.Open(ctx, cmd.Args().First())
+	if err != nil {
+		return err
+	}
+	defer request.Source.Close()
+	if purpose == render.Apply && request.Source.Target.Kind == source.Chart { // its release is named like the set
+		if _, _, err := connectTo(cmd, provenance.Destination{}); err != nil {
+			return err
+		}
+	}
+	all, err := o.RenderOpen(ctx, &runtime, request, purpose)
 	for _, r := range all {
 		showRemarks(cmd, r.Label, r.Logs, r.Findings, r.Err != nil)
 		err = errors.Join(err, saveTrace(cmd, "", r))
 	}
-	return all, err
+	if runtime.Close(); err != nil {
+		return err
+	}
+	return use(all)
 }
 
 // saveTrace writes what --trace asks for. Each of several targets or pipelines has a folder.

@@ -30,6 +30,7 @@ var verbs = []struct {
 	{cluster.Replace, "to replace", "replaced"},
 	{cluster.Remove, "to delete", "deleted"},
 	{cluster.Release, "to release", "released"},
+	{cluster.Run, "to run", "ran"},
 	{cluster.Keep, "kept", "kept"},
 	{cluster.Ignore, "ignored", "ignored"},
 	{cluster.Unchanged, "unchanged", "unchanged"},
@@ -37,8 +38,8 @@ var verbs = []struct {
 
 // console is a command's output, which runs that go side by side share.
 type console struct {
-	stdout, stderr     io.Writer
-	json, dryRun, diff bool
+	stdout, stderr               io.Writer
+	json, markdown, dryRun, diff bool
 
 	mu       sync.Mutex
 	progress *terminal.Line
@@ -49,7 +50,7 @@ func newConsole(cmd *cli.Command) *console {
 	root := cmd.Root()
 	return &console{
 		stdout: root.Writer, stderr: root.ErrWriter, progress: terminal.NewLine(root.ErrWriter),
-		json: cmd.String("output") == "json", dryRun: cmd.Bool("dry-run") || cmd.Name == "diff", diff: cmd.Name == "diff",
+		json: cmd.String("output") == "json", markdown: cmd.String("output") == "markdown", dryRun: cmd.Bool("dry-run") || cmd.Name == "diff", diff: cmd.Name == "diff",
 	}
 }
 
@@ -68,24 +69,34 @@ type runPrinter struct {
 	*console
 	set   inventory.Set
 	label string // what each line starts with, if other runs share the console
-	shown map[object.ID]bool
+	shown map[shownChange]bool
+	undo  *runPrinter // for the rollback, once that has begun
+}
+
+type shownChange struct {
+	id   object.ID
+	hook string
 }
 
 func newRunPrinter(c *console, set inventory.Set, label string) *runPrinter {
-	return &runPrinter{console: c, set: set, label: label, shown: map[object.ID]bool{}}
+	return &runPrinter{console: c, set: set, label: label, shown: map[shownChange]bool{}}
 }
 
 func (p *runPrinter) print(w io.Writer, text string) { p.write(w, p.label+text) }
 
 func (p *runPrinter) event(event cluster.Event) {
 	switch {
+	case p.undo != nil:
+		p.undo.event(event)
+	case event.RollingBack:
+		p.undo = newRunPrinter(p.console, p.set, p.label)
 	case event.Phase != "" && p.label == "":
 		p.progress.Progress(event.Phase, event.Done, event.Total)
 	case event.Warning != "":
 		p.print(p.stderr, "warning: "+text.OneLine(event.Warning))
 	case event.Waiting != "":
 		p.print(p.stderr, text.OneLine(event.Waiting))
-	case event.Change != nil && !p.json:
+	case event.Change != nil && !p.json && !p.markdown:
 		p.change(*event.Change)
 	}
 }
@@ -112,10 +123,10 @@ func verb(c cluster.Change) string {
 }
 
 func (p *runPrinter) change(c cluster.Change) {
-	if p.shown[c.ID] || c.Action == cluster.Unchanged && c.Note == "" && c.Outcome != cluster.Failed {
+	if p.shown[shownChange{c.ID, c.Hook}] || c.Action == cluster.Unchanged && c.Note == "" && c.Outcome != cluster.Failed {
 		return
 	}
-	p.shown[c.ID] = true
+	p.shown[shownChange{c.ID, c.Hook}] = true
 
 	word := strings.TrimPrefix(verb(c), "to ")
 	line := fmt.Sprintf("%-9s %s", word, c.ID)
@@ -127,6 +138,23 @@ func (p *runPrinter) change(c cluster.Change) {
 		p.print(p.stderr, text.OneLine(line+": "+c.Note))
 		return
 	}
+	line = fmt.Sprintf("%-9s %s", word, withNotes(c))
+	switch {
+	case !p.diff || c.Action == cluster.Run && c.Diff == "":
+		p.print(p.stdout, text.OneLine(line))
+	case !c.Action.Writes(): // stdout stays empty if there is no difference
+		p.print(p.stderr, text.OneLine(line))
+	default:
+		p.print(p.stdout, text.OneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
+	}
+}
+
+// withNotes names an object, with all that is said about its change.
+func withNotes(c cluster.Change) string {
+	line := c.ID.String()
+	if c.Hook != "" {
+		line += " (" + c.Hook + " hook)"
+	}
 	if c.Lingering {
 		c.Note = "it is finishing in the background"
 	}
@@ -136,13 +164,16 @@ func (p *runPrinter) change(c cluster.Change) {
 	if c.Unchecked != "" {
 		line += " (not checked by the server beforehand: " + c.Unchecked + ")"
 	}
-	switch {
-	case !p.diff:
-		p.print(p.stdout, text.OneLine(line))
-	case !c.Action.Writes(): // stdout stays empty if there is no difference
-		p.print(p.stderr, text.OneLine(line))
-	default:
-		p.print(p.stdout, text.OneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
+	return line
+}
+
+// printDigest ends a diff. Its stdout stays empty if there is no difference.
+func (c *console) printDigest(digest string, differs bool) {
+	if to := c.stdout; c.diff && digest != "" {
+		if !differs {
+			to = c.stderr
+		}
+		c.write(to, "digest: "+digest)
 	}
 }
 
@@ -154,7 +185,8 @@ func (p *runPrinter) finish(report *cluster.Report, err error) error {
 	}
 	if report != nil {
 		p.changes(report, err)
-		p.print(p.summaries(), p.summary(report.Changes))
+		p.summarize(report)
+		p.printDigest(report.Approval.Digest, report.Differs())
 	}
 	return cmp.Or(err, p.writeErr)
 }
@@ -213,12 +245,18 @@ func counted(changes []cluster.Change) string {
 	return cmp.Or(strings.Join(parts, ", "), "no objects")
 }
 
-func (p *runPrinter) summary(changes []cluster.Change) string {
-	summary := fmt.Sprintf("set %s: %s", p.set, counted(changes))
+func (p *runPrinter) summarize(report *cluster.Report) {
+	summary := fmt.Sprintf("set %s: %s", p.set, counted(report.Changes))
+	if report.Restores != 0 {
+		summary = fmt.Sprintf("set %s, back to revision %d: %s", p.set, report.Restores, counted(report.Changes))
+	}
 	if p.dryRun && !p.diff {
 		summary += " (dry run)"
 	}
-	return summary
+	if p.print(p.summaries(), summary); report.Rollback != nil {
+		p.undo.changes(report.Rollback, nil)
+		p.undo.summarize(report.Rollback)
+	}
 }
 
 // finishAll prints what is left to say, then a line for each set that is not
@@ -227,6 +265,7 @@ func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err err
 	if c.json {
 		var document struct {
 			Pipelines []runDocument `json:"pipelines"`
+			Digest    string        `json:"digest,omitempty"`
 			Error     string        `json:"error,omitempty"`
 		}
 		for i, r := range runs {
@@ -234,7 +273,7 @@ func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err err
 			one.Pipeline = r.Pipeline
 			document.Pipelines = append(document.Pipelines, one)
 		}
-		document.Error = errorText(err)
+		document.Digest, document.Error = rollout.Digest(runs), errorText(err)
 		return cmp.Or(err, program.PrintJSON(c.stdout, document))
 	}
 
@@ -256,11 +295,12 @@ func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err err
 		if r.Report == nil {
 			printers[i].print(c.summaries(), "set "+r.Set.String()+": not done")
 		} else if r.Err != nil || r.Differs() {
-			printers[i].print(c.summaries(), printers[i].summary(r.Changes()))
+			printers[i].summarize(r.Report)
 		}
 	}
 	if len(all) > 0 || err == nil {
 		c.write(c.summaries(), fmt.Sprintf("all %d pipelines: %s", len(runs), counted(all)))
 	}
+	c.printDigest(rollout.Digest(runs), slices.ContainsFunc(runs, (*rollout.Run).Differs))
 	return cmp.Or(err, c.writeErr)
 }

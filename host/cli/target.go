@@ -66,7 +66,18 @@ func policyFlag() cli.Flag {
 
 // renderFlags are those of the commands that render their target.
 func renderFlags() []cli.Flag {
+	const chart = "For a chart, as for helm"
 	return append(targetFlags(),
+		&cli.StringSliceFlag{Category: chart, Name: "values", Aliases: []string{"f"}, TakesFile: true, Usage: "read values from `FILE`, a URL, or - for standard input"},
+		&cli.StringSliceFlag{Category: chart, Name: "set", Usage: "set values: `KEY=VALUE`, or several with commas"},
+		&cli.StringSliceFlag{Category: chart, Name: "set-string", Usage: "set values that are strings: `KEY=VALUE`"},
+		&cli.StringSliceFlag{Category: chart, Name: "set-file", Usage: "set values from files: `KEY=FILE`"},
+		&cli.StringSliceFlag{Category: chart, Name: "set-json", Usage: "set values from JSON: `KEY=JSON`, or one object"},
+		&cli.StringSliceFlag{Category: chart, Name: "set-literal", Usage: "set one string, in which nothing is escaped: `KEY=TEXT`"},
+		&cli.StringFlag{Category: chart, Name: "repo", Usage: "take the chart that the target names from the repository at `URL`"},
+		&cli.StringFlag{Category: chart, Name: "version", Usage: "take the chart's `VERSION`, or the latest in a range"},
+		&cli.StringFlag{Category: chart, Name: "release-name", Usage: "the release's `NAME`, in place of the set's"},
+		&cli.StringSliceFlag{Category: chart, Name: "allow-lookup", Usage: "let the chart look up `KIND/NAMESPACE/NAME`, of which a part may be *"},
 		&cli.BoolFlag{Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
 		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
 		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
@@ -132,6 +143,16 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 		o.Source.LoadRestrictionsNone = true
 	default:
 		return o, fmt.Errorf("--load-restrictor is LoadRestrictionsRootOnly or LoadRestrictionsNone, not %q", restrictor)
+	}
+	o.Source.Chart = source.ChartOptions{
+		Repo: cmd.String("repo"), ReleaseName: cmd.String("release-name"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup"),
+		Set: cmd.StringSlice("set"), SetString: cmd.StringSlice("set-string"), SetFile: cmd.StringSlice("set-file"), SetJSON: cmd.StringSlice("set-json"), SetLiteral: cmd.StringSlice("set-literal"),
+	}
+	if slices.Contains(cmd.LocalFlagNames(), "version") { // the program has one of that name too
+		o.Source.Chart.Version = cmd.String("version")
+	}
+	for _, names := range cmd.StringSlice("values") {
+		o.Source.Chart.Values = append(o.Source.Chart.Values, strings.Split(names, ",")...)
 	}
 	jsonnet := &o.Source.Jsonnet
 	slices.Reverse(jsonnet.Paths) // as with the jsonnet command

@@ -65,6 +65,12 @@ type Helm struct {
 	ValuesText  string          `json:"valuesText,omitempty"`
 	ValuesFiles []string        `json:"valuesFiles,omitempty"`
 	Values      json.RawMessage `json:"values,omitempty"`
+	// These are Helm's flags of the same names.
+	SetJSON    []string `json:"setJSON,omitempty"`
+	Set        []string `json:"set,omitempty"`
+	SetString  []string `json:"setString,omitempty"`
+	SetFile    []string `json:"setFile,omitempty"`
+	SetLiteral []string `json:"setLiteral,omitempty"`
 
 	KubeVersion          string   `json:"kubeVersion,omitempty"`
 	APIVersions          []string `json:"apiVersions,omitempty"`
@@ -74,9 +80,10 @@ type Helm struct {
 	Notes                bool     `json:"notes,omitempty"`
 
 	// These are for other plugins.
-	Archive    []byte `json:"archive,omitempty"`
-	AsText     bool   `json:"asText,omitempty"`
-	NameFormat string `json:"nameFormat,omitempty"`
+	Archive    []byte            `json:"archive,omitempty"`
+	Files      map[string][]byte `json:"files,omitempty"`
+	AsText     bool              `json:"asText,omitempty"`
+	NameFormat string            `json:"nameFormat,omitempty"`
 }
 
 // Hooks says which of a chart's hooks are kept.

@@ -38,6 +38,11 @@ type Client struct {
 	Permit func(*http.Request) error
 	// Netrc sends each secure host its own login from the user's .netrc.
 	Netrc bool
+	// Beyond says where a request may still go that Permit has denied. It then has no login. That is
+	// for contents which are checked against a digest.
+	Beyond Reach
+	// AsStored takes the bytes as they are. Some servers say of a .tgz that they have compressed it.
+	AsStored bool
 }
 
 // RequireSecure refuses plain HTTP, except to this machine.
@@ -98,17 +103,26 @@ func (c Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if c.Permit == nil {
 		c.Permit = RequireSecure
 	}
-	if err := c.Permit(request); err != nil {
+	through := transport()
+	if err := c.Permit(request); err != nil && (c.Beyond == Nowhere || !errors.Is(err, problem.Denied)) {
 		return nil, err
+	} else if err != nil {
+		if through, err = c.Beyond.transport(request); err != nil {
+			return nil, err
+		}
+		c.Netrc = false
 	}
 	ctx, cancel := context.WithTimeoutCause(request.Context(), MaxTime, problem.Limit.New("it took longer than the limit of %s", MaxTime))
 	request = request.Clone(ctx)
 	request.Header.Set("User-Agent", "bulkhead/"+version.String())
 	request.Header.Del("Referer") // which would hold a query
+	if c.AsStored {
+		request.Header.Set("Accept-Encoding", "identity")
+	}
 	var response *http.Response
 	err := c.logIn(request)
 	if err == nil {
-		response, err = transport().RoundTrip(request)
+		response, err = through.RoundTrip(request)
 	}
 	if err != nil {
 		cancel()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -15,9 +16,11 @@ import (
 
 var transport = sync.OnceValue(func() *http.Transport { return newTransport(MaxSilence) })
 
-func newTransport(maxSilence time.Duration) *http.Transport {
+func newTransport(maxSilence time.Duration) *http.Transport { return dialWith(maxSilence, nil) }
+
+func dialWith(maxSilence time.Duration, control func(network, address string, _ syscall.RawConn) error) *http.Transport {
 	t := http.DefaultTransport.(*http.Transport).Clone()
-	dial := t.DialContext
+	dial := (&net.Dialer{Timeout: 30 * time.Second, Control: control}).DialContext
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {

@@ -23,6 +23,8 @@ const (
 	PluginTimeout Setting = "--plugin-timeout"
 	PruneFirst    Setting = "--prune-first"
 	Timeout       Setting = "--timeout"
+	TrustStored   Setting = "--trust-stored"
+	NoHooks       Setting = "--no-hooks"
 	Var           Setting = "--var"
 
 	commandLine Setting = "the command line"

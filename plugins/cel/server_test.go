@@ -38,7 +38,8 @@ func TestVerdictsEqualTheServers(t *testing.T) {
 	}
 	var ours []string
 	for _, f := range rendering.Findings {
-		if f.Severity == abi.SeverityWarning && !strings.Contains(f.Message, "only creation was checked") {
+		// The server judges a workload's Pods only once a controller creates them.
+		if f.Severity == abi.SeverityWarning && !strings.Contains(f.Message, "only creation was checked") && !strings.HasPrefix(f.Message, "its Pods: ") {
 			ours = append(ours, f.Object+": "+f.Message+"\n")
 		}
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -37,14 +34,15 @@ func loadChart(c configs.Helm) (loaded *chart.Chart, place string, err error) {
 	case c.Repo != "":
 		return fetchChart(abi.Remote{As: abi.RemoteChart, URL: c.Repo, Chart: c.Chart, Ref: c.Version})
 	case strings.HasPrefix(c.Chart, "oci://"):
-		reference, tag := c.Chart, ""
+		reference, digest, _ := strings.Cut(c.Chart, "@")
+		tag := ""
 		if i := strings.LastIndex(reference, ":"); i > strings.LastIndex(reference, "/") {
 			reference, tag = reference[:i], reference[i+1:]
 		}
 		if tag != "" && c.Version != "" && tag != c.Version {
 			return nil, "", fmt.Errorf("config: the chart has the tag %s, and version is %s\nhint: keep one of them", tag, c.Version)
 		}
-		return fetchChart(abi.Remote{As: abi.RemoteChart, URL: reference, Ref: cmp.Or(tag, c.Version)})
+		return fetchChart(abi.Remote{As: abi.RemoteChart, URL: reference, Ref: cmp.Or(digest, tag, c.Version)})
 	case c.Version != "":
 		return nil, "", errors.New("config: version chooses among a repository's charts, and there is no repo\nhint: set repo, or remove version")
 	case isURL:
@@ -160,33 +158,6 @@ func lockedVersion(parent *chart.Chart, wanted *chart.Dependency) string {
 		}
 	}
 	return wanted.Version
-}
-
-// loadValues merges the text, the files and the table, of which the last wins.
-func loadValues(c configs.Helm) (map[string]any, error) {
-	values, err := loader.LoadValues(strings.NewReader(c.ValuesText))
-	if err != nil {
-		return nil, fmt.Errorf("values: %w", err)
-	}
-	for _, name := range c.ValuesFiles {
-		data, err := guest.ReadFile(name)
-		if err != nil {
-			return nil, fmt.Errorf("valuesFiles: %w", err)
-		}
-		if err := renderer.CheckSlips(name, data); err != nil {
-			return nil, err
-		}
-		more, err := loader.LoadValues(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		values = loader.MergeMaps(values, more)
-	}
-	var inline map[string]any
-	if c.Values != nil && json.Unmarshal(c.Values, &inline) != nil {
-		return nil, errors.New("config: values: want a table")
-	}
-	return loader.MergeMaps(values, inline), nil
 }
 
 // The patch in chart/common/util sends a values schema's references to URLs here too.

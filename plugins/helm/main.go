@@ -1,4 +1,5 @@
-// The helm plugin is Helm's own engine, as Wasm. It does what `helm template` does.
+// The helm plugin is Helm's own engine, as Wasm. With no cluster it does what `helm template` does, and
+// on one it renders a release.
 package main
 
 import (
@@ -44,30 +45,38 @@ func render(in *guest.Input, out *guest.Output) error {
 		return err
 	}
 	if c.AsText {
-		return reply(out, charts.Reply{Documents: documents})
+		var texts charts.Reply
+		for _, d := range documents {
+			texts.Documents = append(texts.Documents, d.Document)
+		}
+		return reply(out, texts)
 	}
 	for _, d := range documents {
-		if err := addObject(out, d.Text, r.source(d.Template)); err != nil {
+		if err := addObject(out, d, r.source(d.Template)); err != nil {
 			return fmt.Errorf("%s: %w", d.Template, err)
 		}
 	}
 	return nil
 }
 
-// addObject reads a document as Helm's client does, which is as kubectl does. Only
-// its metadata is decoded here, since a chart's CRDs may be megabytes.
-func addObject(out *guest.Output, text, source string) error {
+// readDocument reads one as Helm's client does, which is as kubectl does. It returns nil for an empty one.
+func readDocument(text string) (map[string]json.RawMessage, error) {
 	answer, err := guest.Request(append(guest.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), text), "]}"...))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var parsed struct{ Values []map[string]json.RawMessage }
 	if json.Unmarshal(answer, &parsed) != nil {
-		return errors.New("a document is not an object")
+		return nil, errors.New("a document is not an object")
 	}
-	fields := parsed.Values[0]
+	return parsed.Values[0], nil
+}
+
+// addObject decodes only a document's metadata, since a chart's CRDs may be megabytes.
+func addObject(out *guest.Output, d document, source string) error {
+	fields, err := readDocument(d.Text)
 	if fields == nil {
-		return nil
+		return err
 	}
 	object := abi.Object{}
 	for name, value := range fields {
@@ -80,6 +89,9 @@ func addObject(out *guest.Output, text, source string) error {
 	}
 	if fields["kind"] == nil || object.Name() == "" && fields["items"] == nil {
 		return errors.New("an object has no kind, or no metadata.name")
+	}
+	if d.shared && object.Name() != "" {
+		object.Set("true", "metadata", "annotations", abi.SharedKey)
 	}
 	guest.SetSource(object, source)
 	return out.AddObject(object)

@@ -1,122 +1,182 @@
 package main
 
 import (
-	"encoding/base64"
+	cryptorand "crypto/rand"
 	"fmt"
 	"maps"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"text/template"
-	"time"
+	"text/template/parse"
 
-	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/abi/guest"
 )
 
-// Without the grant, the sandbox's randomness is the same for everyone. So the
-// random functions give stand-ins, and a chart that calls one is rendered again
-// with others. What differs has a random value in it, however that was
-// transformed on its way. No key is ever computed, which in Wasm takes seconds.
+// A random value must stay the same from one revision to the next, although by then a lookup finds a
+// password, and the chart draws fewer. So each call has a stream of its own, which is named by the
+// line that makes the call and by the way there. A file's values are the same wherever it is included,
+// so a checksum of it is that of the object.
 
-// randomness is what two renderings told of it.
-type randomness struct {
-	called  map[string]bool
-	other   map[charts.Document]bool // nil if nothing was called
-	reached []string                 // the templates of kept objects
+var randomFunctions = []string{
+	"randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "randInt", "shuffle", "uuidv4", "bcrypt", "htpasswd", "encryptAES",
+	"genPrivateKey", "genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 }
 
-func (r *release) renderWatchingRandomness() (rendering, *randomness, error) {
-	random := &randomness{called: map[string]bool{}}
-	if hasGrant := !time.Now().Equal(time.Date(2022, time.January, 1, 0, 0, 0, 0, time.UTC)); hasGrant {
-		first, err := r.render(inOrder(), !r.SkipSchemaValidation)
-		return first, random, err
+// streams names the streams of one rendering.
+type streams struct {
+	release string
+	sources map[string]string // of the templates, by file
+	running []frame
+	made    map[string][]reflect.Value // since a key takes seconds
+}
+
+// frame is a template that is running.
+type frame struct {
+	name   string
+	data   any
+	calls  map[string]int // by stream; those of one file share it
+	file   bool
+	lookup string // its latest
+}
+
+func generator() *rand.Rand {
+	var seed [32]byte
+	cryptorand.Read(seed[:])
+	return rand.New(rand.NewChaCha8(seed))
+}
+
+// addTo replaces the random functions. Two of Helm's do not read crypto/rand.
+func (s *streams) addTo(functions template.FuncMap) {
+	functions["randInt"] = func(least, end int) int { return least + generator().IntN(end-least) }
+	functions["shuffle"] = func(text string) string {
+		runes := []rune(text)
+		generator().Shuffle(len(runes), func(i, j int) { runes[i], runes[j] = runes[j], runes[i] })
+		return string(runes)
 	}
-	first, err := r.render(random.standIns(0), !r.SkipSchemaValidation)
-	if err != nil || len(random.called) == 0 {
-		return first, random, err
+	plain := maps.Clone(functions)
+	for _, name := range randomFunctions { // as the text of a tpl calls them
+		functions[name] = s.atSite(name, plain[name])
 	}
-	second, err := r.render(random.standIns(1), false)
-	random.other = map[charts.Document]bool{}
-	counts := map[string]int{}
-	for _, d := range first.documents {
-		counts[d.Template]++
+	// The patch in engine calls this once the templates are parsed.
+	functions["bulkheadWatch"] = func(t *template.Template) func(string, any) func() {
+		s.markSites(t, plain)
+		return s.enter
 	}
-	for _, d := range second.documents {
-		random.other[d.Document] = true
-		if counts[d.Template]--; counts[d.Template] < 0 && d.installs() { // chance decides whether it is there
-			random.reached = append(random.reached, d.Template)
+}
+
+// markSites gives each call of a random function a function of its own.
+func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
+	sites := template.FuncMap{}
+	templates := all.Templates()
+	slices.SortFunc(templates, func(a, b *template.Template) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, t := range templates {
+		if t.Tree == nil {
+			continue
+		}
+		source, twins := s.sources[t.ParseName], map[string]int{}
+		eachIdentifier(t.Root, func(call *parse.IdentifierNode) {
+			if !slices.Contains(randomFunctions, call.Ident) {
+				return
+			}
+			at := min(int(call.Pos), len(source))
+			rest, _, _ := strings.Cut(source[at:], "\n")
+			site := call.Ident + " " + strings.TrimSpace(source[strings.LastIndex(source[:at], "\n")+1:at]+rest)
+			twins[site]++
+			name := fmt.Sprint(call.Ident, "_", len(sites))
+			sites[name], call.Ident = s.atSite(fmt.Sprint(site, " ", t.Name(), twins[site]), plain[call.Ident]), name
+		})
+	}
+	all.Funcs(sites)
+}
+
+func eachIdentifier(node parse.Node, do func(*parse.IdentifierNode)) {
+	var children []parse.Node
+	switch n := node.(type) {
+	case *parse.IdentifierNode:
+		do(n)
+	case *parse.ListNode:
+		if n != nil {
+			children = n.Nodes
+		}
+	case *parse.PipeNode:
+		for i := 0; n != nil && i < len(n.Cmds); i++ {
+			children = append(children, n.Cmds[i].Args...)
+		}
+	case *parse.ActionNode:
+		children = append(children, n.Pipe)
+	case *parse.TemplateNode:
+		children = append(children, n.Pipe)
+	case *parse.ChainNode:
+		children = append(children, n.Node)
+	case *parse.IfNode:
+		children = append(children, n.Pipe, n.List, n.ElseList)
+	case *parse.RangeNode:
+		children = append(children, n.Pipe, n.List, n.ElseList)
+	case *parse.WithNode:
+		children = append(children, n.Pipe, n.List, n.ElseList)
+	}
+	for _, child := range children {
+		eachIdentifier(child, do)
+	}
+}
+
+func (s *streams) enter(name string, data any) (leave func()) {
+	_, isFile := s.sources[name]
+	s.running = append(s.running, frame{name: name, data: data, file: isFile})
+	return func() { s.running = s.running[:len(s.running)-1] }
+}
+
+// lookedUp notes a lookup. In a loop, the draw that follows it then has the same stream whatever the earlier ones found.
+func (s *streams) lookedUp(what string) {
+	if n := len(s.running); n > 0 {
+		s.running[n-1].lookup = what
+	}
+}
+
+// next returns the name of a call's stream.
+func (s *streams) next(site string) string {
+	name := site
+	for i := len(s.running) - 1; i >= 0; i-- {
+		f := &s.running[i]
+		if name += fmt.Sprintf(" %q %q %s", f.name, f.lookup, arguments(f.data)); f.file {
+			if f.calls == nil {
+				f.calls = map[string]int{}
+			}
+			f.calls[name]++
+			return fmt.Sprint(s.release, " ", name, " ", f.calls[name])
 		}
 	}
-	return first, random, err
+	return s.release + " " + name
 }
 
-func (r *randomness) reaches(d document) bool { return r.other != nil && !r.other[d.Document] }
-
-func (r *randomness) keep(d document) {
-	if r.reaches(d) {
-		r.reached = append(r.reached, d.Template)
+// arguments returns the texts that a helper was given, such as the name of a password's key.
+func arguments(data any) string {
+	texts := map[string]string{}
+	given, _ := data.(map[string]any)
+	for key, value := range given {
+		if text, ok := value.(string); ok {
+			texts[key] = text
+		}
 	}
+	return fmt.Sprintf("%q", texts)
 }
 
-func (r *randomness) err(of *release) error {
-	if len(r.reached) == 0 {
-		return nil
-	}
-	return fmt.Errorf("a random value (from %s) reaches an object of the chart %s, and in the sandbox it would be the same for everyone:\n  %s\n"+
-		"hint: supply the value in the chart's values, or name an existing Secret there\n"+
-		"hint: or grant random = true to the step in plugins.toml; the value then changes on each apply",
-		strings.Join(slices.Sorted(maps.Keys(r.called)), ", "), of.chart.Name(), strings.Join(slices.Compact(slices.Sorted(slices.Values(r.reached))), "\n  "))
-}
-
-// inOrder replaces the two functions whose order is left to chance in Helm.
-func inOrder() template.FuncMap {
-	return template.FuncMap{
-		"keys": func(tables ...map[string]any) []string {
-			keys := []string{}
-			for _, table := range tables {
-				keys = append(keys, slices.Sorted(maps.Keys(table))...)
+func (s *streams) atSite(site string, function any) any {
+	plain := reflect.ValueOf(function)
+	return reflect.MakeFunc(plain.Type(), func(args []reflect.Value) []reflect.Value {
+		stream := s.next(site)
+		call := stream
+		for _, arg := range args {
+			call += fmt.Sprintf(" %#v", arg)
+		}
+		if s.made[call] == nil {
+			if err := guest.ChooseRandom(stream); err != nil {
+				panic(err) // which fails the template
 			}
-			return keys
-		},
-		"values": func(table map[string]any) []any {
-			values := []any{}
-			for _, key := range slices.Sorted(maps.Keys(table)) {
-				values = append(values, table[key])
-			}
-			return values
-		},
-	}
-}
-
-type certificate struct{ Cert, Key string }
-
-// standIns returns the functions for the first or the second rendering.
-func (r *randomness) standIns(pass int) template.FuncMap {
-	functions := inOrder()
-	letter, digit := "ab"[pass:pass+1], "12"[pass:pass+1]
-	for name, unit := range map[string]string{"randAlphaNum": letter, "randAlpha": letter, "randAscii": letter, "randNumeric": digit} {
-		functions[name] = func(n int) string { r.called[name] = true; return strings.Repeat(unit, max(n, 0)) }
-	}
-	secret := strings.Repeat(letter, 32)
-	for _, name := range []string{"genPrivateKey", "bcrypt", "htpasswd", "encryptAES"} {
-		functions[name] = func(...any) string { r.called[name] = true; return secret }
-	}
-	for _, name := range []string{"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey"} {
-		functions[name] = func(...any) certificate { r.called[name] = true; return certificate{secret, secret} }
-	}
-	functions["uuidv4"] = func() string {
-		r.called["uuidv4"] = true
-		return strings.ReplaceAll("xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx", "x", letter)
-	}
-	functions["randBytes"] = func(n int) string {
-		r.called["randBytes"] = true
-		return base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, max(n, 0))))
-	}
-	functions["randInt"] = func(least, end int) int { r.called["randInt"] = true; return []int{least, end - 1}[pass] }
-	functions["shuffle"] = func(text string) string {
-		r.called["shuffle"] = true
-		runes := []rune(text)
-		first := min(pass, len(runes))
-		return string(runes[first:]) + string(runes[:first])
-	}
-	return functions
+			s.made[call] = plain.Call(args)
+		}
+		return s.made[call]
+	}).Interface()
 }

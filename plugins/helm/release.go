@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -33,6 +32,7 @@ type release struct {
 	place        string
 	values       map[string]any
 	capabilities *common.Capabilities
+	onCluster    bool
 }
 
 func newRelease(c configs.Helm) (r *release, err error) {
@@ -42,6 +42,9 @@ func newRelease(c configs.Helm) (r *release, err error) {
 	}
 	if c.ReleaseName != "" && c.NameTemplate != "" {
 		return nil, fmt.Errorf("config: releaseName and nameTemplate cannot both be set")
+	}
+	if err := r.learnPlace(); err != nil {
+		return nil, err
 	}
 	if c.KubeVersion != "" {
 		version, err := common.ParseKubeVersion(c.KubeVersion)
@@ -71,7 +74,7 @@ func newRelease(c configs.Helm) (r *release, err error) {
 		}
 	}
 	if version := &r.capabilities.KubeVersion; about.KubeVersion != "" && !chartutil.IsCompatibleRange(about.KubeVersion, version.String()) {
-		return nil, fmt.Errorf("the chart needs Kubernetes %s, not %s\nhint: set kubeVersion to that of your cluster", about.KubeVersion, version.Version)
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, not %s\nhint: use another version of the chart, or set kubeVersion", about.KubeVersion, version.Version)
 	}
 	if about.Deprecated {
 		remark("the chart %s is deprecated", about.Name)
@@ -91,6 +94,7 @@ func (r *release) source(template string) string {
 type document struct {
 	charts.Document
 	events []helmrelease.HookEvent // of a hook
+	shared bool
 }
 
 // rendering is the output of the templates, in the order that `helm template` prints it.
@@ -99,7 +103,8 @@ type rendering struct {
 	notes     string
 }
 
-func (r *release) render(functions template.FuncMap, checkValues bool) (result rendering, err error) {
+func (r *release) render() (result rendering, err error) {
+	functions, streams := r.functions()
 	name := cmp.Or(r.ReleaseName, "release-name")
 	if r.NameTemplate != "" {
 		if name, err = expand(r.NameTemplate, nil, sprig.TxtFuncMap(), functions); err != nil {
@@ -109,8 +114,12 @@ func (r *release) render(functions template.FuncMap, checkValues bool) (result r
 	if err := chartutil.ValidateReleaseName(name); err != nil {
 		return result, fmt.Errorf("release name %q: %w", name, err)
 	}
-	options := common.ReleaseOptions{Name: name, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
-	values, err := util.ToRenderValuesWithSchemaValidation(r.chart, r.values, options, r.capabilities, !checkValues)
+	options, err := r.options(name)
+	if err != nil {
+		return result, err
+	}
+	streams.release = options.Namespace + "/" + name
+	values, err := util.ToRenderValuesWithSchemaValidation(r.chart, r.values, options, r.capabilities, r.SkipSchemaValidation)
 	if err != nil {
 		return result, err
 	}
@@ -130,53 +139,54 @@ func (r *release) render(functions template.FuncMap, checkValues bool) (result r
 		result.documents = append(result.documents, document{Document: charts.Document{Template: m.Name, Text: m.Content + "\n"}})
 	}
 	for _, h := range hooks {
-		result.documents = append(result.documents, document{charts.Document{Template: h.Path, Text: h.Manifest + "\n"}, h.Events})
+		result.documents = append(result.documents, document{Document: charts.Document{Template: h.Path, Text: h.Manifest + "\n"}, events: h.Events})
 	}
 	return result, err
 }
 
-// documents returns what the config keeps of the chart, and says what it leaves out unasked.
-func (r *release) documents() (kept []charts.Document, err error) {
-	rendered, random, err := r.renderWatchingRandomness()
-	if err != nil {
-		return nil, err
+// crds returns the documents of crds/, unless the config leaves them out.
+func (r *release) crds() (documents []charts.Document) {
+	if r.IncludeCRDs != nil && !*r.IncludeCRDs {
+		return nil
 	}
-	if crds := r.chart.CRDObjects(); r.IncludeCRDs == nil && len(crds) > 0 {
-		remark("left out the chart's crds/, as `helm template` does; set includeCRDs to true or false")
-	} else if r.IncludeCRDs != nil && *r.IncludeCRDs {
-		for _, crd := range crds {
-			parts := releaseutil.SplitManifests(string(crd.File.Data))
-			order := slices.Collect(maps.Keys(parts))
-			sort.Sort(releaseutil.BySplitManifestsOrder(order))
-			for _, key := range order {
-				kept = append(kept, charts.Document{Template: crd.Filename, Text: parts[key] + "\n"})
+	seen := map[string]bool{} // two aliases of a subchart have the same
+	for _, crd := range r.chart.CRDObjects() {
+		parts := releaseutil.SplitManifests(string(crd.File.Data))
+		order := slices.Collect(maps.Keys(parts))
+		sort.Sort(releaseutil.BySplitManifestsOrder(order))
+		for _, key := range order {
+			if r.AsText || !seen[parts[key]] {
+				documents = append(documents, charts.Document{Template: crd.Filename, Text: parts[key] + "\n"})
 			}
+			seen[parts[key]] = true
 		}
 	}
+	return documents
+}
 
-	installOnly := r.Hooks == "" || r.Hooks == configs.InstallHooks
-	var leftOut []string
+// documents returns what the config keeps of the chart.
+func (r *release) documents() (kept []document, err error) {
+	crds := r.crds()
+	for _, crd := range crds {
+		kept = append(kept, document{Document: crd, shared: r.onCluster})
+	}
+	if r.onCluster {
+		if err := r.expectKinds(crds); err != nil {
+			return nil, err
+		}
+	}
+	rendered, err := r.render()
 	for _, d := range rendered.documents {
 		switch isTest := slices.Contains(d.events, helmrelease.HookTest); {
-		case d.events != nil && r.Hooks == configs.NoHooks, isTest && r.Hooks == configs.NoTests:
-		case !d.installs() && (installOnly || random.reaches(d)):
-			leftOut = append(leftOut, d.Template)
+		case d.events != nil && r.Hooks == configs.NoHooks, isTest && r.Hooks == configs.NoTests, !d.installs() && r.Hooks == configs.InstallHooks:
 		default:
-			kept = append(kept, d.Document)
-			random.keep(d)
+			kept = append(kept, d)
 		}
-	}
-	if len(leftOut) > 0 && r.Hooks != configs.InstallHooks {
-		which := ""
-		if !installOnly {
-			which = " that have a random value"
-		}
-		remark("left out hooks for tests, deletes or rollbacks%s: %s", which, strings.Join(slices.Compact(slices.Sorted(slices.Values(leftOut))), ", "))
 	}
 	if r.Notes && strings.TrimSpace(rendered.notes) != "" {
 		remark("%s", rendered.notes)
 	}
-	return kept, random.err(r)
+	return kept, err
 }
 
 // installs reports whether Helm would create the object on an install or an upgrade.

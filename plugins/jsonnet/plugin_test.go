@@ -90,7 +90,7 @@ func TestFailures(t *testing.T) {
 		{"std.native('sha256')(1)", "", "sha256: str must be a string"},
 		{"std.native('validateJSONSchema')({ n: 'x' }, { properties: { n: { type: 'integer' } } })", "", "at '/n': got string, want integer"},
 		{"std.native('validateJSONSchema')(1, { '$ref': 'file:///src/main.jsonnet' })", "", "no URLLoader registered"},
-		{"std.native('resolveImage')('x')", "", "resolveImage: this function is not supported"},
+		{"std.native('resolveImage')('not an image')", "", "resolveImage: could not parse reference"},
 		{"1", `config.jsonnetpath = []`, "config: unknown key \"jsonnetpath\"\nhint: the keys are path,"},
 		{"1", `config.jsonnetPaths = "vendor"`, "config: jsonnetPaths: want an array"},
 		{"1", `config.path = "other.jsonnet"`, `couldn't open import "other.jsonnet"`},

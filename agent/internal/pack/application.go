@@ -29,7 +29,7 @@ type Images struct {
 // Application renders a target, puts in the gatherer's store what that took and the images
 // that its objects name, and returns the manifest. The signer may be nil.
 func Application(ctx context.Context, target string, options host.Options, images Images, g *gather.Gatherer, signer *signature.Signer) (m bundle.Manifest, err error) {
-	options.NoDecrypt = true
+	options.NoDecrypt, options.FixedSeed = true, true
 	project, err := host.Open(target, options)
 	if err != nil {
 		return m, err

@@ -9,6 +9,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +55,22 @@ type Options struct {
 	// Applier is the UID of the Konfiguration that the run is for, if any.
 	Applier types.UID
 
+	// RenderAgain is called if the objects were rendered for a parent that has changed since.
+	RenderAgain func(context.Context) ([]object.Object, provenance.Record, error)
+
+	// Expect, if set, is the only plan that may be carried out.
+	Expect *Approval
+
+	// History is how many revisions are kept, if not [DefaultHistory].
+	History *int
+	// RollbackOnFailure returns to the last good revision if a write, a hook or the wait fails.
+	RollbackOnFailure bool
+	// Check, if set, is a further part of the wait.
+	Check func(context.Context) error
+	// TrustStored lets stored objects be written even if they are cluster-wide, are in another namespace or grant rights.
+	TrustStored bool
+	NoHooks     bool
+
 	Timeout time.Duration // for each wait: the Lease, a dependency, health
 	Events  func(Event)   // called one at a time; may be nil
 
@@ -77,6 +94,9 @@ func checkProvenance(client *kube.Client, record provenance.Record) error {
 			return problem.Invalid.New("the source is only for %s, and this is %s", kube.Describe(to), kube.Describe(abi.Destination{Server: client.Server()})).Hint("connect to that server")
 		}
 	}
+	if record.Random && record.Release == nil {
+		return problem.Invalid.New("the objects have random values that the next render would replace").Hint("render them with RenderFor")
+	}
 	return problem.Invalid.Wrap(record.CheckApplicable())
 }
 
@@ -95,25 +115,37 @@ func Apply(ctx context.Context, client *kube.Client, set inventory.Set, objects 
 		return nil, err
 	}
 	opts.After = nil
-	r := newRun(client, set, objects, opts)
+	return newRun(client, set, objects, opts).apply(ctx, objects)
+}
+
+func (r *run) apply(ctx context.Context, objects []object.Object) (*Report, error) {
 	p, err := r.planAndLock(ctx, objects)
 	defer r.unlock(ctx)
-	if err == nil {
-		err = r.execute(ctx, p)
+	if err != nil {
+		return r.outcome(p), r.finalError(err)
 	}
-	return r.outcome(p), r.finalError(err)
+	undo := r.prepareUndo(ctx, p)
+	err = r.execute(ctx, p)
+	report := r.outcome(p)
+	if undo != nil && err != nil && !fatal(ctx, err) && !errors.Is(err, ErrRecord) {
+		report.Rollback, err = undo(err)
+	}
+	return report, r.finalError(err)
 }
 
 func (r *run) execute(ctx context.Context, p *plan) error {
 	if !p.idle() {
 		// Before the first write, so that a crash leaves no orphan.
-		if err := r.record(ctx, p); err != nil {
+		if err := r.openRevision(ctx, p); err != nil {
 			return err
 		}
 	}
 	err := r.converge(ctx, p)
-	p.succeeded = err == nil
-	if (p.unsaved || !p.inventory().Equal(p.parent.Inventory)) && r.lease != nil {
+	if p.succeeded = err == nil; r.lease == nil {
+		return err
+	}
+	r.closeRevision(ctx, p, err)
+	if p.unsaved || !p.inventory().Equal(p.parent.Inventory) {
 		err = cmp.Or(err, r.record(ctx, p))
 	}
 	return err
@@ -122,13 +154,19 @@ func (r *run) execute(ctx context.Context, p *plan) error {
 // converge stops at the first phase that fails, so that nothing is pruned
 // before its successors are in place.
 func (r *run) converge(ctx context.Context, p *plan) error {
+	if err := r.runFirstHooks(ctx, p); err != nil {
+		return err
+	}
+	if err := r.takeRecords(ctx, p); err != nil {
+		return err
+	}
 	if err := r.prune(ctx, p, p.inTheWay()); err != nil {
 		return err
 	}
 	if _, err := r.awaitGone(ctx, filter(p.inTheWay(), (*removal).terminating), r.opts.Timeout); err != nil {
 		return err
 	}
-	if err := r.applyWaves(ctx, p); err != nil {
+	if err := r.applyWaves(ctx, p, p.members); err != nil {
 		return err
 	}
 	if r.opts.Wait {
@@ -136,12 +174,23 @@ func (r *run) converge(ctx context.Context, p *plan) error {
 			return err
 		}
 	}
-	if r.opts.Wait || p.writes() > 0 {
+	if r.opts.Check != nil {
+		if err := r.opts.Check(ctx); err != nil {
+			return err
+		}
+	}
+	if r.opts.Wait || p.writes() > 0 || len(p.hooks) > 0 {
 		if err := r.lookAgainBeforePrune(ctx, p); err != nil {
 			return err
 		}
 	}
-	return ErrPrune.Wrap(r.prune(ctx, p, p.outstanding()))
+	if err := r.prune(ctx, p, p.outstanding()); err != nil {
+		return ErrPrune.Wrap(err)
+	}
+	if err := r.runHooks(ctx, p, "post-"); err != nil {
+		return err
+	}
+	return r.applyWaves(ctx, p, p.members) // those that share a name with one of these hooks
 }
 
 // lookAgainBeforePrune is for a run in which time has passed: Pods have come and gone, and claims

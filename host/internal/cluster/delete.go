@@ -10,6 +10,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -19,6 +20,10 @@ type DeleteOptions struct {
 	DryRun       bool
 	Wait         bool // until the objects are gone
 	AllowDeletes *int // refuse to delete more than this many
+
+	NoHooks, TrustStored bool // as in Options
+	// Known are objects that a trusted source has. A stored hook that equals one of them takes no trust.
+	Known []object.Object
 
 	// Namespaces are where to look for objects that the inventory lacks, beside those that it names.
 	Namespaces []string
@@ -31,8 +36,8 @@ type DeleteOptions struct {
 // Delete removes a set: its objects, under the same rule as a prune, then its
 // parent. What the rule spares is let go. If anything fails, the parent stays.
 func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
-	r := newRun(client, set, nil, Options{namespaces: opts.Namespaces, ParentClient: opts.ParentClient, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
-	r.deleting, r.orphaning = true, opts.Orphan
+	r := newRun(client, set, nil, Options{NoHooks: opts.NoHooks, TrustStored: opts.TrustStored, namespaces: opts.Namespaces, ParentClient: opts.ParentClient, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
+	r.deleting, r.orphaning, r.stored = true, opts.Orphan, newStored(opts.Known)
 	if opts.DryRun {
 		return r.preview(ctx, nil)
 	}
@@ -58,11 +63,7 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 	if err := r.record(ctx, p); err != nil {
 		return err
 	}
-	err := r.prune(ctx, p, filter(p.outstanding(), func(x *removal) bool { return !isHome(x) }))
-	if err == nil {
-		err = r.awaitDeletes(ctx, p)
-	}
-	if err != nil {
+	if err := r.deleteContents(ctx, p, isHome); err != nil {
 		return cmp.Or(err, r.record(ctx, p))
 	}
 
@@ -77,6 +78,32 @@ func (r *run) dismantle(ctx context.Context, p *plan) error {
 		return problem.New("set %s is deleted, but its Namespace is not: %v", r.set, cmp.Or(home[0].Err, err)).Hint("delete the Namespace by hand")
 	}
 	return r.awaitDeletes(ctx, p)
+}
+
+// deleteContents removes all but the parent and its Namespace. What hooks have left goes last, since a hook may need it.
+func (r *run) deleteContents(ctx context.Context, p *plan, isHome func(*removal) bool) error {
+	withoutHooks := func(err error) error {
+		return problem.Wrap(err).Hint("to delete the set without its hooks, %+v", problem.NoHooks)
+	}
+	if err := r.runHooks(ctx, p, "pre-"); err != nil {
+		return withoutHooks(err)
+	}
+	if p.left = len(p.hooks) > 0; p.left {
+		if err := r.record(ctx, p); err != nil {
+			return err
+		}
+	}
+	first := filter(p.outstanding(), func(x *removal) bool { return !isHome(x) && (len(p.hooks) == 0 || x.entry.State != inventory.Hook) })
+	if err := r.prune(ctx, p, first); err != nil {
+		return err
+	} else if err := r.awaitDeletes(ctx, p); err != nil {
+		return err
+	} else if err := r.runHooks(ctx, p, "post-"); err != nil {
+		return withoutHooks(err)
+	} else if err := r.removeHookObjects(ctx, p); err != nil {
+		return err
+	}
+	return r.deleteHistory(ctx, p)
 }
 
 func (r *run) awaitDeletes(ctx context.Context, p *plan) error {

@@ -46,6 +46,7 @@ func (r *run) makeDiffs(ctx context.Context, p *plan) error {
 
 	for _, x := range p.removals {
 		if x.Action == Remove {
+			x.overwrites = overwritten(content(seen[x.id].object), nil)
 			if x.Diff, err = r.diff(x.id, withoutMarks(content(seen[x.id].object)), nil); err != nil {
 				return err
 			}
@@ -70,6 +71,7 @@ func (r *run) makeDiffs(ctx context.Context, p *plan) error {
 		if before == nil {
 			after = withoutMarks(after)
 		}
+		m.overwrites = overwritten(before, after)
 		m.Diff, err = r.diff(m.id, before, after)
 		m.before, m.after = nil, nil
 		return err

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 )
 
@@ -20,7 +21,7 @@ const (
 	paused                           // on the live object: it is not updated
 	createdOnly                      // once it exists, only its marks are written
 	unrepaired                       // it is updated only when its source changes
-	occasional                       // it is a hook for tests, deletes, rollbacks or failures
+	occasional                       // it is Argo CD's hook for deletes or failures
 )
 
 // directive is a label or an annotation that users write, for us or for another tool.
@@ -41,6 +42,7 @@ var directives = []directive{
 	{keyManaged, []string{"disabled"}, neverDeleted | unmanaged},
 	{keyMutation, []string{"ignore"}, createdOnly},
 	{keyForce, []string{"disabled"}, neverReplaced},
+	{abi.SharedKey, []string{"true"}, neverDeleted | unrepaired},
 	{"cli-utils.sigs.k8s.io/on-remove", []string{"keep"}, neverDeleted},
 	{"jsonnet.io/prune", []string{"disabled"}, neverDeleted},
 
@@ -52,7 +54,6 @@ var directives = []directive{
 	{"helm.toolkit.fluxcd.io/driftDetection", []string{"disabled"}, unrepaired},
 
 	{"helm.sh/resource-policy", []string{"keep"}, neverDeleted},
-	{keyHelmHook, []string{"test", "test-success", "test-failure", "pre-delete", "post-delete", "pre-rollback", "post-rollback"}, occasional},
 
 	{"argocd.argoproj.io/sync-options", []string{"Prune=false", "Prune=confirm", "Delete=false", "Delete=confirm"}, neverDeleted},
 	{keyArgoHook, []string{"Skip"}, neverDeleted | unmanaged},
@@ -70,7 +71,7 @@ func (d directive) matches(value string) bool {
 // markWith returns the key and the value of a label or an annotation that has an effect, or "".
 func markWith(wanted effect, labels, annotations map[string]string) string {
 	for _, d := range directives {
-		if d.effect&wanted == 0 || d.key == keyHelmHook && annotations[keyArgoHook] != "" { // Argo CD's hook overrides Helm's
+		if d.effect&wanted == 0 {
 			continue
 		}
 		for _, value := range []string{annotations[d.key], labels[d.key]} {

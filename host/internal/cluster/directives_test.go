@@ -2,6 +2,8 @@ package cluster
 
 import "testing"
 
+const keyHelmHook = "helm.sh/hook"
+
 func TestOtherToolsMarksKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
 	const flux, argo = "kustomize.toolkit.fluxcd.io/", "argocd.argoproj.io/"
@@ -11,14 +13,14 @@ func TestOtherToolsMarksKeepTheirMeaning(t *testing.T) {
 		return []string{
 			marked("ignored", annotated(flux+"ssa", "ignore")), marked("disabled", "labels: {"+flux+"reconcile: disabled}"), marked("skipped", annotated(argo+"hook", "Skip")),
 			marked("on-failure", annotated(argo+"hook", "SyncFail,PostDelete")), marked("on-delete", annotated(keyHelmHook, "pre-delete")),
-			marked("on-sync", "annotations: {"+argo+"hook: PostSync, "+keyHelmHook+": test}"),
+			marked("on-sync", annotated(argo+"hook", "PostSync")), marked("on-test", "annotations: {"+argo+"hook: PostSync, "+keyHelmHook+": test}"),
 			marked("once", annotated(flux+"ssa", "IfNotPresent")), marked("unrepaired", annotated("helm.toolkit.fluxcd.io/driftDetection", "disabled")),
 			marked("unpruned", annotated(argo+"sync-options", "Validate=false, Prune=false")), marked("undeleted", annotated(argo+"sync-options", "Delete=confirm")),
 			marked("pruned", annotated(argo+"sync-options", "PruneLast=true")), marked("paused", "labels: {}"),
 		}
 	}
 	f.apply(source("one")...)
-	f.wantGone("ConfigMap/ignored", "ConfigMap/disabled", "ConfigMap/skipped", "ConfigMap/on-failure", "ConfigMap/on-delete")
+	f.wantGone("ConfigMap/ignored", "ConfigMap/disabled", "ConfigMap/skipped", "ConfigMap/on-failure", "ConfigMap/on-delete", "ConfigMap/on-test")
 	f.wantPresent("ConfigMap/on-sync")
 
 	f.patch("ConfigMap/unrepaired", `{"data":{"k":"fixed"}}`)

@@ -23,10 +23,11 @@ func (r *run) examineAll(ctx context.Context, p *plan) error {
 	examine := func(m *member) error {
 		recorded, known := p.parent.Entries[m.id]
 		m.hash, m.needsWrite, m.recorded, m.secrets = m.digest(), true, known, r.secretFields(m)
+		m.found = recorded.Found && m.live != nil || m.live != nil && !known && !r.marked(m.id, m.live) && !p.inherits(m.id)
 		if m.createOnly { // the object keeps the values that it was created with
 			m.secrets = m.secrets.Union(recorded.Secret)
 		}
-		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending, Secret: m.secrets.Union(recorded.Secret), Job: recorded.Job}
+		m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, State: inventory.Pending, Secret: m.secrets.Union(recorded.Secret), Job: recorded.Job, Found: m.found}
 		if m.Action = Create; m.live != nil || known && m.objection != nil {
 			m.Action = Update
 		}
@@ -85,6 +86,8 @@ func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventor
 		if err := r.claim(m); err != nil {
 			m.fail(err)
 			return nil
+		} else if !m.needsWrite {
+			return nil
 		}
 	}
 	switch {
@@ -126,7 +129,7 @@ func (r *run) curedByTakeover(ctx context.Context, m *member, refusal error) boo
 // remember makes the member's entry say that live is as we want it.
 func (m *member) remember(live *metav1.ObjectMeta) {
 	m.live = live
-	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, Secret: m.secrets, Job: m.jobRecord(live)}
+	m.entry = inventory.Entry{Version: m.resource.Version, Plural: m.resource.Plural, Secret: m.secrets, Job: m.jobRecord(live), Found: m.found}
 	if m.createOnly {
 		m.entry.State = inventory.Ignored
 		return
@@ -165,6 +168,9 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 		m.before = before
 	} else {
 		r.learn(p, map[object.ID]*unstructured.Unstructured{m.id: before})
+	}
+	if m.ignored != nil {
+		m.whole = before
 	}
 	live := kube.MetaOf(before)
 	m.atZero = m.autoscaled && !m.scalesToZero && m.declaresReplicas() && isZero(object.Field[any](before.Object, "spec", "replicas"))

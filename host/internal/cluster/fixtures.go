@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
@@ -41,6 +42,8 @@ func (r *run) isFixture(id object.ID, meta *metav1.ObjectMeta) bool {
 		return true
 	case meta.Labels[labelPartOf] != "" && meta.Annotations[annotationResourceID] == resourceID(id):
 		return false // a set has declared it
+	case id.Namespace == r.set.Namespace && kind == kindSecret && meta.Labels[revision.Label] == r.setID:
+		return true
 	case id.Namespace == r.set.Namespace && id.Name == r.set.ParentName() && (kind == kindSecret || kind == kindLease):
 		return true
 	}

@@ -29,6 +29,9 @@ func namesOf(removals []*removal) string {
 
 // guard refuses a prune that destroys data, or that looks like an accident.
 func (r *run) guard(ctx context.Context, p *plan, emptyRender bool) error {
+	if r.isAutomatic() {
+		return r.keepData(ctx, p)
+	}
 	deletes := filter(p.removals, p.mayDelete)
 	n := len(deletes)
 	refuse := func(cause *problem.Error) error {

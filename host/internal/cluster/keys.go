@@ -22,7 +22,6 @@ const (
 	keyLocalConfig = object.LocalConfigKey
 	keyManaged     = "configmanagement.gke.io/managed"
 	keyMutation    = "client.lifecycle.config.k8s.io/mutation"
-	keyHelmHook    = "helm.sh/hook"
 	keyForce       = "bulkhead.dev/force"
 	keyDeletion    = "client.lifecycle.config.k8s.io/deletion"
 )

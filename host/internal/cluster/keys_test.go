@@ -95,17 +95,6 @@ func TestLocalConfigIsNotApplied(t *testing.T) {
 	f.wantRecorded("ConfigMap/remote")
 }
 
-func TestOnlyHooksForInstallingAreApplied(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	hook := func(name, events string) string { return configMap(name, annotated(keyHelmHook, events)) }
-	report := f.apply(hook("setup", "pre-install"), hook("both", "pre-delete, post-upgrade"),
-		hook("test", "test"), hook("older", "test-success"), hook("cleanup", "Pre-Delete, post-rollback"))
-	f.change(report, "ConfigMap/cleanup", Ignore)
-	f.wantGone("ConfigMap/test", "ConfigMap/older", "ConfigMap/cleanup")
-	f.wantRecorded("ConfigMap/both", "ConfigMap/setup")
-}
-
 func TestBadSourceIsRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	f, proxy := homeless(t).through(nil)

@@ -39,9 +39,9 @@ func (r *run) planAndLock(ctx context.Context, objects []object.Object) (*plan, 
 	if err := r.lock(ctx); err != nil {
 		return p, err
 	}
-	if p != nil && p.missingHome == nil && !r.lease.Contended {
+	if p != nil && p.missingHome == nil && !r.lease.Contended && r.opts.Expect == nil {
 		parent, err := inventory.Load(ctx, r.parentClient, r.set)
-		if err != nil || parent.Same(p.parent) {
+		if err != nil || parent.Version() == p.parent.Version() {
 			return p, err
 		}
 	}

@@ -16,8 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/host/internal/object/sops"
@@ -37,6 +40,8 @@ type member struct {
 	written             object.Object // which they are made in
 	disabled            bool          // not to be created, updated or deleted
 	createOnly          bool          // only its marks are ever updated
+	shared              bool          // it gets no marks, so that it is never pruned and several sets can apply it
+	ignored             [][]string    // the fields that are only set at creation
 	placeholders        bool          // it has some, where a certificate is to be injected
 
 	// From discovery. Plural is empty while the kind is unknown.
@@ -54,6 +59,9 @@ type member struct {
 	atZero        bool // it has no replicas now, which has switched its autoscaler off
 	hash          string
 	live          *metav1.ObjectMeta
+	whole         *unstructured.Unstructured // the live object, only if some fields are ignored
+	overwrites    string                     // a hash of the live values that would change, only for a diff
+	found         bool                       // the set did not make the object
 	before, after *unstructured.Unstructured // only for a diff
 	objection     error                      // the server's, until the plan has weighed it
 	validated     bool
@@ -128,7 +136,7 @@ func (m *member) notForTheCluster() string {
 	if value, found := m.annotations[keyLocalConfig]; found && value != "false" {
 		return "it is marked " + keyLocalConfig
 	}
-	if mark := m.markWith(occasional); mark != "" {
+	if mark := m.markWith(occasional); mark != "" && object.HookKey(m.annotations) == "" {
 		return "it is a hook, marked " + mark
 	}
 	return ""
@@ -158,10 +166,14 @@ func (m *member) checkIdentity() error {
 	if m.id.Name == "" {
 		return problem.New("it has no name").Hint("set metadata.name; an object with only a generateName cannot be found again")
 	}
-	if kind := groupKind(m.id); (kind == kindSecret || kind == kindLease) && strings.HasPrefix(m.id.Name, inventory.NamePrefix) {
-		return problem.New("names that start with %s are kept for the parents of sets", inventory.NamePrefix).Hint("remove it from the source, or rename it")
+	if kind := groupKind(m.id); (kind == kindSecret || kind == kindLease) && isReserved(m.id.Name) {
+		return problem.New("names that start with %s or %s are kept for the parents of sets, and their revisions", inventory.NamePrefix, revision.NamePrefix).Hint("remove it from the source, or rename it")
 	}
 	return kube.CheckName(m.id.Name)
+}
+
+func isReserved(name string) bool {
+	return strings.HasPrefix(name, inventory.NamePrefix) || strings.HasPrefix(name, revision.NamePrefix)
 }
 
 func (m *member) readKeys() error {
@@ -174,6 +186,7 @@ func (m *member) readKeys() error {
 		{keyMutation, "ignore"},
 		{keyForce, "enabled or disabled"},
 		{keyDeletion, "detach"},
+		{abi.SharedKey, "true"},
 	} {
 		if value, found := m.annotations[known.key]; found && !slices.Contains(strings.Split(known.values, " or "), value) {
 			return problem.New("%s is %q, and can only be %s", known.key, value, known.values).Hint("correct or remove the annotation")
@@ -194,6 +207,15 @@ func (m *member) readKeys() error {
 		}
 	}
 	var err error
+	if rule, found := m.annotations[health.RuleKey]; found {
+		if _, err := health.ParseRule(rule); err != nil {
+			return err
+		}
+	}
+	if m.ignored, err = parseIgnored(m.annotations[keyIgnoreFields], m.body); err != nil {
+		return err
+	}
+	m.shared = m.annotations[abi.SharedKey] != ""
 	if m.substitutions, err = parseSubstitutions(m.annotations[keySubstitutions]); err == nil {
 		m.dependsOn, err = parseDependsOn(m.annotations[keyDependsOn])
 	}
@@ -239,6 +261,9 @@ func (r *run) place(m *member) {
 		metadata["namespace"] = r.set.Namespace
 	}
 	m.ID, m.Plural = m.id, m.resource.Plural
+	if m.shared {
+		return
+	}
 	m.labels[labelPartOf] = r.setID
 	m.annotations[annotationInventory] = r.inventoryID()
 	m.annotations[annotationResourceID] = resourceID(m.id)
@@ -258,6 +283,9 @@ func (m *member) request(resourceVersion string, withoutReplicas bool) map[strin
 	if m.live != nil {
 		body = m.fitted(body)
 	}
+	if m.live != nil && m.whole != nil {
+		body = m.withoutIgnored(body, m.whole)
+	}
 	if resourceVersion != "" {
 		metadata := maps.Clone(body["metadata"].(map[string]any))
 		metadata["resourceVersion"] = resourceVersion
@@ -276,4 +304,9 @@ func (m *member) digest() string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{m.body, m.autoscaled && m.declaresReplicas()}) // it was decoded from JSON
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:9])
+}
+
+// isImmediate reports whether the member is healthy once it exists.
+func (m *member) isImmediate() bool {
+	return health.Immediate(m.id.Group, m.id.Kind) && m.annotations[health.RuleKey] == ""
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -110,6 +111,12 @@ func (r *run) owns(id object.ID, live *metav1.ObjectMeta) bool {
 
 // claim decides whether the run may take a live object that it does not own.
 func (r *run) claim(m *member) error {
+	if rival := r.rival(m.id, m.live); m.shared && rival == "" {
+		return nil
+	} else if m.shared && !r.opts.Adopt {
+		m.Action, m.Note, m.needsWrite, m.entry.State = Ignore, "it is shared, and belongs to "+rival, false, inventory.Ignored
+		return nil
+	}
 	m.Action, m.keepsValues = Adopt, false
 	switch rival := r.rival(m.id, m.live); {
 	case rival == "":

@@ -3,14 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,6 +38,20 @@ type plan struct {
 	external map[object.ID]kube.Ref // dependencies that are no members
 	earlier  map[object.ID]*member  // another set's, from Options.After
 
+	objects   []object.Object
+	digest    func() string // of those
+	approval  Approval      // only for a diff
+	history   inventory.History
+	unsettled bool // the run has set out to write
+	hooksOnly bool // it is a delete or a test
+	opened    bool // the last of the history is this run's
+	left      bool // a delete has got past its first hooks
+
+	hookIDs     map[object.ID]*member // of all hooks that the source has
+	hooks       []*hook               // those that this run is to run, in order
+	leftByHooks []*member             // what the hooks of another tool have made, which the set takes over
+	changed     bool                  // there are hooks, and the objects are not those of the last run that succeeded
+
 	missingHome *member
 	partial     bool // the source has more than is declared here
 
@@ -63,6 +74,34 @@ func (p *plan) member(id object.ID) *member {
 // expected is like member, and also finds what another set is about to apply.
 func (p *plan) expected(id object.ID) *member { return cmp.Or(p.member(id), p.earlier[id]) }
 
+// everyMember returns the members, and the hooks that are to run.
+func (p *plan) everyMember() []*member {
+	all := slices.Clone(p.members)
+	for _, h := range p.hooks {
+		all = append(all, h.member)
+	}
+	return all
+}
+
+// objectsFor returns the objects to plan with, now that the parent is known.
+func (r *run) objectsFor(ctx context.Context, parent *inventory.Parent, given []object.Object) (_ []object.Object, err error) {
+	switch release := r.opts.Provenance.Release; {
+	case r.deleting || r.testing:
+		return r.storedHooks(ctx, parent)
+	case r.stored != nil:
+		return r.restore(ctx, parent)
+	case release == nil || release.Parent == parent.Version():
+		return given, nil
+	case r.opts.RenderAgain == nil:
+		return nil, problem.Transient.New("set %s has changed since its objects were rendered", r.set).Hint("render them again")
+	}
+	if given, r.opts.Provenance, err = r.opts.RenderAgain(ctx); err != nil {
+		return nil, err
+	}
+	r.learnSource(given)
+	return given, checkProvenance(r.client, r.opts.Provenance)
+}
+
 // plan only reads. Beside a refusal it returns the plan, for people to see.
 func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) {
 	if err := r.set.Check(); err != nil {
@@ -72,20 +111,28 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 	if err != nil {
 		return nil, ErrRecord.Wrap(err)
 	}
+	if objects, err = r.objectsFor(ctx, parent, objects); err != nil {
+		return nil, err
+	}
 	p := &plan{
+		hooksOnly: r.deleting || r.testing, history: parent.History, left: r.deleting && parent.Release.Leaving, hookIDs: map[object.ID]*member{},
 		target: r.opts.Provenance.Target, revision: r.opts.Provenance.Revision, deletesAllowed: r.opts.AllowDeletes != nil && !r.opts.NoPrune,
 		applier: cmp.Or(r.opts.Applier, parent.Applier), home: namespaceID(r.set.Namespace), source: r.opts.Provenance, waits: r.opts.Wait, parent: parent, old: parent.Inventory, discovery: r.client.Discover(), doomed: newDoomed(),
 		declared: map[object.ID]*member{}, external: map[object.ID]kube.Ref{},
 	}
-	if p.partial = r.opts.Only != nil; p.partial {
+	if p.partial = r.opts.Only != nil || r.testing; r.opts.Only != nil {
 		objects = filter(objects, r.opts.Only)
+	}
+	p.objects, p.digest = objects, sync.OnceValue(func() string { return object.Digest(objects...) })
+	if r.stored != nil { // its holes may have been filled with other values
+		p.digest = func() string { return r.stored.revision.Objects }
 	}
 	p.expect(r.opts.After)
 	p.prepareMasks(&r.masker)
 	if err := r.declare(ctx, p, objects); err != nil {
 		return nil, problem.Invalid.Wrap(err)
 	}
-	empty := len(p.declared) == 0
+	empty := len(p.declared)+len(p.hookIDs) == 0
 	for _, step := range []func(context.Context, *plan) error{
 		r.checkHazards,
 		r.findSources,
@@ -98,14 +145,20 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 		r.examineAll,
 		r.judgeAll,
 		r.weighObjections,
+		r.planHooks,
+		r.planInheritance,
 		r.makeDiffs,
+		r.makeApproval,
 	} {
 		if err := step(ctx, p); err != nil {
 			return nil, err
 		}
 	}
-	if slices.ContainsFunc(p.members, func(m *member) bool { return m.Outcome == Failed }) {
+	if slices.ContainsFunc(p.everyMember(), func(m *member) bool { return m.Outcome == Failed }) {
 		return p, problem.Invalid.Wrap(p.failure("nothing was applied or pruned"))
+	}
+	if err := cmp.Or(r.checkApproval(p), r.checkStored(ctx, p), r.checkMoves(p)); err != nil {
+		return p, err
 	}
 	if err := r.guard(ctx, p, empty); err != nil || p.idle() {
 		return p, err
@@ -229,74 +282,5 @@ func (p *plan) writes() int {
 
 // idle reports whether no object is to be written or deleted.
 func (p *plan) idle() bool {
-	return p.writes() == 0 && len(p.outstanding()) == 0 && !slices.ContainsFunc(p.removals, p.mayDelete)
-}
-
-// needless reports whether not even the parent is to be written.
-func (p *plan) needless() bool {
-	settled := p.inventory()
-	if !p.partial {
-		settled.Revision, settled.Unfinished = p.revision, ""
-	}
-	return p.idle() && !p.unsaved && settled.Equal(p.parent.Inventory)
-}
-
-// inventory returns the record that is true now: all that is declared, whether
-// written yet or not, and all that has left the source but may still exist.
-func (p *plan) inventory() inventory.Inventory {
-	inv := inventory.Inventory{Revision: p.parent.Revision, Unfinished: p.parent.Unfinished, Applier: p.applier, Entries: make(map[object.ID]inventory.Entry, len(p.members))}
-	if !p.partial && p.succeeded {
-		inv.Revision, inv.Unfinished = p.revision, ""
-	} else if !p.partial && p.revision != "" {
-		inv.Unfinished = p.revision
-	}
-	if p.partial {
-		maps.Copy(inv.Entries, p.parent.Entries)
-	}
-	for _, m := range p.members {
-		inv.Entries[m.id] = m.entry
-	}
-	inherited := p.partial
-	for _, x := range p.removals {
-		if !x.forgotten {
-			entry := x.entry
-			if x.Action == Remove || x.Action == Release {
-				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving, Secret: entry.Secret}
-			}
-			inv.Entries[x.id] = entry
-			inherited = inherited || x.entry.State != inventory.Home && !x.terminating()
-		}
-	}
-	// While an earlier source's objects remain, the guards must remember whose they are.
-	if inherited && (!p.succeeded || !p.deletesAllowed) {
-		inv.Targets, inv.Sources = p.old.Targets, inventory.Sources{Origins: p.otherOrigins(), Clusters: p.old.Clusters, Files: p.old.Files}
-	}
-	inv.Targets, inv.Origins = with(inv.Targets, p.target), with(inv.Origins, p.source.Origin)
-	inv.Clusters, inv.Files = with(inv.Clusters, p.source.Cluster.Name), inv.Files.With(p.source.Files...)
-	slices.Sort(inv.Origins)
-	return inv
-}
-
-// with returns a copy of a list that has a value, unless that is empty.
-func with(list []string, value string) []string {
-	if list = slices.Clone(list); value == "" || slices.Contains(list, value) {
-		return list
-	}
-	return append(list, value)
-}
-
-// largestInventory stands in for the record after all writes and before any
-// delete, with values that compress no better than the real ones will.
-func (p *plan) largestInventory() inventory.Inventory {
-	inv := p.inventory()
-	for _, m := range p.members {
-		if m.needsWrite {
-			noise := sha256.Sum256([]byte(m.hash))
-			entry := m.entry
-			entry.Hash, entry.Fields = m.hash, base64.RawURLEncoding.EncodeToString(noise[:6])
-			entry.ResourceVersion = strconv.Itoa(1e9 + int(noise[6])<<16 + int(noise[7])<<8 + int(noise[8]))
-			inv.Entries[m.id] = entry
-		}
-	}
-	return inv
+	return !p.changed && len(p.hooks)+len(p.records()) == 0 && p.writes() == 0 && len(p.outstanding()) == 0 && !slices.ContainsFunc(p.removals, p.mayDelete)
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
@@ -31,6 +32,7 @@ type removal struct {
 	unreadable error // then nothing is known, and live means nothing
 	dependsOn  []object.ID
 
+	overwrites string // as in member
 	disabledBy string // the mark with which the source has it, as not to be managed
 	inTheWay   bool   // to be deleted before the apply
 	forgotten  bool   // it has left the inventory
@@ -58,7 +60,7 @@ func (r *run) findRemovals(ctx context.Context, p *plan) error {
 	}
 	entries := map[object.ID]inventory.Entry{}
 	for id, entry := range p.parent.Entries {
-		if p.member(id) == nil {
+		if p.member(id) == nil && (p.hookIDs[id] == nil || r.deleting) {
 			entries[id] = entry
 		}
 	}
@@ -173,6 +175,8 @@ func (r *run) judge(x *removal, applied map[types.UID]bool) {
 		x.Action, x.Note = Release, "it is marked "+x.disabledBy
 	case x.live == nil, applied[x.live.UID]: // gone, or a member under another API group
 		x.Action, x.forgotten = "", true
+	case x.live.Annotations[abi.SharedKey] != "" && !r.marked(x.id, x.live):
+		x.Note, x.forgotten = "it is shared", true
 	case !r.marked(x.id, x.live):
 		x.Note, x.forgotten = "it no longer carries the set's marks", true
 		if rival := r.rival(x.id, x.live); rival != "" {
@@ -187,8 +191,14 @@ func (r *run) judge(x *removal, applied map[types.UID]bool) {
 			x.Action = ""
 		}
 		x.entry = inventory.Entry{Version: x.entry.Version, Plural: x.entry.Plural, State: inventory.Home}
+	case x.entry.State == inventory.Hook && !r.deleting && !runsToItsEnd(x.id): // such as a certificate that only an install makes
+		x.Action = ""
 	case r.opts.NoPrune:
 		x.Note = "pruning is off"
+	case r.stored != nil && r.stored.lacks(x.id):
+		x.Note = "the revision has it, but not all of its values"
+	case x.entry.State == inventory.Hook && (stores[groupKind(x.id)] != nil || isContainer(x.id)):
+		x.Action, x.Note = Release, "a hook made it, and it may hold data"
 	case !r.owns(x.id, x.live):
 		x.Action, x.Note = Release, "it now belongs to "+r.rival(x.id, x.live)
 	case protection(x.id, x.live) != "":

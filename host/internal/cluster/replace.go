@@ -65,6 +65,8 @@ func (r *run) mayReplace(ctx context.Context, p *plan, m *member, refusal error)
 		return refuse("only a member is ever recreated: adopt it as it is, and change it in a second apply")
 	case protected != "":
 		return refuse("it is never recreated, since %s", protected)
+	case losesData && r.isAutomatic():
+		return refuse("recreating this %s can lose data, which an automatic rollback never does", m.id.Kind)
 	case losesData && m.annotations[keyForce] != "enabled":
 		return refuse("recreating this %s can lose data, so it takes both %s and the annotation %s: enabled", m.id.Kind, problem.Force, keyForce)
 	case !r.opts.Force:

@@ -26,6 +26,7 @@ const (
 	Remove    Action = "delete"
 	Release   Action = "release" // it stays, without our metadata
 	Keep      Action = "keep"    // it left the source, and is not touched
+	Run       Action = "run"     // it is a hook
 	Ignore    Action = "ignore"  // the source says not to manage it
 )
 
@@ -50,6 +51,7 @@ type Change struct {
 	Plural     string
 	Source     string
 	Action     Action
+	Hook       string // the event, for a hook
 	Outcome    Outcome
 	Note       string // why, where the action alone does not say
 	Unchecked  string // why the server could not validate it beforehand
@@ -58,6 +60,7 @@ type Change struct {
 	Err        error         // if it has failed
 	Denied     bool          // it failed for lack of a right
 	Lingering  bool          // the server has accepted its delete, and it is not gone yet
+	Shared     bool          // it belongs to no one set
 	InUse      bool          // it is kept only until the set's Pods no longer use it
 }
 
@@ -67,8 +70,24 @@ type Report struct {
 	Changes  []Change
 	Warnings []string
 
+	// Approval stands for the plan, if the options ask for diffs.
+	Approval Approval
+	// Revision is the number of the revision that the run added to the history, or 0.
+	Revision int
+	// Restores is the revision that a rollback returns to.
+	Restores int
+	// Rollback is the report of the rollback that followed this run's failure.
+	Rollback *Report
+	// Parent is the version of the set's parent after the run.
+	Parent string
+
 	// Members are what the record has of each, after an apply that succeeded.
 	Members map[kube.Ref]inventory.Entry
+}
+
+// Differs reports whether the run changes the cluster.
+func (r *Report) Differs() bool {
+	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Action.Writes() })
 }
 
 // Event tells of a run as it goes. One of its groups of fields is set.
@@ -76,6 +95,8 @@ type Event struct {
 	Change  *Change // has just been done, has failed, or cannot be done
 	Waiting string  // what the run has begun to wait for
 	Warning string
+	// RollingBack says that the run has failed, and that what follows is its rollback.
+	RollingBack bool
 
 	Phase       string // "checking", "applying", "waiting" or "pruning"
 	Done, Total int
@@ -87,13 +108,26 @@ func (r *run) report(p *plan) *Report {
 		return nil
 	}
 	r.mu.Lock()
-	report := &Report{Warnings: slices.Clone(r.warnings)}
+	report := &Report{Warnings: slices.Clone(r.warnings), Approval: p.approval, Parent: p.parent.Version()}
 	r.mu.Unlock()
+	if p.opened {
+		report.Revision = p.history.Newest().Number
+	}
+	if r.stored != nil && !p.hooksOnly {
+		report.Restores = r.stored.revision.Number
+	}
+	addHooks := func(first bool) {
+		for _, h := range filter(p.hooks, func(h *hook) bool { return strings.HasPrefix(h.Hook, "pre-") == first }) {
+			report.Changes = append(report.Changes, r.masked(h.Change))
+		}
+	}
+	addHooks(true)
 	if r.createdHome != nil {
 		report.Changes = append(report.Changes, r.masked(*r.createdHome))
 	}
 	for _, m := range p.members {
 		if r.createdHome == nil || m.id != r.createdHome.ID {
+			m.Shared = m.shared
 			report.Changes = append(report.Changes, r.masked(m.Change))
 		}
 	}
@@ -105,6 +139,7 @@ func (r *run) report(p *plan) *Report {
 			report.Changes = append(report.Changes, r.masked(x.Change))
 		}
 	}
+	addHooks(false)
 	return report
 }
 
@@ -117,7 +152,9 @@ func (r *run) outcome(p *plan) *Report {
 	if p.succeeded {
 		report.Members = make(map[kube.Ref]inventory.Entry, len(p.members))
 		for _, m := range p.members {
-			report.Members[m.ref()] = m.entry
+			if !m.shared { // which has no label to be watched by
+				report.Members[m.ref()] = m.entry
+			}
 		}
 	}
 	for i := range report.Changes {
@@ -148,7 +185,7 @@ func (c *Change) fail(err error) {
 // counts the others, or nil if none failed.
 func (p *plan) failure(consequence string) error {
 	var failed []*Change
-	for _, m := range p.members {
+	for _, m := range p.everyMember() {
 		if m.Outcome == Failed {
 			failed = append(failed, &m.Change)
 		}

@@ -59,14 +59,23 @@ func (r *run) declare(ctx context.Context, p *plan, objects []object.Object) err
 	for _, m := range declared {
 		m.crd = crds[groupKind(m.id)]
 		found := kinds[m.gvk()]
-		if err := m.resolve(found.Resource, found.err, extensions[m.id.Group]); err != nil {
+		isHook := object.HookKey(m.annotations) != "" && !m.disabled
+		if err := m.resolve(found.Resource, found.err, extensions[m.id.Group] || isHook); err != nil {
 			return fmt.Errorf("%s: %w", describe(m.id, m.Source), err)
 		}
 		r.place(m)
 		if m.id.Namespace != "" && kube.CheckName(m.id.Namespace) != nil {
 			return fmt.Errorf("%s: %q is not a valid namespace", describe(m.id, m.Source), m.id.Namespace)
 		}
-		if twin := p.declared[m.id]; twin != nil {
+		if isHook {
+			if err := r.declareHook(p, m); err != nil {
+				return fmt.Errorf("%s: %w", describe(m.id, m.Source), err)
+			}
+			continue
+		}
+		if twin := p.declared[m.id]; twin != nil && m.shared && twin.written.SameAs(m.written) {
+			continue
+		} else if twin != nil {
 			return problem.New("%s is declared twice, in %s and in %s", m.id, twin.Source, m.Source).
 				Hint("an object that names no namespace is in %q, and a cluster-scoped one is in none", r.set.Namespace)
 		}

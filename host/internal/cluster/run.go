@@ -38,6 +38,12 @@ type run struct {
 	deleting, orphaning bool // what Delete was asked for
 	homeless            bool // the set's Namespace is being deleted, with its parent
 
+	testing bool    // only the test hooks are run
+	stored  *stored // set if the objects were read from the cluster
+
+	started, warningsRead time.Time
+	planKey               *string // as in Report
+
 	parentClient *kube.Client // like client, for the parent
 	unlocked     *kube.Client // for the Lease itself, and its Namespace
 	lease        *lease.Lease
@@ -53,9 +59,10 @@ type run struct {
 func newRun(client *kube.Client, set inventory.Set, objects []object.Object, opts Options) *run {
 	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
 	opts.NoPrune = opts.NoPrune || opts.Only != nil || opts.Provenance.Destination.NoPrune
-	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}}
-	r.masker.Learn(objects...)
-	r.masker.LearnFrom(opts.Provenance.Secrets)
+	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}, started: time.Now()}
+	if r.learnSource(objects); opts.Expect != nil {
+		r.opts.Diff, r.planKey = true, opts.Expect.key
+	}
 	gate := func(ctx context.Context) error {
 		if r.homeless {
 			return nil
@@ -71,6 +78,11 @@ func newRun(client *kube.Client, set inventory.Set, objects []object.Object, opt
 	r.client, r.parentClient = client.WithWarnings(r.warn).WithGate(gate), r.unlocked.WithGate(gate)
 	r.health = health.NewChecker(r.client)
 	return r
+}
+
+func (r *run) learnSource(objects []object.Object) {
+	r.masker.Learn(objects...)
+	r.masker.LearnFrom(r.opts.Provenance.Secrets)
 }
 
 // emit passes an event on, but any one message only once.

@@ -3,14 +3,19 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/lease"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
@@ -45,6 +50,12 @@ type ObjectStatus struct {
 	Source     string
 	Health     health.Health
 	Drift      Drift
+	Fields     []fields.Drifted // those that have drifted, if the last revision is stored
+}
+
+// Sound reports whether the object is healthy, and as it was applied.
+func (o ObjectStatus) Sound() bool {
+	return o.Health.State == health.Healthy && (o.Drift == InSync || o.Drift == Untracked)
 }
 
 // Status reads the health and the drift of a set's objects. It needs no source,
@@ -74,7 +85,9 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	} else if !parent.Exists() && len(strays) == 0 {
 		return nil, r.noSuchSet()
 	}
-	recorded, err := r.locate(ctx, p, parent.Entries)
+	entries := maps.Clone(parent.Entries)
+	maps.DeleteFunc(entries, func(_ object.ID, entry inventory.Entry) bool { return entry.State == inventory.Hook })
+	recorded, err := r.locate(ctx, p, entries)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +120,7 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 		status.Revision = ""
 	}
 	status.Holder, _ = lease.Holder(ctx, r.client, r.set.Namespace, r.set.ParentName()) // a reader may lack that right
+	applied := sync.OnceValue(func() map[object.ID]object.Object { return r.lastApplied(ctx, parent) })
 	at := map[*removal]int{}
 	for i, x := range recorded {
 		at[x] = i
@@ -118,6 +132,9 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 			obj.Health, obj.Drift = health.Health{State: health.Unknown, Reason: err.Error()}, Unknowable
 		} else {
 			obj.Health, obj.Drift = r.healthOf(ctx, x.ref, &x.entry, live, true), r.drift(x.id, x.entry, live, autoscaled[x.id])
+		}
+		if obj.Drift == Drifted {
+			obj.Drift, obj.Fields = r.driftedFields(x, applied(), live, autoscaled[x.id])
 		}
 		if strays[x.id] {
 			obj.Drift = Stray
@@ -140,6 +157,8 @@ func (r *run) drift(id object.ID, entry inventory.Entry, obj *unstructured.Unstr
 		return Unfinished
 	case live == nil:
 		return Deleted
+	case live.Annotations[abi.SharedKey] != "", entry.State == inventory.Ignored && live.Labels[labelPartOf] == "" && groupKind(id) == kindCRD:
+		return Untracked
 	case !r.owns(id, live):
 		return Disowned
 	case entry.State == inventory.Ignored:
@@ -152,4 +171,81 @@ func (r *run) drift(id object.ID, entry inventory.Entry, obj *unstructured.Unstr
 		return Drifted
 	}
 	return InSync
+}
+
+// lastApplied returns the objects of the present revision, under each identity that they may have. It does without those that it cannot read.
+func (r *run) lastApplied(ctx context.Context, parent *inventory.Parent) map[object.ID]object.Object {
+	objects := map[object.ID]object.Object{}
+	for _, rev := range slices.Backward(parent.History.Revisions) {
+		doc, err := r.store().Read(ctx, rev.Stored)
+		for _, item := range doc.Items {
+			raw, _ := doc.Fill(item, func(revision.Hole) (string, bool) { return "", true })
+			obj, _ := objectOf(item, raw, &r.masker) // one that is damaged names nothing
+			id := obj.ID()
+			for _, id.Namespace = range []string{cmp.Or(id.Namespace, r.set.Namespace), ""} {
+				if _, newer := objects[id]; !newer && obj.Hook() == "" {
+					objects[id] = obj
+				}
+			}
+		}
+		if err != nil || !rev.Partial {
+			break
+		}
+	}
+	return objects
+}
+
+// driftedFields looks closer at an object whose fingerprint has changed. A change to an ignored field is no drift.
+func (r *run) driftedFields(x *removal, applied map[object.ID]object.Object, live *unstructured.Unstructured, autoscaled bool) (Drift, []fields.Drifted) {
+	m, err := newMember(applied[x.id])
+	if err != nil {
+		return Drifted, nil
+	}
+	m.resource, m.live, m.whole = x.ref.Resource, kube.MetaOf(live), live
+	r.place(m)
+	walk("", m.body, func(key string, value any) { m.placeholders = m.placeholders || isPlaceholder(key, value) })
+	body := m.request("", autoscaled || fields.Autoscaled(m.live))
+	drifts := fields.Drifts(m.live, live.Object, body)
+	for i, d := range drifts {
+		drifts[i].Field, drifts[i].Manager = r.masker.Mask(d.Field), r.masker.Mask(d.Manager)
+	}
+	if len(drifts) == 0 && m.ignored != nil {
+		return InSync, nil
+	}
+	return Drifted, drifts
+}
+
+// Summary describes a set by its parent alone.
+type Summary struct {
+	Set      inventory.Set
+	Targets  []string
+	Source   string // the revision that was last applied
+	Objects  int
+	Revision inventory.Revision // zero if none is stored
+	Err      error              // if the parent cannot be read
+}
+
+// List returns the sets in a namespace, or in all for "".
+func List(ctx context.Context, client *kube.Client, namespace string) ([]*Summary, error) {
+	sets, err := inventory.List(ctx, client, namespace)
+	if err != nil {
+		return nil, newRun(client, inventory.Set{}, nil, Options{}).finalError(err)
+	}
+	summaries := make([]*Summary, len(sets))
+	for i, set := range sets {
+		summaries[i] = &Summary{Set: set}
+	}
+	return summaries, each(ctx, summaries, func(s *Summary) error {
+		parent, err := inventory.Load(ctx, client, s.Set)
+		if s.Err = err; err != nil {
+			return nil
+		}
+		s.Targets, s.Source, s.Revision = parent.Targets, parent.Revision, parent.History.Newest()
+		for _, entry := range parent.Entries {
+			if entry.State != inventory.Hook && entry.State != inventory.Home {
+				s.Objects++
+			}
+		}
+		return nil
+	})
 }

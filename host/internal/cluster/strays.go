@@ -88,6 +88,9 @@ func (p *plan) entryOfStray(id object.ID, kind kube.Resource, live *metav1.Objec
 	if id == p.home && p.declared[id] == nil && live.Annotations[annotationSource] == "" {
 		entry.State = inventory.Home
 	}
+	if object.HookKey(live.Annotations) != "" {
+		entry = inventory.Entry{Version: kind.Version, Plural: kind.Plural, State: inventory.Hook}
+	}
 	if p.source.Decrypted { // where its secrets are was lost with the record
 		entry.Secret = secret.Everywhere
 	}
@@ -102,7 +105,7 @@ func (r *run) survey(ctx context.Context, p *plan) error {
 		}
 		return r.observe(ctx, p)
 	}
-	if !r.deleting && !p.parent.Restored() {
+	if !r.deleting && !p.parent.Restored() && (p.parent.Exists() || !r.testing) {
 		if sawStray, err := look(); err != nil || !sawStray {
 			return err
 		}
@@ -110,7 +113,7 @@ func (r *run) survey(ctx context.Context, p *plan) error {
 	strays, err := r.recordStrays(ctx, p)
 	if err != nil {
 		return err
-	} else if r.deleting && !p.parent.Exists() && len(strays) == 0 {
+	} else if p.hooksOnly && !p.parent.Exists() && len(strays) == 0 {
 		return problem.NotFound.Wrap(r.noSuchSet())
 	} else if len(strays) > 0 {
 		r.warn(fmt.Sprintf("the inventory of set %s lacks %s with its marks, as after a loss or a restore, so they count as members again", r.set, count(len(strays))))

@@ -46,7 +46,7 @@ func (r *run) readHealth(ctx context.Context, p *plan, refs map[object.ID]kube.R
 func (r *run) awaitHealth(ctx context.Context, p *plan) error {
 	left := map[object.ID]kube.Ref{}
 	for _, m := range p.members {
-		if health.Immediate(m.id.Group, m.id.Kind) {
+		if m.isImmediate() {
 			m.Health.State = health.Healthy
 		} else {
 			left[m.id] = m.ref()
@@ -95,6 +95,7 @@ func (r *run) awaitHealth(ctx context.Context, p *plan) error {
 		for _, m := range unhealthy {
 			r.waitingOnce(m.id, "waiting for %s: %s", m.id, m.Health.Reason)
 		}
+		r.showWarnings(ctx, unhealthy)
 		if err := kube.Sleep(ctx, pause.Step()); err != nil {
 			return err
 		}
@@ -125,6 +126,22 @@ func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Dur
 		}
 		if err := kube.Sleep(ctx, pause.Step()); err != nil {
 			return removals, err
+		}
+	}
+}
+
+// showWarnings tells of the warnings among the Events of the first few objects that are waited for, now and then.
+func (r *run) showWarnings(ctx context.Context, awaited []*member) {
+	const interval, few = 2 * time.Second, 5
+	if r.opts.Events == nil || time.Since(r.warningsRead) < interval {
+		return
+	}
+	r.warningsRead = time.Now()
+	for _, m := range awaited[:min(few, len(awaited))] {
+		if live, _ := r.client.Get(ctx, m.ref()); live != nil { // the wait itself reports an error
+			for _, warning := range health.Warnings(ctx, r.client, live, r.client.ServerTime().Add(-time.Since(r.started)-time.Minute)) {
+				r.waiting("waiting for %s: warning from %s", m.id, warning)
+			}
 		}
 	}
 }

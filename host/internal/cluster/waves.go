@@ -22,14 +22,14 @@ const settleTime = 10 * time.Second
 
 // applyWaves writes the members, wave by wave. One that must wait or be retried
 // is left for the next reconciliation, so that it holds up only those that need it.
-func (r *run) applyWaves(ctx context.Context, p *plan) error {
+func (r *run) applyWaves(ctx context.Context, p *plan, members []*member) error {
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
 	step := r.progress("applying", p.writes())
 	healths := map[object.ID]health.Health{}
 	pause := newBackoff()
 
-	for left := filter(p.members, (*member).pending); len(left) > 0; {
+	for left := filter(members, (*member).pending); len(left) > 0; {
 		for _, wave := range inWaves(left, func(m *member) int { return m.wave }) {
 			if err := r.readDependencies(ctx, p, wave, healths); err != nil {
 				return err
@@ -124,7 +124,7 @@ func (r *run) readDependencies(ctx context.Context, p *plan, wave []*member, hea
 			case dependency == nil:
 				refs[id] = p.external[id]
 			case dependency.needsWrite && dependency.Outcome != Done:
-			case health.Immediate(id.Group, id.Kind):
+			case dependency.isImmediate():
 				healths[id] = health.Health{State: health.Healthy}
 			default:
 				refs[id] = dependency.ref()

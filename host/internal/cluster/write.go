@@ -110,6 +110,12 @@ func (r *run) attempt(ctx context.Context, m *member, guarded bool) (*metav1.Obj
 		}
 		return r.client.PatchMeta(ctx, m.ref(), patch, opts)
 	}
+	if m.ignored != nil {
+		var err error
+		if m.whole, err = r.client.Get(ctx, m.ref()); err != nil {
+			return nil, err
+		}
+	}
 	if r.owns(m.id, m.live) && m.emptiesAField() {
 		if err := r.mend(ctx, m, nil); err != nil {
 			return nil, err
@@ -133,7 +139,7 @@ func (r *run) transferFields(ctx context.Context, m *member) error {
 		result   *metav1.ObjectMeta
 		err      error
 	)
-	if !r.owns(m.id, m.live) || m.takingOver {
+	if !r.owns(m.id, m.live) && (!m.shared || r.rival(m.id, m.live) != "") || m.takingOver {
 		if err := r.checkValuesAgain(ctx, m); err != nil {
 			return err
 		}

@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/release"
 	"github.com/bulkhead/bulkhead/host/internal/render"
+	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/host/internal/render/source"
 	"github.com/bulkhead/bulkhead/internal/bundle"
@@ -29,8 +31,10 @@ type Options struct {
 	// All takes every pipeline that one of Source.Pipelines matches, or all if there is none.
 	All bool
 
-	Grants  render.Grants
-	Facts   render.Facts
+	Grants render.Grants
+	Facts  render.Facts
+	// Place, if set, has the objects rendered for their sets.
+	Place   *release.Place
 	NoCache bool
 	Trace   bool
 	Notify  func(string)
@@ -72,7 +76,7 @@ func (o Options) Open(ctx context.Context, name string) (render.Request, error) 
 // Request returns a request for a source that is open already, without a pipeline.
 func (o Options) Request(ctx context.Context, s *source.Source) (render.Request, error) {
 	trust, err := render.User(ctx, s, o.Grants, o.Notify)
-	return render.Request{Source: s, Trust: trust, Facts: o.Facts, NoCache: o.NoCache, Trace: o.Trace, Notify: o.Notify}, err
+	return render.Request{Source: s, Trust: trust, Facts: o.Facts, NoCache: o.NoCache, Trace: o.Trace, Notify: o.Notify, Downloads: new(remote.Memo)}, err
 }
 
 // Change is a target before and after a change, as two requests without a pipeline. The Source of
@@ -82,13 +86,13 @@ type Change struct {
 	Before, After render.Request
 }
 
-// OpenChange opens a target at a git revision and in the work tree. Neither side decrypts.
+// OpenChange opens a target at a git revision and in the work tree. Neither side decrypts, and both have the same random values.
 func (o Options) OpenChange(ctx context.Context, name, base string) (*Change, error) {
 	sides, err := source.OpenChange(ctx, cmp.Or(name, "."), base, o.Source)
 	if err != nil {
 		return nil, err
 	}
-	o.Grants.Decrypt = false
+	o.Grants.Decrypt, o.Facts.Seed = false, render.FixedSeed
 	after, err := o.Request(ctx, sides.Sides()[0])
 	if err != nil {
 		sides.Close()

@@ -21,6 +21,8 @@ type Rendered struct {
 	Needs    []string // the pipelines that are applied before it
 	Label    string   // what messages about it start with, if there are others
 	Err      error
+	// Again renders it once more, for as long as its source is open.
+	Again func(context.Context) (render.Result, error)
 }
 
 // Blame starts an error with the pipeline's label. It returns nil for nil.
@@ -44,6 +46,11 @@ func (o Options) Render(ctx context.Context, rt *render.Runtime, name string, pu
 		return nil, err
 	}
 	defer request.Source.Close()
+	return o.RenderOpen(ctx, rt, request, purpose)
+}
+
+// RenderOpen is like [Options.Render], for a request from [Options.Open].
+func (o Options) RenderOpen(ctx context.Context, rt *render.Runtime, request render.Request, purpose render.Purpose) (_ []*Rendered, err error) {
 	if err := o.SplitEnvironments(ctx, rt, request); err != nil {
 		return nil, err
 	}
@@ -63,7 +70,13 @@ func (o Options) Render(ctx context.Context, rt *render.Runtime, name string, pu
 			r.Label = manifest.Label(p.Name)
 		}
 		request.Pipeline, request.Purpose, request.Notify = p, purpose, func(text string) { o.Notify(r.Label + text) }
-		r.Result, r.Err = rt.Render(ctx, request)
+		r.Again = func(ctx context.Context) (render.Result, error) {
+			if o.Place != nil {
+				return o.Place.Render(ctx, rt, request)
+			}
+			return rt.Render(ctx, request)
+		}
+		r.Result, r.Err = r.Again(ctx)
 		all[i], failures[i] = r, r.Blame(r.Err)
 	})
 	if ctx.Err() != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -91,10 +92,24 @@ func (r *reconciliation) dismantle(ctx context.Context) (_ *cluster.Report, err 
 	for _, entry := range cmp.Or(r.status.Snapshot, &konfiguration.Snapshot{}).Entries {
 		options.Namespaces = append(options.Namespaces, entry.Namespace)
 	}
-	options.ParentClient = t.parentClient
+	options.ParentClient, options.TrustStored, options.NoHooks = t.parentClient, r.k.Spec.TrustStored, r.k.Spec.NoHooks
+	if parent.Release.Hooks && !options.Orphan {
+		options.Known = r.renderedNow(ctx, t)
+	}
 	report, err := cluster.Delete(ctx, t.client, r.set(), options)
 	r.announce(ctx, report)
 	return report, err
+}
+
+// renderedNow returns the source's objects, which vouch for the stored hooks. It returns none if the source is gone.
+func (r *reconciliation) renderedNow(ctx context.Context, t *tenant) []object.Object {
+	r.awaited = map[kube.Ref]string{}
+	if from, err := r.fetch(ctx); err == nil {
+		if rendered, err := r.render(ctx, from, t); err == nil {
+			return rendered.objects
+		}
+	}
+	return nil
 }
 
 // hasApplied reports whether the set of its name is the Konfiguration's, and not one that a command has

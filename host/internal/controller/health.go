@@ -19,20 +19,37 @@ import (
 
 func (a *applied) mustPoll(now time.Time) bool { return !a.pollAt.IsZero() && !now.Before(a.pollAt) }
 
-// checkHealth looks once, and holds no worker while it waits for the next look.
-func (r *reconciliation) checkHealth(ctx context.Context) {
-	a, discovery := r.applied, r.applied.tenant.client.Discover()
-	var unhealthy error
-	passed := "every check passes"
-	hasFailed := time.Now().After(a.healthBy) && !a.healthBy.IsZero()
+// runChecks looks at each of the spec's health checks. It returns nil and a message if all pass.
+func (r *reconciliation) runChecks(ctx context.Context, a *applied) (passed string, hasFailed bool, unhealthy error) {
+	passed = "every check passes"
+	discovery := a.tenant.client.Discover()
 	for _, ref := range r.k.Spec.HealthChecks {
-		if h := r.healthOf(ctx, discovery, ref); h.State != health.Healthy {
+		if h := r.healthOf(ctx, a, discovery, ref); h.State != health.Healthy {
 			unhealthy = errors.Join(unhealthy, fmt.Errorf("%s %s: %s", ref.Kind, ref.Name, a.Secrets.Mask(h.Reason)))
 			hasFailed = hasFailed || h.State == health.Failed
 		} else if h.Presumed() {
 			passed += fmt.Sprintf("; %s %s: %s", ref.Kind, ref.Name, h.Reason)
 		}
 	}
+	return passed, hasFailed, unhealthy
+}
+
+// awaitChecks is for a run that is rolled back unless they pass.
+func (r *reconciliation) awaitChecks(ctx context.Context, a *applied) error {
+	for start := time.Now(); ; {
+		if _, hasFailed, unhealthy := r.runChecks(ctx, a); unhealthy == nil || hasFailed || time.Since(start) > r.times.Timeout {
+			return unhealthy
+		} else if err := kube.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
+// checkHealth looks once, and holds no worker while it waits for the next look.
+func (r *reconciliation) checkHealth(ctx context.Context) {
+	a := r.applied
+	passed, hasFailed, unhealthy := r.runChecks(ctx, a)
+	hasFailed = hasFailed || time.Now().After(a.healthBy) && !a.healthBy.IsZero()
 	switch {
 	case unhealthy == nil:
 		a.pollAt, a.healthBy = time.Time{}, time.Time{}
@@ -52,8 +69,8 @@ func (r *reconciliation) checkHealth(ctx context.Context) {
 	}
 }
 
-func (r *reconciliation) healthOf(ctx context.Context, discovery *kube.Discovery, ref konfiguration.Reference) health.Health {
-	client := r.applied.tenant.client
+func (r *reconciliation) healthOf(ctx context.Context, a *applied, discovery *kube.Discovery, ref konfiguration.Reference) health.Health {
+	client := a.tenant.client
 	kind, err := discovery.FindAnyVersion(ctx, schema.FromAPIVersionAndKind(cmp.Or(ref.APIVersion, "apps/v1"), ref.Kind))
 	if err != nil {
 		return health.Health{State: health.Unknown, Reason: err.Error()}
@@ -66,7 +83,7 @@ func (r *reconciliation) healthOf(ctx context.Context, discovery *kube.Discovery
 	if err != nil {
 		return health.Health{State: health.Unknown, Reason: err.Error()}
 	}
-	for member, entry := range r.applied.members {
+	for member, entry := range a.members {
 		if live == nil && entry.Job.Result != "" && member == kind.Ref(namespace, ref.Name) {
 			return cluster.HealthOfExpired(entry.Job)
 		} else if live == nil && entry.Job.UID != "" && member == kind.Ref(namespace, ref.Name) { // the next repair finds out

@@ -13,10 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/cluster"
 	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/object/sops"
+	"github.com/bulkhead/bulkhead/host/internal/release"
 	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox"
@@ -68,7 +70,10 @@ func (r *reconciliation) render(ctx context.Context, from fetched, t *tenant) (*
 	}
 
 	defer r.runtime.TrimTenants(r.MaxTenantDisk / 2)
-	result, err := r.runtime.Render(ctx, request)
+	place := release.Place{Connect: func(provenance.Destination) (cluster.Site, error) {
+		return cluster.Site{Client: t.client, ParentClient: t.parentClient, Set: r.set(), Adopt: r.k.Spec.Adopt}, nil
+	}}
+	result, err := place.Render(ctx, &r.runtime, request)
 	modulesMetric.Add(float64(result.ModulesRun))
 	if err = cmp.Or(err, t.checkDestination(result.Destination), result.CheckApplicable()); err != nil {
 		return nil, err
@@ -84,6 +89,9 @@ func (r *reconciliation) render(ctx context.Context, from fetched, t *tenant) (*
 	// With the keys in it, the checksum cannot confirm a guess at a secret.
 	sum := sha256.New()
 	sum.Write(keys.Secret())
+	if result.Release != nil { // lookups may have brought Secrets
+		sum.Write(result.Release.Seed.Secret)
+	}
 	for _, item := range result.Items {
 		sum.Write(item.JSON)
 	}

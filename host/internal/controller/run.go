@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/konfiguration"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -73,7 +74,14 @@ func (r *reconciliation) deliver(ctx context.Context) (a *applied, err error) {
 	if a.rendering, err = r.render(ctx, source, a.tenant); err != nil {
 		return nil, because(buildFailed, err)
 	}
-	_, err = r.apply(ctx, a)
+	if held := r.status.RolledBack; held != nil && held.Revision == a.version() && held.Request == r.request() {
+		return nil, cluster.ErrRolledBack.New("%s", held.Message)
+	}
+	r.status.RolledBack = nil
+	if _, err = r.apply(ctx, a); errors.Is(err, cluster.ErrRolledBack) {
+		err = problem.Wrap(err).Hint("it is not tried again until the source or the spec changes, or a run is requested")
+		r.status.RolledBack = &konfiguration.RolledBack{Revision: a.version(), Request: r.request(), Message: clip(describe(err), maxMessage)}
+	}
 	return a, err
 }
 
@@ -84,6 +92,7 @@ func (r *reconciliation) options(t *tenant) cluster.Options {
 	spec := r.k.Spec
 	return cluster.Options{
 		ParentClient: t.parentClient, Inherits: r.inherits, Timeout: max(r.times.Timeout, leaseLapse),
+		History: spec.History, TrustStored: spec.TrustStored, NoHooks: spec.NoHooks,
 		Applier: r.k.UID, PruneFirst: spec.PruneFirst, Adopt: spec.Adopt, Force: spec.Force, NoPrune: !spec.Prune, NoValidate: spec.Validate != nil && !*spec.Validate,
 	}
 }
@@ -100,11 +109,22 @@ func (r *reconciliation) apply(ctx context.Context, a *applied) (written []clust
 	} else if len(a.objects) == 0 {
 		options.AllowDeletes = new(0) // a set may start out empty
 	}
+	// A repair, or a run with the objects that are there, has nothing to go back from.
+	if last := r.status.Snapshot; r.k.Spec.RollbackOnFailure && (last == nil || last.Checksum != a.checksum) {
+		options.RollbackOnFailure, options.Wait = true, true
+		options.Check = func(ctx context.Context) error { return r.awaitChecks(ctx, a) }
+	}
 
 	report, err := cluster.Apply(ctx, a.tenant.client, r.set(), a.objects, options)
-	written = r.announce(ctx, report)
+	if written = r.announce(ctx, report); report != nil {
+		r.announce(ctx, report.Rollback)
+	}
 	switch {
+	case errors.Is(err, cluster.ErrRolledBack):
 	case err == nil:
+		if a.Release != nil { // so that a repair can use the objects again
+			a.Release.Parent, a.Release.Inherited, a.Release.Records = report.Parent, nil, nil
+		}
 		a.members, a.pruneAt = report.Members, time.Time{}
 		if slices.ContainsFunc(report.Changes, func(c cluster.Change) bool { return c.InUse }) {
 			a.pruneDelay = min(max(2*a.pruneDelay, time.Second), time.Minute)

@@ -41,6 +41,7 @@ const (
 	storageFailed      = "StorageOperationFailed"
 	pruneFailed        = "PruneFailed"
 	healthCheckFailed  = "HealthCheckFailed"
+	rolledBack         = "RolledBack"
 )
 
 // The longest texts, in bytes.
@@ -64,6 +65,8 @@ func reasonOf(err error) string {
 		}
 	}
 	switch {
+	case errors.Is(err, cluster.ErrRolledBack):
+		return rolledBack
 	case isTransient(err):
 	case errors.Is(err, cluster.ErrRecord):
 		return storageFailed
@@ -84,6 +87,8 @@ var fieldNames = map[problem.Setting]string{
 	problem.Pipeline:      "spec.pipeline",
 	problem.PruneFirst:    "spec.pruneFirst",
 	problem.Timeout:       "spec.timeout",
+	problem.TrustStored:   "spec.trustStored",
+	problem.NoHooks:       "spec.noHooks",
 	problem.Var:           "spec.vars",
 	problem.ClusterName:   "the operator's --cluster-name",
 	problem.PluginMemory:  "the operator's --plugin-memory",

@@ -63,6 +63,11 @@ type Spec struct {
 		Revision string `json:"revision"`
 		Count    int    `json:"count"`
 	} `json:"allowDeletes"`
+
+	RollbackOnFailure bool `json:"rollbackOnFailure"`
+	History           *int `json:"history"`
+	TrustStored       bool `json:"trustStored"`
+	NoHooks           bool `json:"noHooks"`
 }
 
 // Renderer says what a path is.
@@ -106,6 +111,14 @@ type Status struct {
 	LastAttemptedRevision  string             `json:"lastAttemptedRevision,omitempty"`
 	LastHandledReconcileAt string             `json:"lastHandledReconcileAt,omitempty"`
 	Snapshot               *Snapshot          `json:"snapshot,omitempty"`
+	RolledBack             *RolledBack        `json:"rolledBack,omitempty"`
+}
+
+// RolledBack is a run that has failed and was undone. It is not tried again while its revision and its request are the same.
+type RolledBack struct {
+	Revision string `json:"revision"`
+	Request  string `json:"request"`
+	Message  string `json:"message"`
 }
 
 // Snapshot describes the objects that were last applied.

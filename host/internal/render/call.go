@@ -24,10 +24,11 @@ type call struct {
 	caller *call // nil for a step's own plugin
 	depth  int
 
-	view  *files.View
-	seen  *observed
-	timer *sandbox.Timer
-	asked size.Bytes
+	view   *files.View
+	seen   *observed
+	timer  *sandbox.Timer
+	asked  size.Bytes
+	seeded bool // its first random draw is secret
 
 	// replaying is set while an earlier run's questions are asked again. The
 	// plugin might no longer ask them, so they must start no download and no plugin.
@@ -63,7 +64,13 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 	c.timer = timer
 	answer := func(query wire.Query) (wire.Answer, error) { return c.answer(ctx, query) }
 
-	start, err := r.startKey(s, input)
+	c.seen = new(observed)
+	seed, seedInKey, err := c.firstSeed(ctx)
+	if err != nil {
+		return err
+	}
+	c.seeded = c.seen.seeded
+	start, err := r.startKey(s, input, seedInKey)
 	if err != nil {
 		return err
 	}
@@ -90,6 +97,7 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 		Limits: s.limits,
 		Timer:  timer,
 		Random: s.Random,
+		Seed:   seed,
 		Args:   s.plugin.Args,
 		Answer: recorder.Answer,
 		Notify: func(text string) {
@@ -101,7 +109,7 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 	sandboxed.Shared, sandboxed.Foreign = r.Trust.tenant != "", r.Trust.tenant != "" && !s.plugin.BuiltIn
 	r.modulesRun.Add(1)
 	c.Result, err = r.pool.Run(ctx, sandboxed)
-	if cached && err == nil && c.Status == 0 {
+	if cached && err == nil && c.Status == 0 && !c.seen.passing {
 		stored, err := r.cache.Store(recorder, cache.Result{Stdout: c.Stdout, Stderr: c.Stderr})
 		if err != nil {
 			r.Notify(cacheWarning("cannot keep the result of "+s.label, err))
@@ -113,7 +121,7 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 
 // reset puts the call where it is before the plugin's first question.
 func (c *call) reset() (err error) {
-	c.refusals, c.remarks, c.asked, c.seen = nil, nil, 0, new(observed)
+	c.refusals, c.remarks, c.asked, c.seen = nil, nil, 0, &observed{seeded: c.seeded}
 	if c.view, err = c.run.view(c.step.grant, c.seen); err == nil && c.caller != nil && c.step.trusted {
 		c.view.ShowFetchedBy(c.caller.view)
 	}
@@ -124,9 +132,14 @@ func (c *call) answer(ctx context.Context, query wire.Query) (wire.Answer, error
 	if c.asked += size.Bytes(len(query.Arg) + questionCost); c.asked > maxQuestions {
 		return wire.Answer{}, problem.Limit.New("the plugin passed the limit of about %d reads and requests in one step", maxQuestions/questionCost)
 	}
-	if query.Op == wire.OpRequest {
+	switch query.Op {
+	case wire.OpRequest:
 		data, err := c.request(ctx, []byte(query.Arg))
 		return wire.Answer{Data: data}, err
+	case wire.OpSeed:
+		return c.random(ctx)
+	case wire.OpTime:
+		return c.clock(ctx)
 	}
 	answer, failure := c.view.Answer(query)
 	if failure == nil {
@@ -150,7 +163,7 @@ func (c *call) refused(refusal error) {
 // are among that, since it can tell how much memory it has, and since a result
 // must not outlive a limit that would have stopped it. With the user's keys among it,
 // an entry that holds what was decrypted does not open to a guess at a weak secret.
-func (r *run) startKey(s *step, input []byte) (cache.Key, error) {
+func (r *run) startKey(s *step, input, seed []byte) (cache.Key, error) {
 	setting, err := json.Marshal(struct {
 		Host, Module, Dir, Tenant string
 		Grant                     files.Grant
@@ -158,7 +171,7 @@ func (r *run) startKey(s *step, input []byte) (cache.Key, error) {
 		Args                      []string
 	}{version.String(), s.plugin.Module.Digest, r.Source.Target.Dir, r.Trust.tenant, s.grant, s.limits, s.plugin.Args})
 	if r.decrypts {
-		return cache.NewKey(setting, input, r.Trust.keys.Secret()), err
+		return cache.NewKey(setting, input, seed, r.Trust.keys.Secret()), err
 	}
-	return cache.NewKey(setting, input), err
+	return cache.NewKey(setting, input, seed), err
 }

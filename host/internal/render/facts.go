@@ -47,14 +47,20 @@ func (c *call) fact(ctx context.Context, name string) (_ []byte, err error) {
 
 func (r *run) clusterName() string { return cmp.Or(r.Facts.ClusterName, r.Pipeline.Cluster) }
 
-type liveNamespaces struct {
-	sync.Once
-	labels map[string]map[string]string
-	err    error
+// live is what a render learns once, so that all steps see the same.
+type live struct {
+	seed *Seed
+
+	connecting sync.Once
+	set        Set
+	setErr     error
+
+	listing sync.Once
+	labels  map[string]map[string]string
+	listErr error
 }
 
-// namespaces asks once, so that all steps see the same.
 func (r *run) namespaces(ctx context.Context) (map[string]map[string]string, error) {
-	r.live.Do(func() { r.live.labels, r.live.err = r.Facts.Namespaces(ctx, r.result.Destination) })
-	return r.live.labels, r.live.err
+	r.live.listing.Do(func() { r.live.labels, r.live.listErr = r.Facts.Namespaces(ctx, r.result.Destination) })
+	return r.live.labels, r.live.listErr
 }

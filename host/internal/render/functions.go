@@ -66,7 +66,7 @@ func (r *packageRun) runFunction(ctx context.Context, p *kptPackage, i int, obje
 	}
 	request, source := r.Request, *r.Source
 	source.Target.Dir, source.Stream = p.dir, nil
-	request.Source, request.Pipeline = &source, manifest.Pipeline{Namespace: r.Pipeline.Namespace, Cluster: r.Pipeline.Cluster, Decrypt: r.Pipeline.Decrypt}
+	request.Source, request.Pipeline = &source, manifest.Pipeline{ApplySet: r.Pipeline.ApplySet, Namespace: r.Pipeline.Namespace, Cluster: r.Pipeline.Cluster, Decrypt: r.Pipeline.Decrypt}
 	seesLocal := true
 	if f.Exec == "" {
 		step := manifest.Step{Name: cmp.Or(f.Name, path.Base(imageOf(f))), Use: imageOf(f), Role: abi.RoleTransform, FunctionConfig: config, Implicit: true}

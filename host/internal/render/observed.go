@@ -22,6 +22,9 @@ type observed struct {
 	gaps        []provenance.Gap
 	encrypted   map[string][]byte // the files that still hold encrypted values
 	clusterName bool              // it was asked for
+
+	seeded, random bool // a plugin could make values from the seed, and has asked for them
+	passing        bool // it was told something that no later render will be
 }
 
 func (o *observed) file(name string, contents []byte) {
@@ -45,6 +48,7 @@ func (o *observed) add(other *observed) {
 		return
 	}
 	o.views, o.files, o.gaps = append(o.views, other.views...), append(o.files, other.files...), append(o.gaps, other.gaps...)
+	o.seeded, o.random, o.passing = o.seeded || other.seeded, o.random || other.random, o.passing || other.passing
 	if o.clusterName = o.clusterName || other.clusterName; o.encrypted == nil && other.encrypted != nil {
 		o.encrypted = map[string][]byte{}
 	}

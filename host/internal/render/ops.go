@@ -20,7 +20,8 @@ import (
 type opRequest struct {
 	Op string `json:"op"`
 	abi.Remote
-	Name           string          `json:"name"`
+	abi.Lookup                     // its name is also a fact's
+	Continues      *abi.Lookup     `json:"continues"`
 	Plugin         string          `json:"plugin"`
 	Items          json.RawMessage `json:"items"`
 	FunctionConfig json.RawMessage `json:"functionConfig"`
@@ -38,7 +39,12 @@ func (c *call) request(ctx context.Context, text []byte) ([]byte, error) {
 	case "call":
 		return c.callOther(ctx, r)
 	case "facts":
+		if r.Name == abi.FactSet || r.Name == abi.FactCluster || r.Name == abi.FactRevision {
+			return c.setFact(ctx, r)
+		}
 		return c.fact(ctx, r.Name)
+	case "lookup":
+		return c.lookUp(ctx, r.Lookup)
 	}
 	return wire.Refuse(abi.CodeUnsupported, "this host has no such op"), nil
 }

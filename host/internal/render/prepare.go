@@ -30,6 +30,7 @@ type step struct {
 	config []byte // the functionConfig, or nil
 	grant  files.Grant
 	fetch  fetch.Grant
+	twins  int // the earlier steps with the same plugin
 
 	// trusted marks a built-in renderer that no other kind of plugin has called.
 	// Unasked, it may read the project, and call built-ins and the project's modules.
@@ -52,8 +53,10 @@ func (r *run) prepare(ctx context.Context) (steps []*step, failures error) {
 	case Locate:
 		r.Pipeline = r.locatingPipeline()
 	}
+	uses := map[string]int{}
 	for i, declared := range r.Pipeline.Steps {
-		s := &step{label: declared.Label(i), role: abi.RoleGenerate}
+		s := &step{label: declared.Label(i), role: abi.RoleGenerate, twins: uses[declared.Use]}
+		uses[declared.Use]++
 		if err := r.prepareStep(ctx, s, declared); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.label, err))
 		}

@@ -99,7 +99,7 @@ func TestARequestIsNeverModified(t *testing.T) {
 	request := f.request(step("generate", "add a", ", fetch = ['https://example.com']")+step("validate", "fact vars", ", facts = ['vars']"), render.Grants{})
 	request.Input, _ = object.Read("input", []byte("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"))
 	describe := func() string {
-		return fmt.Sprintf("%+v %s %+v", request.Pipeline, request.Input, request.Source.Manifest)
+		return fmt.Sprintf("%+v %+v %+v", request.Pipeline, request.Input, request.Source.Manifest)
 	}
 	before := describe()
 	var running sync.WaitGroup

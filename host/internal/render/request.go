@@ -8,10 +8,13 @@ package render
 import (
 	"context"
 
+	"cmp"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch"
+	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/lockfile"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/host/internal/render/source"
@@ -31,13 +34,15 @@ type Request struct {
 	// Notify, if set, is given text for a person, such as why something takes long. It may be called
 	// from several goroutines.
 	Notify func(string)
+	// Downloads, if set, lets several renders share what is not pinned.
+	Downloads *remote.Memo
 	// Trace asks for the result's Steps.
 	Trace bool
 	// Quiet says nothing of compiling, which differs from run to run.
 	Quiet bool
 }
 
-// Facts are what a render knows of the place that it is for. A step needs a grant to learn one.
+// Facts are what a render knows of the place that it is for. A step needs a grant to learn most.
 type Facts struct {
 	ClusterName string
 	// Namespace is the set's, if it is not the pipeline's.
@@ -46,6 +51,10 @@ type Facts struct {
 	Node *node.Facts
 	// Namespaces is nil if there is no cluster to ask.
 	Namespaces Namespaces
+	// Set is nil if the objects are for none. It is given the destination as far as that is known.
+	Set func(context.Context, provenance.Destination) (Set, error)
+	// Seed is used where there is no set. If it is nil, each render has a new one.
+	Seed *Seed
 }
 
 // Namespaces returns the labels of the live Namespaces, by name. It is given the destination as far as that is known.
@@ -84,6 +93,8 @@ type Result struct {
 	Fetched []lockfile.Input
 	// Steps are what each step was given and gave, if the request asks. They are there after a failure too.
 	Steps []TracedStep
+	// Seeded says that objects may have values that come from the seed.
+	Seeded bool
 	// ModulesRun counts the plugins that were run, and not answered from the cache.
 	ModulesRun int
 }
@@ -101,7 +112,7 @@ func (r Result) Objects() []object.Object {
 func (r Request) Resolver() *fetch.Resolver {
 	t := r.Trust
 	return &fetch.Resolver{
-		Lock: r.Source.Catalog.Lock, Arguments: r.Source.Arguments, Base: r.Source.Base, Notify: r.Notify,
+		Lock: r.Source.Catalog.Lock, Arguments: r.Source.Arguments, Base: r.Source.Base, Notify: r.Notify, Memo: cmp.Or(r.Downloads, new(remote.Memo)), Typed: r.Source.Typed,
 		Allowed: t.fetch, Locking: t.locking, Confined: t.tenant != "", Policy: t.policy, MaxSize: t.maxInput,
 	}
 }

@@ -49,7 +49,7 @@ type run struct {
 type lookups struct {
 	resolver *fetch.Resolver
 	plugins  sync.Map // by name
-	live     *liveNamespaces
+	live     *live
 	trace    *trace // nil unless it is asked for
 }
 
@@ -57,7 +57,7 @@ func (rt *Runtime) newRun(request Request, secrets *secret.Masker) *run {
 	if request.Notify == nil {
 		request.Notify = func(string) {}
 	}
-	r := &run{Request: request, lookups: &lookups{resolver: request.Resolver(), live: new(liveNamespaces), trace: newTrace(request)}, runtime: rt, secrets: secrets}
+	r := &run{Request: request, lookups: &lookups{resolver: request.Resolver(), live: &live{seed: cmp.Or(request.Facts.Seed, NewSeed())}, trace: newTrace(request)}, runtime: rt, secrets: secrets}
 	r.decrypts = request.Pipeline.Decrypt && request.Trust.decrypt && request.Purpose != Pin
 	r.result.Destination = request.Source.Destination(request.Pipeline)
 	return r
@@ -140,7 +140,7 @@ func (r *run) runRequired(ctx context.Context) error {
 	}
 	request := r.Request
 	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.Objects(), r.Trust.forValidators()
-	request.Pipeline.Namespace = r.Pipeline.Namespace
+	request.Pipeline.Namespace, request.Pipeline.ApplySet = r.Pipeline.Namespace, r.Pipeline.ApplySet
 	validators := r.runtime.newRun(request, r.secrets)
 	validators.live, validators.trace, validators.result.Destination = r.live, nil, r.result.Destination
 	validators.required = &abi.Required{Namespace: cmp.Or(r.Facts.Namespace, r.Pipeline.Namespace)}
@@ -167,6 +167,7 @@ func (r *run) finish() Result {
 	for i, log := range result.Logs {
 		result.Logs[i] = r.secrets.MaskMessage(log)
 	}
+	result.Random, result.Seeded = r.seen.random, r.seen.seeded
 	result.Steps = r.trace.masked(r.secrets)
 	result.Target, result.Gaps, result.Decrypted, result.Secrets = r.Source.TargetName(r.Pipeline), r.seen.gaps, r.decrypts, r.secrets
 	result.Encrypted, result.Fetched, result.ModulesRun = map[string][]byte{}, r.resolver.Used(), int(r.modulesRun.Load())

@@ -23,6 +23,9 @@ func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool)
 	for _, obj := range objects {
 		id := obj.ID()
 		id.Namespace = cmp.Or(id.Namespace, defaultNamespace)
+		if events := obj.Hook(); events != "" { // it may share its name with an ordinary object, or with another event's hook
+			id.Name += "/" + events
+		}
 		if twin, taken := first[id]; !taken || twin.IsLocal() {
 			first[id] = obj
 		} else if obj.IsLocal() || moreSteps && (isSelected(twin.Object) || isSelected(obj.Object)) {

@@ -32,6 +32,8 @@ func NewChecker(client *kube.Client) *Checker { return &Checker{client: client} 
 // With explain, and for what has failed, it also looks at Pods.
 func (c *Checker) Check(ctx context.Context, kind kube.Resource, obj *unstructured.Unstructured, explain bool) Health {
 	switch health := Of(obj); {
+	case obj != nil && obj.GetAnnotations()[RuleKey] != "":
+		return health
 	case health.State == Progressing && kind == kube.Claims && c.awaitsFirstPod(ctx, obj):
 		return is(Healthy, "it is bound when a Pod first uses it")
 	case health.State == Failed, health.State == Progressing && explain:

@@ -53,6 +53,13 @@ func Of(obj *unstructured.Unstructured) Health {
 	if obj == nil {
 		return is(Missing, "it does not exist")
 	}
+	if written, ruled := obj.GetAnnotations()[RuleKey]; ruled && obj.GetDeletionTimestamp() == nil {
+		rule, err := ParseRule(written)
+		if err != nil {
+			return is(Unknown, err.Error())
+		}
+		return rule(obj)
+	}
 	ended, _ := JobEnded(obj)
 	observed, stated := generationIn(object.Field[any](obj.Object, "status"))
 	switch why := waitsOnPurpose(obj); {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -43,6 +44,8 @@ type Inventory struct {
 	Applier types.UID
 	Sources
 	Entries map[object.ID]Entry
+	Release Release
+	History History
 
 	writtenTo types.UID // the parent's, once it has one
 }
@@ -65,6 +68,7 @@ const (
 	Leaving State = "leaving" // a run has set out to delete or release the object
 	Ignored State = "ignored" // the object exists, and its content is not ours
 	Home    State = "home"    // the parent's Namespace, which the source does not declare
+	Hook    State = "hook"    // a hook may have left the object behind
 )
 
 // Entry is the record of one object.
@@ -83,6 +87,8 @@ type Entry struct {
 	// Secret has the fields that held a secret when they were applied.
 	Secret secret.Fields `json:"m,omitempty"`
 	Job    Job           `json:"j,omitzero"`
+	// Found says that the set did not make the object, so that no lookup reads it as the set's own.
+	Found bool `json:"o,omitempty"`
 }
 
 // Job is what is remembered of a Job that its TTL will remove.
@@ -107,7 +113,8 @@ const (
 func (inv Inventory) Equal(other Inventory) bool {
 	return inv.Revision == other.Revision && inv.Unfinished == other.Unfinished && inv.Applier == other.Applier &&
 		slices.Equal(inv.Targets, other.Targets) && slices.Equal(inv.Origins, other.Origins) &&
-		slices.Equal(inv.Clusters, other.Clusters) && slices.Equal(inv.Files, other.Files) && maps.Equal(inv.Entries, other.Entries)
+		slices.Equal(inv.Clusters, other.Clusters) && slices.Equal(inv.Files, other.Files) && maps.Equal(inv.Entries, other.Entries) &&
+		reflect.DeepEqual(inv.Release, other.Release) && reflect.DeepEqual(inv.History, other.History)
 }
 
 // IDs returns the entries' identities in a stable order.
@@ -129,7 +136,9 @@ type document struct {
 	Applier    types.UID `json:"applier,omitempty"`
 	Parent     types.UID `json:"parent,omitempty"` // so that a restored copy is noticed
 	Sources
-	Runs []run `json:"runs"`
+	Release Release `json:"release,omitzero"`
+	History History `json:"history,omitzero"`
+	Runs    []run   `json:"runs"`
 }
 
 // run holds neighbouring entries that differ only in name and content.
@@ -152,7 +161,7 @@ type namedEntry struct {
 }
 
 func encode(set Set, inv Inventory) ([]byte, error) {
-	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision, Unfinished: inv.Unfinished, Applier: inv.Applier, Parent: inv.writtenTo, Sources: inv.Sources}
+	doc := document{Set: set.String(), Targets: inv.Targets, Revision: inv.Revision, Unfinished: inv.Unfinished, Applier: inv.Applier, Parent: inv.writtenTo, Sources: inv.Sources, Release: inv.Release, History: inv.History}
 	for _, id := range inv.IDs() {
 		entry := inv.Entries[id]
 		key := runKey{id.Group, entry.Version, id.Kind, entry.Plural, id.Namespace}
@@ -197,13 +206,13 @@ func decode(set Set, data []byte) (Inventory, error) {
 	if doc.Set != set.String() {
 		return Inventory{}, fmt.Errorf("its inventory is that of set %q", doc.Set)
 	}
-	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Unfinished: doc.Unfinished, Applier: doc.Applier, writtenTo: doc.Parent, Sources: doc.Sources, Entries: map[object.ID]Entry{}}
+	inv := Inventory{Targets: doc.Targets, Revision: doc.Revision, Unfinished: doc.Unfinished, Applier: doc.Applier, writtenTo: doc.Parent, Sources: doc.Sources, Release: doc.Release, History: doc.History, Entries: map[object.ID]Entry{}}
 	for _, run := range doc.Runs {
 		for _, obj := range run.Objects {
 			if run.Kind == "" || run.Version == "" || kube.CheckName(obj.Name) != nil {
 				return Inventory{}, errors.New("its inventory has an entry that names no object")
 			}
-			if !slices.Contains([]State{Applied, Pending, Leaving, Ignored, Home}, obj.State) {
+			if !slices.Contains([]State{Applied, Pending, Leaving, Ignored, Home, Hook}, obj.State) {
 				return Inventory{}, fmt.Errorf("%w: unknown state %q", errNewer, obj.State)
 			}
 			obj.Version, obj.Plural = run.Version, run.Plural

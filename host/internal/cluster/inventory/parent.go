@@ -104,9 +104,21 @@ func holdsForeignInventory(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager != kube.FieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+inventoryKey+`"`)
 }
 
-// Same reports whether two reads saw the same parent, or both saw none.
-func (p *Parent) Same(other *Parent) bool {
-	return p.secret.UID == other.secret.UID && p.secret.ResourceVersion == other.secret.ResourceVersion
+// Version differs between two reads unless both saw the same parent, or both saw none.
+func (p *Parent) Version() string { return string(p.secret.UID) + "/" + p.secret.ResourceVersion }
+
+// UID returns the parent's, which only those know who may read the set's Secrets.
+func (p *Parent) UID() string { return string(p.secret.UID) }
+
+// List returns the sets in a namespace, or in all for "".
+func List(ctx context.Context, client *kube.Client, namespace string) (sets []Set, _ error) {
+	parents, err := client.ListMeta(ctx, kube.Secrets, namespace, labelID)
+	for _, parent := range parents {
+		if set := (Set{parent.Namespace, strings.TrimPrefix(parent.Name, NamePrefix)}); parent.Labels[labelID] == set.ID() {
+			sets = append(sets, set)
+		}
+	}
+	return sets, err
 }
 
 // Save replaces the inventory, unless the parent was changed or deleted since

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
@@ -152,9 +154,8 @@ func SchemaIn(crd map[string]any, version string) map[string]any {
 	return nil
 }
 
-// Deletable returns one version of each resource whose objects can be listed and deleted. Beside
-// those, it returns an error for each API that does not answer, other than those to skip.
-func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (found []Resource, failures error) {
+// served returns every API version, and has asked for the resources of each.
+func (d *Discovery) served(ctx context.Context, skip []schema.GroupVersion) ([]schema.GroupVersion, error) {
 	var groups metav1.APIGroupList
 	if err := d.get(ctx, "/apis", &groups); err != nil {
 		return nil, err
@@ -172,10 +173,16 @@ func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (
 	}
 	var warm sync.WaitGroup
 	for _, gv := range versions {
-		warm.Go(func() { _, _ = d.resources(ctx, gv) }) // the loop below reports errors
+		warm.Go(func() { _, _ = d.resources(ctx, gv) }) // the caller meets the errors
 	}
 	warm.Wait()
+	return versions, nil
+}
 
+// Deletable returns one version of each resource whose objects can be listed and deleted. Beside
+// those, it returns an error for each API that does not answer, other than those to skip.
+func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (found []Resource, failures error) {
+	versions, failures := d.served(ctx, skip)
 	seen := map[schema.GroupResource]bool{}
 	for _, gv := range versions {
 		resources, err := d.resources(ctx, gv)
@@ -189,4 +196,24 @@ func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (
 		}
 	}
 	return found, failures
+}
+
+// Describe returns the cluster's version and kinds. An API that does not answer is listed with no kinds.
+func (d *Discovery) Describe(ctx context.Context) (about abi.Cluster, _ error) {
+	if err := d.get(ctx, "/version", &about); err != nil {
+		return about, err
+	}
+	versions, err := d.served(ctx, nil)
+	for _, gv := range versions {
+		about.APIVersions = append(about.APIVersions, gv.String())
+		resources, failure := d.resources(ctx, gv)
+		if IsUnreachable(failure) {
+			return about, failure
+		}
+		for _, r := range resources {
+			about.APIVersions = append(about.APIVersions, gv.String()+"/"+r.Kind)
+		}
+	}
+	slices.Sort(about.APIVersions)
+	return about, cmp.Or(err, ctx.Err())
 }

@@ -77,7 +77,7 @@ func runCase(ctx context.Context, runtime *render.Runtime, dir string, p *plugin
 	}
 	s := &source.Source{Files: project, Target: source.Target{Dir: abi.SourceDir}, Catalog: plugin.Beside(project, abi.SourceDir), Arguments: []string{dir}}
 	defer s.Close()
-	request, err := command.Options{NoCache: true, Notify: notify}.Request(ctx, s)
+	request, err := command.Options{Facts: render.Facts{Seed: render.FixedSeed}, NoCache: true, Notify: notify}.Request(ctx, s)
 	if err != nil {
 		return verdict, err
 	}

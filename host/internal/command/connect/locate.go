@@ -106,3 +106,16 @@ const errUnknown problem.Kind = "the source may name its cluster, and does not r
 func unknown(cause error) error {
 	return errUnknown.New("cannot tell which cluster the source is for: %w", cause).Hint("mend it, or name the cluster with --context")
 }
+
+// LocateAll is like [Options.Locate], for each of a target's pipelines.
+func (o Options) LocateAll(ctx context.Context, name string, target command.Options) ([]*command.Rendered, error) {
+	var runtime render.Runtime
+	defer runtime.Close()
+	all, err := target.Render(ctx, &runtime, name, render.Locate)
+	for _, r := range all {
+		if err = nil; r.Err != nil && r.Destination.Context == "" && !o.namesCluster() {
+			return nil, r.Blame(unknown(r.Err))
+		}
+	}
+	return all, err
+}

@@ -62,7 +62,7 @@ func (l *list) run(ctx context.Context, options Options) ([]*yaml.Node, []abi.Re
 	if t.request, err = options.Target.Request(ctx, &t.source); err != nil {
 		return nil, nil, err
 	}
-	t.request.Purpose, t.request.Quiet = render.Write, options.Quiet
+	t.request.Purpose, t.request.Quiet, t.request.Facts.Seed = render.Write, options.Quiet, render.NewSeed()
 	if err := t.prepare(function, pluginConfig, cmp.Or(options.Dir, l.packageDir(), "."), options.Target.Source.Root); err != nil {
 		return nil, nil, err
 	}

@@ -3,10 +3,10 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"html"
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/command/markdown"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -83,105 +83,49 @@ func (r *Review) Text(color func(diff string) string) string {
 	return page.String()
 }
 
-// maxComment keeps Markdown within the 65,536 characters of a comment on GitHub.
-const maxComment = 60_000
-
-// comment is a page of Markdown that leaves out what does not fit.
-type comment struct {
-	strings.Builder
-	omitted int
-}
-
-func (c *comment) add(format string, args ...any) {
-	if part := fmt.Sprintf(format, args...); c.Len()+len(part) <= maxComment {
-		c.WriteString(part)
-	} else {
-		c.omitted++
-	}
-}
-
-// fence returns more backticks than any run of them in the text, and at least least.
-func fence(within string, least int) string {
-	run := 0
-	for _, r := range within {
-		if run++; r != '`' {
-			run = 0
-		}
-		least = max(least, run+1)
-	}
-	return strings.Repeat("`", least)
-}
-
-// code makes a user's text a span of code, where no link, mention or tag has effect.
-func code(written string) string {
-	written = text.OneLine(written)
-	if marks := fence(written, 1); marks != "`" || strings.TrimSpace(written) == "" {
-		return marks + " " + written + " " + marks
-	}
-	return "`" + written + "`"
-}
-
-func block(language, written string) string {
-	written = strings.TrimRight(text.Printable(written), "\n")
-	marks := fence(written, 3)
-	return marks + language + "\n" + written + "\n" + marks + "\n"
-}
-
 // Markdown prints the review for a comment on a pull request. What a reviewer must not
 // miss comes first, so that only diffs are left out of a long one.
 func (r *Review) Markdown() string {
-	var c comment
-	c.add("**Bulkhead**, %s\n", r.Summary())
-	section := func(title string, lines []string) {
-		if len(lines) > 0 {
-			c.add("\n### %s\n\n", title)
-		}
-		for _, line := range lines {
-			c.add("- %s\n", line)
-		}
-	}
+	var c markdown.Comment
+	c.Add("**Bulkhead**, %s\n", r.Summary())
 	listed := map[Action][]string{}
 	var notes []string
 	for _, p := range r.Pipelines {
 		if p.Note != "" {
-			notes = append(notes, code(p.Label()+p.Note))
+			notes = append(notes, markdown.Code(p.Label()+p.Note))
 		}
 		for _, f := range p.Findings {
-			notes = append(notes, code(p.Label()+f.Step+": "+f.Describe()))
+			notes = append(notes, markdown.Code(p.Label()+f.Step+": "+f.Describe()))
 		}
 		for _, change := range p.Changes {
-			listed[change.Action] = append(listed[change.Action], code(p.Label()+change.id.String()))
+			listed[change.Action] = append(listed[change.Action], markdown.Code(p.Label()+change.id.String()))
 		}
 	}
-	section("Deleted", listed[Delete])
+	c.Section("Deleted", listed[Delete])
 	for i, changed := range [][]Setting{r.Grants, r.Pins} {
 		var lines []string
 		for _, s := range changed {
 			before, after := s.values()
-			lines = append(lines, code(s.Of)+": "+code(before)+" → "+code(after))
+			lines = append(lines, markdown.Code(s.Of)+": "+markdown.Code(before)+" → "+markdown.Code(after))
 		}
-		section([]string{"Grants", "Pins"}[i], lines)
+		c.Section([]string{"Grants", "Pins"}[i], lines)
 	}
 	for _, p := range r.Pipelines {
 		if p.Error != "" {
-			c.add("\n### Failed\n\n%s", block("", p.Label()+p.Error))
+			c.Add("\n### Failed\n\n%s", markdown.Block("", p.Label()+p.Error))
 		}
 	}
-	section("Findings", notes)
-	section("Created", listed[Create])
-	section("Updated", listed[Update])
+	c.Section("Findings", notes)
+	c.Section("Created", listed[Create])
+	c.Section("Updated", listed[Update])
 	for _, action := range actions {
 		for _, p := range r.Pipelines {
 			for _, change := range p.Changes {
 				if change.Action == action {
-					title := html.EscapeString(text.OneLine(p.Label() + change.id.String()))
-					c.add("\n<details><summary>%s <code>%s</code></summary>\n\n%s\n</details>\n", action, title, block("diff", change.Diff))
+					c.Diff(string(action), p.Label()+change.id.String(), change.Diff)
 				}
 			}
 		}
-	}
-	if c.omitted > 0 {
-		fmt.Fprintf(&c, "\n**Not all fits in a comment.** Parts left out: %d. `-o text` shows them.\n", c.omitted)
 	}
 	return c.String()
 }

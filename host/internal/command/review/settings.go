@@ -68,7 +68,7 @@ func grantsOf(side *source.Source, pipelines []string) settings {
 		s[of+"namespace"], s[of+"applyset"] = p.Namespace, p.ApplySet
 		for _, step := range p.Steps {
 			step, _ = step.Fill(p) // the render reports it
-			for key, granted := range map[string][]string{"read": step.Read, "fetch": step.Fetch, "call": step.Call, "facts": step.Facts, "write": step.Write, "random": {stated(step.Random)}} {
+			for key, granted := range map[string][]string{"read": step.Read, "fetch": step.Fetch, "call": step.Call, "facts": step.Facts, "lookup": step.Lookup, "write": step.Write, "random": {stated(step.Random)}} {
 				for _, value := range granted {
 					s.add(of+step.Use+": "+key, address.Show(value))
 				}

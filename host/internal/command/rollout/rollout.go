@@ -4,6 +4,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/command"
 	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -31,13 +33,21 @@ type Run struct {
 	Err    error
 }
 
+// renderAgain is for a set, or a cluster, that has changed since the render.
+func (r *Run) renderAgain(ctx context.Context) ([]object.Object, provenance.Record, error) {
+	result, err := r.Again(ctx)
+	return result.Objects(), result.Record, err
+}
+
 // Plan fills in the report, and writes nothing.
 func (r *Run) Plan(ctx context.Context) {
+	r.Options.RenderAgain = r.renderAgain
 	r.Report, r.Err = cluster.Plan(ctx, r.Client, r.Set, r.Objects(), r.Options)
 }
 
 // Apply applies and prunes.
 func (r *Run) Apply(ctx context.Context) {
+	r.Options.RenderAgain = r.renderAgain
 	r.Report, r.Err = cluster.Apply(ctx, r.Client, r.Set, r.Objects(), r.Options)
 }
 
@@ -45,9 +55,7 @@ func (r *Run) Apply(ctx context.Context) {
 func (r *Run) Changes() []cluster.Change { return cmp.Or(r.Report, new(cluster.Report)).Changes }
 
 // Differs reports whether the run changes the cluster.
-func (r *Run) Differs() bool {
-	return slices.ContainsFunc(r.Changes(), func(c cluster.Change) bool { return c.Action.Writes() })
-}
+func (r *Run) Differs() bool { return r.Report != nil && r.Report.Differs() }
 
 // PlanAll plans runs that [CheckSets] has passed, and checks them against each other. With quiet, it sends no events.
 func PlanAll(ctx context.Context, runs []*Run, quiet bool) error {
@@ -73,6 +81,14 @@ func ApplyAll(ctx context.Context, runs []*Run) error {
 		if i := slices.IndexFunc(needed, func(other *Run) bool { return other.Err != nil }); i >= 0 {
 			r.Report, r.Err = nil, fmt.Errorf("not applied, since it needs %s", needed[i].Pipeline)
 			return
+		}
+		// Its steps may ask for what the others have brought.
+		if r.Release != nil && r.Options.Expect == nil && slices.ContainsFunc(needed, (*Run).Differs) {
+			if r.Result, r.Err = r.Again(ctx); r.Err != nil {
+				r.Report = nil
+				return
+			}
+			r.Options.Provenance = r.Record
 		}
 		r.Apply(ctx)
 	})
@@ -157,7 +173,7 @@ func checkObjects(runs []*Run) (failures error) {
 	for _, r := range runs {
 		for _, c := range r.Changes() {
 			// What has no source is the Namespace that sets create for their parents.
-			if c.Source == "" || slices.Contains([]cluster.Action{cluster.Remove, cluster.Release, cluster.Keep, cluster.Ignore}, c.Action) {
+			if c.Source == "" || slices.Contains([]cluster.Action{cluster.Remove, cluster.Release, cluster.Keep, cluster.Ignore, cluster.Run}, c.Action) || c.Shared {
 				continue
 			}
 			at, name := place{r.Client.Server(), c.ID}, r.Pipeline
@@ -170,4 +186,27 @@ func checkObjects(runs []*Run) (failures error) {
 		}
 	}
 	return failures
+}
+
+// Digest stands for the plans of all runs, which must have been made with diffs. It is empty if one has no plan.
+func Digest(runs []*Run) string {
+	sum := sha256.New()
+	for _, r := range runs {
+		if r.Report == nil || r.Report.Approval.Digest == "" {
+			return ""
+		}
+		fmt.Fprintf(sum, "%q %s\n", r.Pipeline, r.Report.Approval.Digest)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
+}
+
+// Approve holds each run to the plan that it has now, if those together have a digest.
+func Approve(runs []*Run, digest string) error {
+	if got := Digest(runs); got != digest {
+		return cluster.NotApproved(got, digest)
+	}
+	for _, r := range runs {
+		r.Options.Expect = &r.Report.Approval
+	}
+	return nil
 }

@@ -150,6 +150,19 @@ spec:
               pruneFirst:
                 description: Whether an object that has left the source is deleted before the apply, if it blocks its successor.
                 type: boolean
+              rollbackOnFailure:
+                description: Whether to wait for health, and to return to the last good revision if a write, a hook or that wait fails.
+                type: boolean
+              history:
+                description: How many revisions are kept. The default is 10.
+                type: integer
+                minimum: 0
+              trustStored:
+                description: Whether a rollback or a delete hook may write stored objects that reach beyond the namespace, or that grant rights.
+                type: boolean
+              noHooks:
+                description: Whether hooks are left out.
+                type: boolean
               allowDeletes:
                 description: Allows a prune that destroys data or looks like an accident, for one revision.
                 type: object
@@ -222,6 +235,16 @@ spec:
               lastHandledReconcileAt:
                 description: The value of reconcile.fluxcd.io/requestedAt that was last run.
                 type: string
+              rolledBack:
+                description: The run that was undone. It is not tried again until the source or the spec changes, or a run is requested.
+                type: object
+                properties:
+                  revision:
+                    type: string
+                  request:
+                    type: string
+                  message:
+                    type: string
               snapshot:
                 description: The checksum and the kinds of the objects that were last applied.
                 type: object

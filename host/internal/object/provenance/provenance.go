@@ -32,6 +32,10 @@ type Record struct {
 	Ciphertext *CiphertextError
 	// Hazards are what the steps said must not be applied.
 	Hazards []Hazard
+	// Release is nil unless a step asked about the set.
+	Release *Release
+	// Random says that a step drew random values. With no Release, the next render has others.
+	Random bool
 	// Secrets has learned all that was decrypted, also into objects of other kinds. It may be nil.
 	Secrets *secret.Masker
 }

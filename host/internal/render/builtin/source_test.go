@@ -3,11 +3,15 @@ package builtin
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"testing"
 )
 
 func TestTheEmbeddedSourcesGiveTheEmbeddedPlugins(t *testing.T) {
 	for _, name := range Names {
+		if slices.Contains(Functions, name) {
+			name = CatalogModule
+		}
 		embedded, err := Describe(name)
 		if err != nil || embedded.FromSource {
 			t.Fatalf("%s is not embedded (%v); run `make plugins`", name, err)

@@ -28,7 +28,7 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 	switch {
 	case r.Confined:
 		return r.PermitAllowed(place)
-	case place.Under(g.Prefixes), place.Under(r.Allowed):
+	case place.Under(g.Prefixes), place.Under(r.Allowed), place.Under(r.Typed):
 		return nil
 	case g.Implicit && (pinned || r.Locking && len(r.Allowed) == 0 && place.IsSecure()):
 		return nil

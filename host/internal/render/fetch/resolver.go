@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"net/url"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/host/internal/render/policy"
@@ -28,13 +30,15 @@ type Resolver struct {
 	Lock      func() (lockfile.Lock, error) // called once, on the first fetch
 	Locking   bool                          // all that is granted is downloaded, unless it is pinned and in the store
 	Allowed   []address.Address             // granted to every step, and downloaded
-	Arguments []string                      // what names the target on a command line
-	Base      string                        // the revision that the lock file is from, if not the checkout
+	Typed     []address.Address             // likewise, and with no word of pins
+	Memo      *remote.Memo
+	Arguments []string // what names the target on a command line
+	Base      string   // the revision that the lock file is from, if not the checkout
 	Notify    func(string)
 
 	// Confined makes Allowed the only grant, for a project whose owner is not the user.
 	Confined bool
-	Policy   *policy.Policy // limits a confined fetch further; it may be nil
+	Policy   *policy.Policy // limits a fetch further; it may be nil
 	MaxSize  size.Bytes     // of one input; zero for the fixed limits
 
 	mu     sync.Mutex
@@ -71,6 +75,9 @@ func KeyOf(request abi.Remote) lockfile.Key {
 
 func check(key lockfile.Key) error {
 	web, isRegistry := strings.HasPrefix(key.URL, "http"), strings.HasPrefix(key.URL, "oci://")
+	if u, err := url.Parse(key.URL); err == nil && u.User != nil && key.Kind != abi.RemoteGit {
+		return problem.Invalid.Wrap(address.ErrCredentials)
+	}
 	switch key.Kind {
 	case abi.RemoteFile, abi.RemoteArchive:
 		if web && key == (lockfile.Key{Kind: key.Kind, URL: key.URL}) {
@@ -114,7 +121,7 @@ func (r *Resolver) Get(ctx context.Context, request abi.Remote, g Grant, quiet b
 		}
 	}
 	// What is confined is seldom pinned, so without a download no result would be found in the cache.
-	online := (!quiet || r.Confined) && (r.Locking || home.Under(r.Allowed))
+	online := (!quiet || r.Confined) && (r.Locking || home.Under(r.Allowed)) || home.Under(r.Typed)
 	pin, pinned := r.pins[key]
 	if fetched := r.used[key]; fetched != nil {
 		pin, pinned = fetched.Pin, true
@@ -146,8 +153,15 @@ func (r *Resolver) readPins() error {
 	return nil
 }
 
+// isStrict reports whether a chart's archive needs a grant even if its index gives a digest.
+func (r *Resolver) isStrict() bool { return r.Confined || r.Policy != nil }
+
 func (r *Resolver) pinned(ctx context.Context, pin lockfile.Input, permit remote.Permit, online bool) (*Fetched, error) {
-	for _, raw := range append([]string{pin.URL}, pin.Via...) {
+	places := append([]string{pin.URL}, pin.Via...)
+	if r.isStrict() && pin.Archive != "" {
+		places = append(places, pin.Archive)
+	}
+	for _, raw := range places {
 		place, err := address.Parse(raw)
 		if err == nil {
 			err = permit(place)
@@ -201,7 +215,7 @@ func (r *Resolver) Explain(key lockfile.Key, err error) error {
 }
 
 func (r *Resolver) resolve(ctx context.Context, key lockfile.Key, optional bool, permit remote.Permit) (*Fetched, error) {
-	pin, data, err := remote.Resolve(ctx, key, remote.Bounds{Permit: permit, Size: r.MaxSize})
+	pin, data, err := remote.Resolve(ctx, key, remote.Bounds{Permit: permit, Size: r.MaxSize, Strict: r.isStrict(), Memo: r.Memo})
 	if optional && key.Kind == abi.RemoteFile && errors.Is(err, problem.NotFound) {
 		pin.Digest, pin.Missing = "", true
 		return r.use(pin, nil)
@@ -212,7 +226,7 @@ func (r *Resolver) resolve(ctx context.Context, key lockfile.Key, optional bool,
 	if err != nil {
 		return nil, err
 	}
-	if r.Confined {
+	if r.Confined || !r.Locking && address.IsUnder(key.URL, r.Typed) {
 		return fetched, nil
 	} else if !r.Locking {
 		r.Notify(fmt.Sprintf("warning: %s is not pinned, so it may differ on the next run; `%s` pins it", key.Describe(), r.Command("lock")))

@@ -41,6 +41,7 @@ type allowed struct {
 	Fetch   []string `toml:"fetch"`
 	Call    []string `toml:"call"`
 	Facts   []string `toml:"facts"`
+	Lookup  []string `toml:"lookup"`
 	Write   []string `toml:"write"`
 	Random  bool     `toml:"random"`
 	Decrypt bool     `toml:"decrypt"`
@@ -122,7 +123,7 @@ func (p *Policy) parseAllowed() (err error) {
 	if p.fetch, err = address.ParsePrefixes(p.allow.Fetch); err != nil {
 		return fmt.Errorf("fetch: %w", err)
 	}
-	return nil
+	return manifest.CheckLookups(p.allow.Lookup)
 }
 
 func refusal(what, key string) error {
@@ -206,9 +207,6 @@ func (p *Policy) CheckDecrypt() error {
 func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures error) {
 	if p == nil {
 		return s, nil
-	} else if s.Implicit {
-		s.Implicit, s.Fetch = false, p.allow.Fetch // its pins are no longer its grant
-		return s, nil
 	}
 	check := func(key string, granted []string, allows func(string) bool) {
 		for _, value := range granted {
@@ -216,6 +214,11 @@ func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures
 				failures = errors.Join(failures, refusal(fmt.Sprintf("%s = [%q]", key, value), "allow."+key))
 			}
 		}
+	}
+	check("lookup", s.Lookup, func(grant string) bool { return manifest.CoversLookup(p.allow.Lookup, grant) })
+	if s.Implicit {
+		s.Implicit, s.Fetch = false, p.allow.Fetch // its pins are no longer its grant
+		return s, failures
 	}
 	under := func(dirs []string, name string) bool {
 		return slices.ContainsFunc(dirs, func(dir string) bool { return files.Within(path.Clean(dir), path.Clean(name)) })

@@ -156,7 +156,7 @@ func (p *process) run(ctx context.Context, call Call) (result Result, err error)
 		result.Stderr = stderr.bytes()
 	}()
 
-	err = p.conn.SendJSON(wire.TypeRun, wire.Run{Dir: call.Dir, Memory: uint64(limits.Memory), Random: call.Random, Args: call.Args})
+	err = p.conn.SendJSON(wire.TypeRun, wire.Run{Dir: call.Dir, Memory: uint64(limits.Memory), Random: call.Random, Seed: call.Seed, Args: call.Args})
 	if err == nil {
 		err = p.conn.Send(wire.TypeInput, call.Input)
 	}

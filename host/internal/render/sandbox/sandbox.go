@@ -34,6 +34,7 @@ type Call struct {
 	Timer  *Timer   // holds the call to Limits.Timeout
 	Args   []string // after the program's name
 	Random bool     // real randomness and real time
+	Seed   []byte   // or else that of the first random draw; a second one asks Answer
 
 	// Shared says that others wait for the same pool, who must not suffer from this call. It keeps them
 	// from its core only for a second, and the worker's own memory is bounded.

@@ -16,6 +16,8 @@ import (
 func (s *Source) TargetName(p manifest.Pipeline) string {
 	if s.Stated.Target == "" && s.Target.Kind == Manifest {
 		return files.FromRoot(s.Target.Path) + " -p " + p.Name
+	} else if s.Stated.Target == "" && s.Target.Kind == Chart {
+		return withoutVersion(files.FromRoot(s.Target.Path))
 	}
 	return cmp.Or(s.Stated.Target, files.FromRoot(s.Target.Path))
 }

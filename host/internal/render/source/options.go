@@ -25,6 +25,7 @@ type Options struct {
 	Vars                 map[string]string
 	Decrypt              bool
 	Jsonnet              JsonnetOptions
+	Chart                ChartOptions
 	LoadRestrictionsNone bool
 }
 
@@ -43,6 +44,8 @@ func (o Options) check(kind Kind) error {
 		return problem.New("a manifest says itself what is decrypted").Hint("set decrypt = true in the pipeline")
 	case o.Jsonnet.given() && kind != Jsonnet:
 		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
+	case o.Chart.given() && kind != Chart:
+		err = errors.New("Helm's flags and --allow-lookup apply to a chart")
 	case o.LoadRestrictionsNone && kind != Kustomization:
 		err = errors.New("the load restrictor applies to a kustomization")
 	default:

@@ -11,9 +11,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
+	"github.com/bulkhead/bulkhead/host/internal/render/project/address"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/git"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
@@ -31,6 +33,8 @@ type Source struct {
 	Stream *Stream
 	// Arguments name the target in the commands that hints give.
 	Arguments []string
+	// Typed are the URLs that the command line names. They are downloaded with no grant and no pin.
+	Typed []address.Address
 	// Base is the git revision that the files are from, if they are not the work tree's.
 	Base string
 
@@ -55,9 +59,12 @@ func Open(name string, options Options) (*Source, error) {
 		stdin := io.NopCloser(cmp.Or[io.Reader](options.Stdin, os.Stdin))
 		return openStream(name, "standard input", ".", options, func() (io.ReadCloser, error) { return stdin, nil })
 	}
+	if options.Chart.Repo != "" || strings.HasPrefix(name, "oci://") || isURL(name) && KindOfFile(address.Show(name)) == Chart {
+		return openRemoteChart(name, options)
+	}
 	info, err := os.Stat(name)
 	if err != nil {
-		return nil, problem.NotFound.New("cannot open %s: %w", name, errors.Unwrap(err)).Hint("a target is a folder, a file, or - for standard input")
+		return nil, problem.NotFound.New("cannot open %s: %w", address.Show(name), errors.Unwrap(err)).Hint("a target is a folder, a file, or - for standard input; a chart may be oci://…, or a name with --repo")
 	}
 	if info.Mode()&os.ModeNamedPipe == 0 { // one is from a shell's <(…)
 		project, err := OpenFiles(name, options.Root, options.Mounts)
@@ -85,6 +92,9 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 	}
 	if s.Vars, s.Arguments = options.Vars, options.arguments(name); err == nil {
 		s.Manifest, s.Catalog, err = s.Target.Load(s.Files, options)
+	}
+	if err == nil {
+		err = s.grantTyped(options.Chart.named())
 	}
 	if err == nil && s.change == nil { // in a change, a variable may be known to one side alone
 		err = s.InManifest(s.Manifest.CheckGiven(s.Vars))

@@ -23,6 +23,7 @@ const (
 	Kustomization Kind = "a kustomization"
 	Jsonnet       Kind = "a jsonnet file"
 	Package       Kind = "a kpt package"
+	Chart         Kind = "a chart"
 	Plain         Kind = "plain YAML or JSON"
 )
 
@@ -35,6 +36,8 @@ type Target struct {
 	hidesPipeline bool // a Kptfile beside it has one
 }
 
+const chartFile = "Chart.yaml"
+
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
 // KindOfFile tells a file's kind by its name.
@@ -46,6 +49,8 @@ func KindOfFile(name string) Kind {
 		return Kustomization
 	case path.Base(name) == kptfile.Name:
 		return Package
+	case path.Base(name) == chartFile || extension == ".tgz" || strings.HasSuffix(name, ".tar.gz"):
+		return Chart
 	case extension == ".jsonnet" || extension == ".libsonnet":
 		return Jsonnet
 	}
@@ -119,8 +124,8 @@ func At(project *files.Project, name string) (Target, error) {
 	} else if slices.Contains(names, "main.jsonnet") {
 		return inFolder(dir, "main.jsonnet"), nil
 	}
-	if slices.Contains(names, "Chart.yaml") {
-		return Target{}, problem.New("%s is a Helm chart, which is rendered by a step", files.FromRoot(dir)).Hint("put this in a plugins.toml there:\n  version = 1\n  pipelines.chart.steps = [{ use = \"helm\", config = { chart = \".\" } }]")
+	if slices.Contains(names, chartFile) && len(programs) != 1 {
+		return inFolder(dir, chartFile), nil
 	}
 	switch len(programs) {
 	case 0:
@@ -134,7 +139,7 @@ func At(project *files.Project, name string) (Target, error) {
 
 func inFolder(dir, name string) Target {
 	t := Target{Kind: KindOfFile(name), Path: path.Join(dir, name), Dir: dir}
-	if t.Kind == Kustomization || t.Kind == Package {
+	if t.Kind == Kustomization || t.Kind == Package || name == chartFile {
 		t.Path = dir
 	}
 	return t
@@ -154,6 +159,11 @@ func (t Target) Load(project *files.Project, options Options) (*manifest.Manifes
 		step = manifest.Step{Use: "kustomize", Implicit: true, Config: options.kustomizeConfig(relative)}
 	case Package:
 		step = manifest.Step{Package: relative}
+	case Chart:
+		var err error
+		if step, err = options.Chart.step(project, relative, options.Stdin); err != nil {
+			return nil, plugin.Catalog{}, err
+		}
 	case Jsonnet:
 		config, err := options.Jsonnet.config(project, t.Dir, relative)
 		if err != nil {

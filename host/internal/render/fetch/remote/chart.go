@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,43 +16,31 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"go.yaml.in/yaml/v3"
 
-	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	"github.com/bulkhead/bulkhead/internal/download"
 	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// release is one version of a chart in a repository's index.
-type release struct {
-	Version string
-	URLs    []string
-	Digest  string
-}
-
 // repositoryChart pins the archive and not the index, which changes with every release.
 func (t *transfer) repositoryChart(ctx context.Context) ([]byte, error) {
-	if t.pin.Archive != "" {
-		return t.get(ctx, t.pin.Archive)
-	}
 	repository, _ := url.Parse(t.pin.URL) // it has parsed before
+	if t.pin.Archive != "" {
+		return t.archive(ctx, download.ReachFrom(ctx, repository.Hostname()))
+	}
 	indexURL := repository.JoinPath("index.yaml")
-	data, err := t.get(ctx, indexURL.String())
+	var releases []release
+	index, err := t.index(ctx, indexURL)
+	if err == nil {
+		releases, err = index.releases(t.pin.Chart)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("index.yaml: %w", err)
 	}
-	data = entriesOf(data, t.pin.Chart)
-	if t.Size > 0 { // it is a tenant's
-		if err := object.CheckValues(data, maxIndexValues); err != nil {
-			return nil, fmt.Errorf("index.yaml: %w", err)
-		}
-	}
-	var index struct{ Entries map[string][]release }
-	if err := yaml.Unmarshal(data, &index); err != nil || index.Entries == nil {
-		return nil, fmt.Errorf("its index.yaml is not that of a chart repository")
-	}
-	releases := slices.DeleteFunc(index.Entries[t.pin.Chart], func(r release) bool { return len(r.URLs) == 0 })
+	releases = slices.DeleteFunc(releases, func(r release) bool { return len(r.URLs) == 0 })
 	var versions []string
 	for _, r := range releases {
 		versions = append(versions, r.Version)
@@ -64,37 +52,35 @@ func (t *transfer) repositoryChart(ctx context.Context) ([]byte, error) {
 	archive, err := indexURL.Parse(chosen.URLs[0])
 	if err != nil {
 		return nil, fmt.Errorf("its index.yaml has no URL for version %s", chosen.Version)
+	} else if !strings.Contains(chosen.URLs[0], "//") {
+		archive.RawQuery = cmp.Or(repository.RawQuery, archive.RawQuery)
 	}
-	t.pin.Archive = archive.String()
-	if data, err = t.get(ctx, t.pin.Archive); err != nil {
+	listed, reach := store.Digest("sha256:"+strings.TrimPrefix(chosen.Digest, "sha256:")), index.reach
+	if t.pin.Archive = archive.String(); !listed.Valid() {
+		reach = download.Nowhere
+	}
+	data, err := t.archive(ctx, reach)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Base(archive.Path), err)
-	}
-	if listed := store.Digest("sha256:" + strings.TrimPrefix(chosen.Digest, "sha256:")); listed.Valid() && listed != store.DigestOf(data) {
+	} else if listed.Valid() && listed != store.DigestOf(data) && listed != t.manifest {
 		return nil, problem.New("%s does not have the digest that index.yaml gives it", path.Base(archive.Path)).Hint("tell the repository's owner")
 	}
 	return data, nil
 }
 
-// maxIndexValues allows some thousand versions of one chart.
-const maxIndexValues = 2 << 20
-
-// entriesOf returns an index with just one chart, if it is laid out as Helm writes it. A whole one can
-// take twenty times its size to parse.
-func entriesOf(index []byte, chart string) []byte {
-	_, rest, found := bytes.Cut(index, []byte("\n  "+chart+":\n"))
-	if !found {
-		return index
+// archive downloads what an index has named. Within reach, it needs no grant of its own.
+func (t *transfer) archive(ctx context.Context, reach download.Reach) ([]byte, error) {
+	if t.Strict {
+		reach = download.Nowhere
 	}
-	if end := nextChart.FindIndex(rest); end != nil {
-		rest = rest[:end[0]]
+	if slash := strings.LastIndex(t.pin.Archive, "/"); strings.HasPrefix(t.pin.Archive, "oci://") {
+		name, tag, _ := strings.Cut(t.pin.Archive[slash:], ":")
+		return t.registryChart(ctx, t.pin.Archive[:slash]+name, cmp.Or(tag, t.pin.Version), reach)
 	}
-	if bytes.Contains(rest, []byte(": *")) || bytes.Contains(rest, []byte("- *")) { // its anchor may be elsewhere
-		return index
-	}
-	return slices.Concat([]byte("entries:\n  "+chart+":\n"), rest)
+	client := t.client()
+	client.Beyond, client.AsStored = reach, true
+	return t.get(ctx, client, t.pin.Archive)
 }
-
-var nextChart = regexp.MustCompile(`(?m)^(  )?[^\s#-]`)
 
 // choose picks as Helm does: the very version, or else the latest in the range.
 func (t *transfer) choose(versions []string) (string, error) {
@@ -125,21 +111,24 @@ func (t *transfer) choose(versions []string) (string, error) {
 	return "", problem.New("no version of the chart is %s", wanted).Hint("the latest are %s", strings.Join(latest[:min(len(latest), 5)], ", "))
 }
 
-const chartType = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+// chartTypes are those of a chart's layer. An early Helm 3 pushed the second.
+var chartTypes = []types.MediaType{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
 
-func (t *transfer) registryChart(ctx context.Context) (data []byte, err error) {
-	if err := t.visit(t.pin.URL); err != nil {
-		return nil, err
+func (t *transfer) registryChart(ctx context.Context, at, version string, reach download.Reach) (data []byte, err error) {
+	settings := append(download.Client{Permit: t.permitRegistry}.Registry(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain(helmLogins{}, authn.DefaultKeychain)))
+	if denied := t.visit(at); denied != nil && (reach == download.Nowhere || !errors.Is(denied, problem.Denied)) {
+		return nil, denied
+	} else if denied != nil {
+		client := download.Client{Permit: func(*http.Request) error { return denied }, Beyond: reach}
+		settings = append(client.Registry(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain()))
 	}
-	repository, err := name.NewRepository(strings.TrimPrefix(t.pin.URL, "oci://"), name.StrictValidation)
+	repository, err := name.NewRepository(strings.TrimPrefix(at, "oci://"), name.StrictValidation)
 	if err != nil {
 		return nil, problem.New("it is not an OCI repository").Hint("write oci://REGISTRY/REPOSITORY, and give the version apart")
 	}
-	r := registry{repository.Tag("latest")}
-	settings := download.Client{Permit: t.permitRegistry}.Registry(ctx)
-	digest := t.pin.Digest
+	r, digest := registry{repository.Tag("latest")}, t.pin.Digest
 	if digest == "" {
-		if digest, err = t.chartLayer(repository, settings); err != nil {
+		if digest, err = t.chartLayer(repository, version, settings); err != nil {
 			return nil, r.explain(err)
 		}
 	}
@@ -147,10 +136,10 @@ func (t *transfer) registryChart(ctx context.Context) (data []byte, err error) {
 	return data, r.explain(err)
 }
 
-// chartLayer finds the archive of the wanted version. A tag has _ for a version's +.
-func (t *transfer) chartLayer(repository name.Repository, settings []remote.Option) (store.Digest, error) {
-	t.pin.Version = t.pin.Ref
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(t.pin.Ref, "v")); err != nil {
+// chartLayer finds the archive of a version, or of a manifest's digest. A tag has _ for a version's +.
+func (t *transfer) chartLayer(repository name.Repository, version string, settings []remote.Option) (store.Digest, error) {
+	isDigest := store.Digest(version).Valid()
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil && !isDigest && t.pin.Archive == "" {
 		tags, err := remote.List(repository, settings...)
 		if err != nil {
 			return "", err
@@ -158,22 +147,26 @@ func (t *transfer) chartLayer(repository name.Repository, settings []remote.Opti
 		for i, tag := range tags {
 			tags[i] = strings.ReplaceAll(tag, "_", "+")
 		}
-		if t.pin.Version, err = t.choose(tags); err != nil {
+		if version, err = t.choose(tags); err != nil {
 			return "", err
 		}
 	}
-	found, err := remote.Get(repository.Tag(strings.ReplaceAll(t.pin.Version, "+", "_")), settings...)
+	var reference name.Reference = repository.Tag(strings.ReplaceAll(version, "+", "_"))
+	if t.pin.Version = cmp.Or(t.pin.Version, version); isDigest {
+		reference = repository.Digest(version)
+	}
+	found, err := remote.Get(reference, settings...)
 	if err != nil {
 		return "", err
 	}
-	if manifest, err := v1.ParseManifest(strings.NewReader(string(found.Manifest))); err == nil {
+	if manifest, err := v1.ParseManifest(bytes.NewReader(found.Manifest)); err == nil {
 		for _, layer := range manifest.Layers {
-			if layer.MediaType == chartType {
+			if t.manifest = store.Digest(found.Digest.String()); slices.Contains(chartTypes, layer.MediaType) {
 				return store.Digest(layer.Digest.String()), nil
 			}
 		}
 	}
-	return "", fmt.Errorf("version %s is not a Helm chart", t.pin.Version)
+	return "", fmt.Errorf("version %s is not a Helm chart", version)
 }
 
 // permitRegistry holds a registry's redirects to the grant, where they could change what is fetched.

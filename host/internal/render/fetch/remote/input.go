@@ -25,6 +25,9 @@ type Permit func(address.Address) error
 type Bounds struct {
 	Permit Permit
 	Size   size.Bytes // packed and unpacked; zero for the fixed limits
+	// Strict holds a chart's archive to Permit, even if its index gives a digest.
+	Strict bool
+	Memo   *Memo // may be nil
 }
 
 // transfer is the download of one input.
@@ -32,6 +35,8 @@ type transfer struct {
 	Bounds
 	pin  lockfile.Input
 	home address.Address
+	// manifest is the digest of a chart's, in a registry. An index may give that in place of the archive's.
+	manifest store.Digest
 }
 
 // visit must be called before any URL is asked for: also a redirect's, a
@@ -50,9 +55,30 @@ func (t *transfer) visit(raw string) error {
 	return nil
 }
 
+func (t *transfer) visitAll(places []string) error {
+	for _, place := range places {
+		if err := t.visit(place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type resolved struct {
+	pin  lockfile.Input
+	data []byte
+}
+
 // Resolve downloads what a key names now, and returns it with its pin.
 func Resolve(ctx context.Context, key lockfile.Key, bounds Bounds) (lockfile.Input, []byte, error) {
-	return fetch(ctx, lockfile.Input{Key: key}, bounds)
+	got, err := remember(bounds.Memo, key, func() (got resolved, err error) {
+		got.pin, got.data, err = fetch(ctx, lockfile.Input{Key: key}, bounds)
+		return got, err
+	})
+	if err == nil { // it may have been downloaded under another grant
+		err = (&transfer{Bounds: bounds}).visitAll(append([]string{key.URL}, got.pin.Via...))
+	}
+	return got.pin, got.data, err
 }
 
 // Restore downloads what a pin names, or says how the source has changed. It
@@ -61,15 +87,15 @@ func Resolve(ctx context.Context, key lockfile.Key, bounds Bounds) (lockfile.Inp
 func Restore(ctx context.Context, pin lockfile.Input, bounds Bounds) ([]byte, error) {
 	known := append([]string{address.Show(pin.URL)}, pin.Via...)
 	asPinned := func(place address.Address) error {
-		if place.IsSecure() || slices.ContainsFunc(known, func(raw string) bool {
+		if place.IsSecure() && pin.Archive == "" || slices.ContainsFunc(known, func(raw string) bool {
 			prefix, err := address.Parse(raw)
 			return err == nil && prefix.Covers(place)
 		}) {
 			return nil
 		}
-		return fmt.Errorf("it leads to %s, which is not secure", place)
+		return problem.Denied.New("it leads to %s, which is not secure", place)
 	}
-	if bounds.Permit == nil {
+	if bounds.Strict = bounds.Permit != nil; bounds.Permit == nil {
 		bounds.Permit = asPinned
 	}
 	now, data, err := fetch(ctx, pin, bounds)
@@ -103,11 +129,13 @@ func fetch(ctx context.Context, pin lockfile.Input, bounds Bounds) (_ lockfile.I
 	case pin.Kind == abi.RemoteGit:
 		data, err = t.git(ctx)
 	case pin.Kind == abi.RemoteChart && strings.HasPrefix(pin.URL, "oci://"):
-		data, err = t.registryChart(ctx)
+		data, err = t.registryChart(ctx, pin.URL, pin.Ref, download.Nowhere)
 	case pin.Kind == abi.RemoteChart:
 		data, err = t.repositoryChart(ctx)
 	default:
-		data, err = t.get(ctx, pin.URL)
+		client := t.client()
+		client.AsStored = strings.HasSuffix(address.Show(pin.URL), ".tgz")
+		data, err = t.get(ctx, client, pin.URL)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -123,8 +151,8 @@ func (t *transfer) client() download.Client {
 	return download.Client{Netrc: true, Permit: func(request *http.Request) error { return t.visit(request.URL.String()) }}
 }
 
-func (t *transfer) get(ctx context.Context, raw string) ([]byte, error) {
-	response, err := t.client().Get(ctx, raw)
+func (t *transfer) get(ctx context.Context, client download.Client, raw string) ([]byte, error) {
+	response, err := client.Get(ctx, raw)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,13 @@ type Address struct {
 
 var defaultPorts = map[string]string{"https": "443", "http": "80", "ssh": "22", "oci": "443", "file": ""}
 
+// ErrCredentials refuses a URL with a password or a token. That of a git repository may name a user.
+var ErrCredentials error = problem.New("the URL holds credentials, which would be shown and written to the lock file").
+	Hint("put them in ~/.netrc, or give them to git's credential helper")
+
+// token matches a user's name that is a secret.
+var token = regexp.MustCompile(`^(gh[a-z]_|github_pat_|gl[a-z]{2,4}-)|[[:alnum:]]{20}|.{40}`)
+
 // Parse reads a URL, or git's short form for ssh: user@host:path. It refuses what
 // a server might read as another place than we do.
 func Parse(raw string) (Address, error) {
@@ -40,9 +47,8 @@ func Parse(raw string) (Address, error) {
 	switch {
 	case !known || u.Opaque != "" || (u.Host == "") != (u.Scheme == "file"):
 		return Address{}, errors.New("it is not an https://, ssh:// or oci:// URL")
-	case hasPassword || u.User != nil && u.Scheme != "ssh":
-		return Address{}, problem.New("the URL holds credentials, which would be shown and written to the lock file").
-			Hint("put them in ~/.netrc, or give them to git's credential helper")
+	case hasPassword || u.User != nil && u.Scheme != "ssh" && (!strings.HasPrefix(u.Scheme, "http") || token.MatchString(u.User.Username())):
+		return Address{}, ErrCredentials
 	case strings.HasPrefix(u.Host, "-") || strings.HasPrefix(u.User.Username(), "-"):
 		return Address{}, errors.New("its host or its user starts with a dash")
 	case dots.MatchString(u.Path):

@@ -74,6 +74,7 @@ type Step struct {
 	Fetch      []string          `toml:"fetch"`
 	Call       []string          `toml:"call"`
 	Facts      []string          `toml:"facts"`
+	Lookup     []string          `toml:"lookup"`
 	Write      []string          `toml:"write"`
 	Random     bool              `toml:"random"`
 

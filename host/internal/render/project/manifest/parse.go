@@ -194,7 +194,7 @@ func ParseLimits(memory, timeout, output string) (limits sandbox.Limits, err err
 func (m *Manifest) checkStep(s Step) error {
 	configs := count(s.Config != nil, s.ConfigMap != nil, s.ConfigPath != "")
 	selects := s.Selectors != nil || s.Exclude != nil
-	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Write != nil || s.Random
+	grants := s.Read != nil || s.Fetch != nil || s.Call != nil || s.Facts != nil || s.Lookup != nil || s.Write != nil || s.Random
 	switch {
 	case s.Include != "" && !reflect.DeepEqual(s, Step{Include: s.Include}):
 		return problem.New("a step that includes others takes no other key").Hint("to vary shared steps, use ${vars.NAME} in them")
@@ -252,7 +252,7 @@ func (m *Manifest) checkGrants(s Step) error {
 			return problem.New("facts: there is no fact %q", fact).Hint("the facts are %s", strings.Join(Facts, ", "))
 		}
 	}
-	return nil
+	return CheckLookups(s.Lookup)
 }
 
 // CheckChoices refuses a role, a format or a way to judge that does not exist. Each may be empty.

@@ -11,7 +11,7 @@ import (
 // Op is the kind of a Query.
 type Op byte
 
-// The questions that a plugin can cause. The argument of each but OpRequest is
+// The questions that a plugin can cause. The argument of the first five is
 // an absolute path as the plugin sees it.
 const (
 	OpStat     Op = 's'
@@ -20,6 +20,8 @@ const (
 	OpRead     Op = 'r'
 	OpList     Op = 'd' // the data is a Kind, a name and a zero byte for each entry
 	OpRequest  Op = 'q' // the argument and the data are JSON
+	OpSeed     Op = 'x' // the data is the seed; the size, unless it is 0, sets the clock too
+	OpTime     Op = 't' // the size is the time, in Unix seconds
 )
 
 // Query is one question to the host.

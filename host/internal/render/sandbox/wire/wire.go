@@ -57,6 +57,7 @@ type Run struct {
 	Dir    string // the working folder, as the plugin sees it
 	Memory uint64
 	Random bool
+	Seed   []byte // of the first random draw
 	Args   []string
 }
 

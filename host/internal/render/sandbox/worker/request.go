@@ -41,7 +41,7 @@ func (w *worker) offerRequests(ctx context.Context) error {
 
 // request answers here an op that is a pure function of its request: there is
 // nothing to record, and its input stays in the process that can be killed.
-// Every other op is the host's.
+// It also sets the instance's randomness and its clock. Every other op is the host's.
 func (w *worker) request(text []byte) []byte {
 	if len(text) > maxRequest {
 		return wire.Refuse(abi.CodeLimit, fmt.Sprintf("the request is larger than the limit of %d MiB", maxRequest>>20))
@@ -50,9 +50,21 @@ func (w *worker) request(text []byte) []byte {
 		Op    string   `json:"op"`
 		Texts []string `json:"texts"`
 		As    string   `json:"as"`
+		Name  string   `json:"name"`
 	}
 	if err := json.Unmarshal(text, &request); err != nil || request.Op == "" {
 		return wire.Refuse(abi.CodeInvalid, `a request is a JSON object with an "op"`)
+	}
+	switch {
+	case request.Op != "random" && request.Op != "clock":
+	case w.random == nil:
+		return []byte("{}")
+	case request.Op == "random":
+		w.random.choose(request.Name)
+		return []byte("{}")
+	default:
+		w.now = w.ask(wire.Query{Op: wire.OpTime}).Size
+		return []byte("{}")
 	}
 	if request.Op == "yaml" {
 		defer w.guardHeap()()

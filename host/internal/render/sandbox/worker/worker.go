@@ -42,7 +42,11 @@ type worker struct {
 	maxHeap int64 // or 0
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
-	answer  []byte // to the plugin's latest request
+
+	// These are the running instance's.
+	answer []byte // to its latest request
+	now    int64
+	random *randomness // nil if it has the real one, and the real time
 }
 
 // serve never returns: the worker ends when the host kills it or goes away.
@@ -97,7 +101,7 @@ func (w *worker) run(ctx context.Context, run wire.Run, input []byte, memory *me
 			return wire.Exit{Trap: "it cannot start", OutOfMemory: true}
 		}
 	}
-	w.answer = nil
+	w.answer, w.now, w.random = nil, fixedTime.Unix(), nil
 
 	stdout := bufio.NewWriterSize(stream{w, wire.TypeStdout}, chunkSize)
 	files := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(newGuestFS(w.ask), "/")
@@ -116,7 +120,9 @@ func (w *worker) run(ctx context.Context, run wire.Run, input []byte, memory *me
 	if run.Random {
 		config = config.WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithSysNanosleep()
 	} else {
-		config = withFixedClock(config)
+		w.random = &randomness{worker: w}
+		w.random.start(run.Seed)
+		config = w.withFixedClock(config).WithRandSource(w.random)
 	}
 
 	instance, err := w.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, memory), w.module, config)

@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// Approval stands for a plan. Its digest covers the source's objects, what is done to each live object, and
+// the live values that would be lost. It is keyed, so that it confirms no guess at a Secret.
+type Approval struct {
+	Digest string
+
+	key *string // so that it stays the same once another set has created the Namespace
+}
+
+// ErrNotApproved means that the plan is not the expected one.
+const ErrNotApproved problem.Kind = "the plan is not the approved one"
+
+// NotApproved words the refusal of a digest.
+func NotApproved(got, expected string) error {
+	return ErrNotApproved.New("the plan is not the approved one: its digest is %s, not %q", got, expected).
+		Hint("nothing was written; the source or the cluster has changed since, so review `bulkhead diff` again")
+}
+
+func (r *run) checkApproval(p *plan) error {
+	if want := r.opts.Expect; want != nil && want.Digest != p.approval.Digest {
+		return NotApproved(p.approval.Digest, want.Digest)
+	}
+	return nil
+}
+
+// findPlanKey returns a value that a digest's readers do not have: the parent's UID, or before the first
+// apply that of a Namespace. It is "" if none can be read.
+func (r *run) findPlanKey(ctx context.Context, p *plan) (string, error) {
+	if p.parent.Exists() {
+		return p.parent.UID(), nil
+	}
+	for _, name := range []string{r.set.Namespace, metav1.NamespaceSystem} {
+		if live, err := r.client.GetMeta(ctx, kube.Namespaces.Ref("", name)); live != nil {
+			return string(live.UID), nil
+		} else if unlessForbidden(err) != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+func (r *run) makeApproval(ctx context.Context, p *plan) error {
+	if !r.opts.Diff {
+		return nil
+	} else if r.planKey == nil {
+		key, err := r.findPlanKey(ctx, p)
+		if r.planKey = &key; err != nil {
+			return err
+		}
+	}
+	objects := p.objects
+	if release := p.source.Release; release != nil && release.StandIns != nil {
+		if objects = release.StandIns; r.opts.Only != nil {
+			objects = filter(objects, r.opts.Only)
+		}
+	}
+	if *r.planKey == "" {
+		objects = r.masker.MaskObjects(objects)
+	}
+	lines := []string{r.set.String(), object.Digest(objects...), fmt.Sprint(len(p.hooks))}
+	add := func(c Change, live *metav1.ObjectMeta, overwrites string) {
+		if *r.planKey == "" {
+			overwrites = ""
+		}
+		// What is created follows from the objects, and may have a random name.
+		if live != nil && c.Action.Writes() && (c.ID != p.home || r.createdHome == nil) {
+			lines = append(lines, fmt.Sprint(c.Action, c.ID, live.UID, overwrites))
+		}
+	}
+	for _, m := range p.members {
+		if add(m.Change, m.live, m.overwrites); m.recorded && m.Action == Create {
+			lines = append(lines, fmt.Sprint(m.Action, m.id))
+		}
+	}
+	for _, x := range p.removals {
+		add(x.Change, x.live, x.overwrites)
+	}
+	slices.Sort(lines)
+	mac := hmac.New(sha256.New, []byte(*r.planKey))
+	_ = json.NewEncoder(mac).Encode(lines) // they are strings
+	p.approval = Approval{fmt.Sprintf("%x", mac.Sum(nil)[:16]), r.planKey}
+	return nil
+}
+
+// overwritten returns a hash of the places in which two objects differ, with the values that the first has there.
+func overwritten(before, after map[string]any) string {
+	hash := sha256.New()
+	writeDifferences(hash, "", before, after)
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func writeDifferences(w io.Writer, path string, before, after any) {
+	beforeMap, isMap := before.(map[string]any)
+	afterMap, _ := after.(map[string]any)
+	beforeList, _ := before.([]any)
+	afterList, _ := after.([]any)
+	switch {
+	case isMap:
+		for _, key := range slices.Sorted(maps.Keys(beforeMap)) {
+			writeDifferences(w, path+"/"+key, beforeMap[key], afterMap[key])
+		}
+	case len(beforeList) > 0 && len(beforeList) == len(afterList):
+		for i := range beforeList {
+			writeDifferences(w, fmt.Sprint(path, "/", i), beforeList[i], afterList[i])
+		}
+	case !reflect.DeepEqual(before, after):
+		_ = json.NewEncoder(w).Encode([]any{path, before}) // it was decoded from JSON
+	}
+}

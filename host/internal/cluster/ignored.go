@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// keyIgnoreFields lists the fields that are set at creation, and are then another's.
+const keyIgnoreFields = "bulkhead.dev/ignore-fields"
+
+// parseIgnored returns the steps of each JSON pointer in a value of keyIgnoreFields.
+func parseIgnored(value string, body map[string]any) (pointers [][]string, _ error) {
+	for written := range strings.SplitSeq(value, ",") {
+		if written = strings.TrimSpace(written); written == "" {
+			continue
+		}
+		refuse := func(cause string) error {
+			return problem.New("%s: %q %s", keyIgnoreFields, written, cause).Hint("write JSON pointers with commas between them, such as /spec/replicas; in a key, / is ~1 and ~ is ~0")
+		}
+		steps := strings.Split(written, "/")
+		if steps[0] != "" || slices.Contains(steps[1:], "") || strings.ContainsAny(strings.NewReplacer("~0", "", "~1", "").Replace(written), "~ \n") {
+			return nil, refuse("is no JSON pointer")
+		}
+		steps = steps[1:]
+		for i, step := range steps {
+			steps[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(step)
+		}
+		switch first := steps[0]; {
+		case first == "stringData" && body["kind"] == "Secret":
+			steps[0] = "data"
+		case first == "apiVersion" || first == "kind" || first == "metadata" && (len(steps) != 3 || isOurKey(steps[2])):
+			return nil, refuse("covers what names the object, or marks it as the set's")
+		}
+		if !fits(body, steps) {
+			return nil, refuse("does not fit the object: a list takes the number of an item, and a plain value has no parts")
+		}
+		pointers = append(pointers, steps)
+	}
+	return pointers, nil
+}
+
+func isOurKey(key string) bool {
+	return key == labelPartOf || key == annotationInventory || strings.HasPrefix(key, "bulkhead.dev/")
+}
+
+// fits allows a pointer to a key that the source lacks.
+func fits(node any, steps []string) bool {
+	if len(steps) == 0 || node == nil {
+		return true
+	}
+	switch node := node.(type) {
+	case map[string]any:
+		return fits(node[steps[0]], steps[1:])
+	case map[string]string:
+		return len(steps) == 1
+	case []any:
+		i, err := strconv.Atoi(steps[0])
+		return err == nil && i >= 0 && i < len(node) && fits(node[i], steps[1:])
+	}
+	return false
+}
+
+// withoutIgnored returns a copy of a body that leaves the ignored fields of a live object as they are.
+func (m *member) withoutIgnored(body map[string]any, live *unstructured.Unstructured) map[string]any {
+	var copied map[string]any
+	raw, _ := json.Marshal(body)      // it was decoded from JSON
+	_ = kjson.Unmarshal(raw, &copied) // with numbers as the server's are
+	for _, steps := range m.ignored {
+		fields.Leave(kube.MetaOf(live), live.Object, copied, steps)
+	}
+	return copied
+}
