@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [lab]
+  build-tags: [lab, long]
 
 linters:
   default: standard

@@ -39,7 +39,7 @@ test: plugins
 
 # What is too slow for CI. The race detector needs a C compiler.
 test-long: plugins
-	CGO_ENABLED=1 go test -race -vet=off -timeout 60m ./...
+	CGO_ENABLED=1 go test -race -tags long -vet=off -timeout 60m ./...
 
 # Real nodes, in namespaces that have no route out.
 test-node: image

@@ -121,8 +121,13 @@ func TestAPluginSeesNoEnvironmentAndNoClock(t *testing.T) {
 		`request {"op":"yaml","texts":["a: 1"]}`, `{"count":4,"nodes":[32769,1,0,0,0,0,0,1,4100,1,2,2056,1,1,8200,1,1],"text":"a1"}`,
 		`request nonsense`, `error: a request is a JSON object with an "op"`,
 	)
-	if first, second := p.ask("", "random"), p.ask("", "random"); !slices.Equal(first, second) {
-		t.Errorf("randomness is not fixed: %s, then %s", first, second)
+	p.options.NoCache = false
+	if first, second := p.ask("", "random", "time"), p.ask("", "random"); first[0] == second[0] || strings.HasPrefix(first[1], "2022") {
+		t.Errorf("got %s, then %s", first, second)
+	}
+	p.options.NoCache, p.options.FixedSeed = true, true
+	if first, second := p.ask("", "random", "time"), p.ask("", "random", "time"); !slices.Equal(first, second) {
+		t.Errorf("with a fixed seed, got %s, then %s", first, second)
 	}
 	p.options.NoCache = false
 	if first, second := p.ask("random = true", "random", "time"), p.ask("random = true", "random", "time"); first[0] == second[0] || first[1] == second[1] {

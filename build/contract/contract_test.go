@@ -62,7 +62,7 @@ func TestImportsRunOneWay(t *testing.T) {
 // hostOrder lists the host's folders. Each may import only those after it, and its own subfolders.
 // Among the subfolders of one that is listed alone, any order goes.
 var hostOrder = strings.Fields(`
-	cli  .  internal/controller  internal/command  internal/konfiguration  internal/cluster
+	cli  .  internal/controller  internal/command  internal/konfiguration  internal/release  internal/cluster
 	internal/render  internal/render/source  internal/render/fetch  internal/render/policy  internal/render/plugin
 	internal/render/fetch/remote 	internal/render/cache  internal/render/project  internal/render/builtin  internal/render/sandbox
 	internal/object`)

@@ -4,7 +4,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
 )
 
 // Shown returns the blocks of shell commands on a page of the manual, which is named
@@ -19,4 +23,20 @@ func Shown(t testing.TB, page string) (blocks []string) {
 		blocks = append(blocks, block[1])
 	}
 	return blocks
+}
+
+// A diff that finds differences has not failed.
+const preamble = `bulkhead() { command bulkhead "$@" || [ "$1 $?" = "diff 1" ]; }` + "\n"
+
+// RunShown is the scripts' command `shown PAGE N [OLD NEW]...`. It runs a page's Nth block of shell commands,
+// with what stands for the reader's own values replaced.
+func RunShown(t testing.TB) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, fails bool, args []string) {
+		n, err := strconv.Atoi(args[1])
+		ts.Check(err)
+		err = ts.Exec("bash", "-e", "-o", "pipefail", "-c", preamble+strings.NewReplacer(args[2:]...).Replace(Shown(t, args[0])[n-1]))
+		if (err != nil) != fails {
+			ts.Fatalf("the commands ended with %v", err)
+		}
+	}
 }

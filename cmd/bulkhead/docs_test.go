@@ -105,7 +105,7 @@ var runElsewhere = map[string]int{ // the first so many
 }
 
 func TestEveryBlockOfCommandsIsRun(t *testing.T) {
-	names, _ := filepath.Glob("../../testdata/scripts/manual/*.txtar") // the pattern is well formed
+	names, _ := filepath.Glob("../../testdata/scripts/*/*.txtar") // the pattern is well formed
 	var scripts []byte
 	for _, name := range names {
 		script, err := os.ReadFile(name)
@@ -120,7 +120,7 @@ func TestEveryBlockOfCommandsIsRun(t *testing.T) {
 			t.Errorf("%s has a block of commands that does not start with ```sh", name)
 		}
 		for n := runElsewhere[name] + 1; n <= strings.Count(page, "```sh\n"); n++ {
-			if !regexp.MustCompile(fmt.Sprintf(`(?m)^shown %s %d\b`, name, n)).Match(scripts) {
+			if !regexp.MustCompile(fmt.Sprintf(`(?m)^(! )?shown %s %d\b`, name, n)).Match(scripts) {
 				t.Errorf("no script runs block %d of %s", n, name)
 			}
 		}

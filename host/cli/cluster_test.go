@@ -8,15 +8,43 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/build/testenv"
+	"github.com/bulkhead/bulkhead/build/tools"
+
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
 )
 
-// TestCluster runs scripts against one real API server. Each has kubectl, and
+func TestCluster(t *testing.T) {
+	_, params := clusterScripts(t, "cluster")
+	testscript.Run(t, params)
+}
+
+// TestReleases has Kubernetes' own controllers too, Pods that run, $HELM and $ZSTD.
+func TestReleases(t *testing.T) {
+	cluster, params := clusterScripts(t, "releases")
+	cluster.RunControllers(t, "deployment", "replicaset", "job", "garbagecollector", "serviceaccount")
+	cluster.RunPods(t, "", func() {})
+	setup := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		for _, name := range []string{"helm", "zstd"} {
+			program, err := tools.Path(t.Context(), name)
+			if err != nil {
+				return err
+			}
+			env.Setenv(strings.ToUpper(name), program)
+		}
+		return setup(env)
+	}
+	params.Cmds["shown"] = testenv.RunShown(t)
+	testscript.Run(t, params)
+}
+
+// clusterScripts is for scripts that share one real API server. Each has kubectl, and
 // keeps to namespaces named after itself. `eventually PROGRAM ARGS` runs a
 // program until it succeeds.
-func TestCluster(t *testing.T) {
+func clusterScripts(t *testing.T, dir string) (*testcluster.Cluster, testscript.Params) {
 	cluster, err := testcluster.Start(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +59,7 @@ func TestCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	params := scriptParams(t, "cluster")
+	params := scriptParams(t, dir)
 	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		// A copy, since scripts change theirs.
@@ -49,5 +77,5 @@ func TestCluster(t *testing.T) {
 			}
 		}
 	}
-	testscript.Run(t, params)
+	return cluster, params
 }

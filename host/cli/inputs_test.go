@@ -270,3 +270,42 @@ func TestJsonnetByURL(t *testing.T) {
 	s.offline(s.succeeds, "render b.jsonnet", "name: b")
 	s.offline(s.succeeds, "render", "name: remote-one")
 }
+
+func TestARemoteChartIsATarget(t *testing.T) {
+	s, other := newShop(t), newShop(t)
+	for _, version := range []string{"1.0.0", "2.0.0"} {
+		s.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: "+version+"}")
+		s.write("web/templates/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}, data: {is: '{{ .Chart.Version }} {{ .Release.Namespace }} {{ .Values.a }}'}}")
+		s.native("", "helm package web -d site/charts")
+		s.native("", "helm push --plain-http --username me --password "+registryPassword+" site/charts/web-"+version+".tgz oci://"+s.host+"/charts")
+	}
+	s.native("", "helm repo index site/charts")
+	s.write("outside.yaml", "a: outside")
+	repository := "http://" + s.host + "/site/charts"
+	for command, want := range map[string]string{
+		"web --repo " + repository + " --set a=1":                    "2.0.0 default 1",
+		"web --repo " + repository + " --version 1.x -n shop":        "1.0.0 shop",
+		"oci://" + s.host + "/charts/web --version 1.0.0":            "1.0.0 default",
+		"oci://" + s.host + "/charts/web:2.0.0 --release-name named": "name: named",
+		repository + "/web-1.0.0.tgz -f ../outside.yaml":             "1.0.0 default outside",
+		"../site/charts/web-2.0.0.tgz --set-string a=007":            "2.0.0 default 007",
+	} {
+		s.succeeds("render "+command, want)
+	}
+	s.write("project/a.yaml", configMap("a"))
+	s.fails("render a.yaml --set a=1", "chart")
+
+	// An index may lead to another host, if it gives a digest. No login goes along.
+	other.write("site/web-2.0.0.tgz", s.read("site/charts/web-2.0.0.tgz"))
+	other.fail("/", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("a login has reached the other host")
+		}
+		http.FileServer(http.Dir(other.dir)).ServeHTTP(w, r)
+	})
+	s.write("netrc", "machine 127.0.0.1 login me password "+registryPassword)
+	s.native("", "helm repo index site/charts --url http://"+other.host+"/site")
+	s.succeeds("render web --repo http://"+s.host+"/private/site/charts", "2.0.0")
+	s.write("site/charts/index.yaml", strings.ReplaceAll(s.read("site/charts/index.yaml"), "digest:", "other:"))
+	s.fails("render web --repo "+repository, other.host, "not granted")
+}

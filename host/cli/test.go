@@ -25,7 +25,11 @@ shows the end of its log.
 				return err
 			}
 			out := newRunPrinter(newConsole(cmd), set, "")
-			return out.finish(cluster.Test(ctx, client, set, cluster.Options{TrustStored: cmd.Bool("trust-stored"), Timeout: cmd.Duration("timeout"), Events: out.event}))
+			report, err := cluster.Test(ctx, client, set, cluster.Options{TrustStored: cmd.Bool("trust-stored"), Timeout: cmd.Duration("timeout"), Events: out.event})
+			if err == nil && len(report.Changes) == 0 && !out.json { // it has said that there are none
+				return nil
+			}
+			return out.finish(report, err)
 		},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,6 +84,26 @@ func TestALoginGoesOnlyToItsOwnHost(t *testing.T) {
 	}{{true, "/", "me"}, {false, "/", ""}, {true, "/away?token=x", ""}} {
 		if got, err := read(t, Client{Netrc: c.netrc}, site+c.path); err != nil || got != c.want {
 			t.Errorf("%+v: got %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestAPublicPlaceNeverLeadsToAPrivateOne(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	for reach, allowed := range map[Reach]bool{Nowhere: false, Public: false, Anywhere: true} {
+		client := Client{Permit: func(*http.Request) error { return problem.Denied.New("it is not granted") }, Beyond: reach}
+		response, err := client.Get(t.Context(), server.URL)
+		if err == nil {
+			response.Body.Close()
+		}
+		if (err == nil) != allowed || errors.Is(err, problem.Denied) == allowed {
+			t.Errorf("with reach %d: got %v", reach, err)
+		}
+	}
+	for address, want := range map[string]bool{"192.0.2.1": true, "10.0.0.1": false, "169.254.0.1": false, "100.64.0.1": false, "::ffff:10.0.0.1": false, "fd00::1": false, "0.0.0.0": false} {
+		if IsPublic(netip.MustParseAddr(address)) != want {
+			t.Errorf("%s: want %t", address, want)
 		}
 	}
 }

@@ -1,23 +1,25 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/host"
 )
 
-func TestWhatIsLeftOutIsSaid(t *testing.T) {
+func TestAllOfAChartIsKeptUnlessTheConfigSaysOtherwise(t *testing.T) {
 	p := newProject(t)
-	printed, log, err := p.step("chart = 'shop', notes = true", "")
-	for text, want := range map[string]bool{"name: migrate": true, "name: account": true, "name: cleanup": false, "name: check": false, "CustomResourceDefinition": false} {
-		if err != nil || strings.Contains(printed, text) != want {
-			t.Errorf("%s: want %v (%v)", text, want, err)
-		}
-	}
-	for _, want := range []string{"left out the chart's crds/", "tests, deletes or rollbacks: shop/templates/hooks.yaml", "Open release-name."} {
-		if !strings.Contains(log, want) {
-			t.Errorf("the log lacks %q:\n%s", want, log)
+	for config, keepsAll := range map[string]bool{"": true, ", hooks = 'install', includeCRDs = false": false} {
+		printed, log, err := p.step("chart = 'shop', notes = true"+config, "")
+		for text, want := range map[string]bool{"name: migrate": true, "name: account": true, "name: cleanup": keepsAll, "name: check": keepsAll, "CustomResourceDefinition": keepsAll} {
+			if err != nil || strings.Contains(printed, text) != want || !strings.Contains(log, "Open release-name.") {
+				t.Errorf("%s: want %v (%v)\n%s", text, want, err, log)
+			}
 		}
 	}
 	rendering, err := p.Render(p.dir+"/step.toml", host.Options{Root: p.dir})
@@ -26,34 +28,28 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 	}
 }
 
-func TestARandomValueNeverReachesAKeptObject(t *testing.T) {
+func TestRandomValuesAreNewForEachRenderAndFixedInAReview(t *testing.T) {
 	p := newProject(t)
-	secret := func(value, annotations string) {
-		p.write("shop/templates/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s, annotations: {"+annotations+"}}\nstringData: {a: {{ "+value+" | quote }}}")
+	values := []string{
+		"randAlphaNum 16", "randNumeric 20", "randInt 0 1000000000000", "randBytes 16", "uuidv4", `shuffle "abcdefghijklmnopqrstuvwxyz"`, `htpasswd "a" "b"`,
+		`genPrivateKey "ecdsa"`, `genPrivateKey "ed25519"`, `(genCAWithKey "a" 1 (genPrivateKey "ecdsa")).Cert`, `tpl "{{ randAscii 16 }}" .`, `encryptAES "k" "text"`,
 	}
-	for _, value := range []string{
-		"randAlphaNum 8 | b64enc | sha256sum", "randNumeric 1", "randInt 0 2", "randBytes 4", "uuidv4", `shuffle "ab"`, `htpasswd "a" "b"`,
-		`genPrivateKey "rsa"`, `(genSignedCert "a" nil nil 1 (genCA "a" 1)).Key`, `tpl "{{ randAscii 3 }}" .`,
-	} {
-		secret(value, "")
-		_, _, err := p.step("chart = 'shop', includeCRDs = false, hooks = 'install'", "")
-		if err == nil || !strings.Contains(err.Error(), "everyone:\n  shop/templates/secret.yaml\nhint: supply the value") || !strings.Contains(err.Error(), "random = true") {
-			t.Errorf("%s: got %v", value, err)
+	p.write("chance/Chart.yaml", "{apiVersion: v2, name: chance, version: 1.0.0}")
+	for i, value := range values {
+		p.write(fmt.Sprintf("chance/templates/%d.yaml", i), fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: s%d}\nstringData: {a: {{ %s | quote }}}", i, value))
+	}
+	for _, fixed := range []bool{false, true} {
+		var renders [2]*host.Rendering
+		for i := range renders {
+			var err error
+			if renders[i], err = p.Render(p.dir+"/chance", host.Options{Root: p.dir, FixedSeed: fixed, NoCache: fixed}); err != nil || len(renders[i].Objects) != len(values) {
+				t.Fatalf("got %+v, %v", renders[i], err)
+			}
 		}
-	}
-
-	secret(".Values.password | default (randAlphaNum 16)", "")
-	if printed, _, err := p.step("chart = 'shop', values.password = 'supplied'", ""); err != nil || !strings.Contains(printed, "a: supplied") {
-		t.Errorf("with the value supplied: %v", err)
-	}
-	first, _, err := p.step("chart = 'shop'", "random = true")
-	if second, _, _ := p.step("chart = 'shop'", "random = true"); err != nil || first == second {
-		t.Errorf("with the grant, two renders are the same (%v)", err)
-	}
-	secret("randAlphaNum 16", "helm.sh/hook: test")
-	for _, hooks := range []string{"install", "all"} {
-		if printed, _, err := p.step("chart = 'shop', hooks = '"+hooks+"'", ""); err != nil || strings.Contains(printed, "kind: Secret") {
-			t.Errorf("in a test, with hooks = %s: %v", hooks, err)
+		for i, obj := range renders[0].Objects {
+			if bytes.Equal(obj.JSON, renders[1].Objects[i].JSON) != fixed {
+				t.Errorf("with a fixed seed %t: %s, then %s", fixed, obj.JSON, renders[1].Objects[i].JSON)
+			}
 		}
 	}
 }
@@ -102,5 +98,44 @@ assert is(built, { config_map_my_app: { apiVersion: 'v1', kind: 'ConfigMap', met
 [tanka, built]`)
 	if rendering, err := p.Render(p.dir+"/env", host.Options{Root: p.dir}); err != nil || len(rendering.Objects) != 10 {
 		t.Errorf("got %+v, %v", rendering, err)
+	}
+}
+
+func TestAnItemKeepsItsRandomValueWhenAnotherIsAdded(t *testing.T) {
+	p := newProject(t)
+	p.write("chance/Chart.yaml", "{apiVersion: v2, name: chance, version: 1.0.0}")
+	p.write("chance/templates/a.yaml", `{{ define "password" }}{{ randAlphaNum 16 }}{{ end }}
+apiVersion: v1
+kind: Secret
+metadata: {name: s}
+stringData:
+{{- range .Values.names }}{{ if eq . "skipped" }}{{ continue }}{{ end }}
+  {{ . }}: {{ randAlphaNum 16 | quote }}
+{{- end }}
+{{- range $i, $user := .Values.users }}
+  {{ $user.name }}: {{ include "password" $ | quote }}
+{{- end }}
+{{- range $key, $_ := .Values.keys }}
+  {{ $key }}: {{ randAlphaNum 16 | quote }}
+{{- end }}
+  last: {{ include "password" . | quote }}`)
+	render := func(values string) map[string]string {
+		p.write("chance/values.yaml", values)
+		var secret struct{ StringData map[string]string }
+		rendering, err := p.Render(p.dir+"/chance", host.Options{Root: p.dir, FixedSeed: true})
+		if err != nil || json.Unmarshal(rendering.Objects[0].JSON, &secret) != nil {
+			t.Fatal(err)
+		}
+		return secret.StringData
+	}
+	before := render("{names: [b], users: [{name: d}], keys: {f: 2}}")
+	after := render("{names: [a, skipped, b, z], users: [{name: c}, {name: d, admin: true}], keys: {e: 1, f: 1}}")
+	for key, value := range before {
+		if after[key] != value {
+			t.Errorf("%s had %s, and now has %s", key, value, after[key])
+		}
+	}
+	if distinct := slices.Compact(slices.Sorted(maps.Values(after))); len(distinct) != 8 {
+		t.Errorf("got %v", after)
 	}
 }

@@ -38,7 +38,8 @@ type frame struct {
 	data   any
 	calls  map[string]int // by stream; those of one file share it
 	file   bool
-	lookup string // its latest
+	lookup string         // its latest
+	loops  map[int]string // the item that each is at, by its position in the file
 }
 
 func generator() *rand.Rand {
@@ -68,7 +69,7 @@ func (s *streams) addTo(functions template.FuncMap) {
 
 // markSites gives each call of a random function a function of its own.
 func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
-	sites := template.FuncMap{}
+	sites, lists := template.FuncMap{}, []*parse.ListNode{}
 	templates := all.Templates()
 	slices.SortFunc(templates, func(a, b *template.Template) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, t := range templates {
@@ -76,8 +77,12 @@ func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
 			continue
 		}
 		source, twins := s.sources[t.ParseName], map[string]int{}
-		eachIdentifier(t.Root, func(call *parse.IdentifierNode) {
-			if !slices.Contains(randomFunctions, call.Ident) {
+		eachNode(t.Root, func(node parse.Node) {
+			if list, isList := node.(*parse.ListNode); isList && list != nil {
+				lists = append(lists, list)
+			}
+			call, isCall := node.(*parse.IdentifierNode)
+			if !isCall || !slices.Contains(randomFunctions, call.Ident) {
 				return
 			}
 			at := min(int(call.Pos), len(source))
@@ -88,14 +93,59 @@ func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
 			sites[name], call.Ident = s.atSite(fmt.Sprint(site, " ", t.Name(), twins[site]), plain[call.Ident]), name
 		})
 	}
+	if len(sites) > 0 {
+		for _, list := range lists {
+			s.markLoops(list, sites)
+		}
+	}
 	all.Funcs(sites)
 }
 
-func eachIdentifier(node parse.Node, do func(*parse.IdentifierNode)) {
+// markLoops has each loop in a list say which item it is at. So a user's password stays theirs when another is added.
+func (s *streams) markLoops(list *parse.ListNode, functions template.FuncMap) {
+	action := func(function any, args ...parse.Node) parse.Node {
+		name := fmt.Sprint("loop_", len(functions))
+		functions[name] = function
+		command := &parse.CommandNode{Args: append([]parse.Node{parse.NewIdentifier(name)}, args...)}
+		return &parse.ActionNode{Pipe: &parse.PipeNode{Cmds: []*parse.CommandNode{command}}}
+	}
+	for i, node := range slices.Backward(list.Nodes) {
+		loop, isLoop := node.(*parse.RangeNode)
+		if !isLoop {
+			continue
+		}
+		note := func(names ...any) string {
+			if n := len(s.running); n > 0 {
+				s.running[n-1].loops[int(loop.Pos)] = itemName(names)
+			}
+			return ""
+		}
+		names := []parse.Node{&parse.DotNode{}}
+		if len(loop.Pipe.Decl) == 2 {
+			names = []parse.Node{loop.Pipe.Decl[0], names[0]}
+		}
+		loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, action(note, names...))
+		list.Nodes = slices.Insert(list.Nodes, i+1, action(note))
+	}
+}
+
+// itemName returns the first of a key and an item that is a text or has a name. Other items go by their order.
+func itemName(candidates []any) string {
+	for _, candidate := range candidates {
+		fields, _ := candidate.(map[string]any)
+		for _, name := range []any{candidate, fields["name"], fields["username"], fields["user"]} {
+			if text, isText := name.(string); isText {
+				return fmt.Sprintf("%q", text)
+			}
+		}
+	}
+	return ""
+}
+
+func eachNode(node parse.Node, do func(parse.Node)) {
 	var children []parse.Node
+	do(node)
 	switch n := node.(type) {
-	case *parse.IdentifierNode:
-		do(n)
 	case *parse.ListNode:
 		if n != nil {
 			children = n.Nodes
@@ -118,13 +168,13 @@ func eachIdentifier(node parse.Node, do func(*parse.IdentifierNode)) {
 		children = append(children, n.Pipe, n.List, n.ElseList)
 	}
 	for _, child := range children {
-		eachIdentifier(child, do)
+		eachNode(child, do)
 	}
 }
 
 func (s *streams) enter(name string, data any) (leave func()) {
 	_, isFile := s.sources[name]
-	s.running = append(s.running, frame{name: name, data: data, file: isFile})
+	s.running = append(s.running, frame{name: name, data: data, file: isFile, loops: map[int]string{}})
 	return func() { s.running = s.running[:len(s.running)-1] }
 }
 
@@ -140,6 +190,9 @@ func (s *streams) next(site string) string {
 	name := site
 	for i := len(s.running) - 1; i >= 0; i-- {
 		f := &s.running[i]
+		for _, at := range slices.Sorted(maps.Keys(f.loops)) {
+			name += f.loops[at]
+		}
 		if name += fmt.Sprintf(" %q %q %s", f.name, f.lookup, arguments(f.data)); f.file {
 			if f.calls == nil {
 				f.calls = map[string]int{}

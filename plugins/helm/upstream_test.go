@@ -78,16 +78,16 @@ func TestObjectsEqualHelmTemplates(t *testing.T) {
 	p := newProject(t)
 	p.run("helm", "package", "shop")
 	for flags, config := range map[string]string{
-		"shop":                                           "chart = 'shop', hooks = 'all'",
+		"shop":                                           "chart = 'shop'",
 		"r shop-1.2.0.tgz --skip-tests":                  "chart = 'shop-1.2.0.tgz', releaseName = 'r', hooks = 'no-tests'",
 		"r shop -n prod -f prod.yaml --no-hooks":         "chart = 'shop', releaseName = 'r', namespace = 'prod', valuesFiles = ['prod.yaml'], hooks = 'none'",
-		"shop -f prod.yaml -f small.yaml":                "chart = 'shop', valuesFiles = ['prod.yaml', 'small.yaml'], hooks = 'all'",
-		"shop -f prod.yaml --set image.tag=v2":           "chart = 'shop', valuesFiles = ['prod.yaml'], values.image.tag = 'v2', hooks = 'all'",
-		"shop --include-crds -a example.com/v1":          "chart = 'shop', includeCRDs = true, apiVersions = ['example.com/v1'], hooks = 'all'",
-		`shop --name-template {{"A"|lower}}`:             `chart = 'shop', nameTemplate = '{{"A"|lower}}', hooks = 'all'`,
-		"shop --set replicas=0 --skip-schema-validation": "chart = 'shop', values.replicas = 0, skipSchemaValidation = true, hooks = 'all'",
+		"shop -f prod.yaml -f small.yaml":                "chart = 'shop', valuesFiles = ['prod.yaml', 'small.yaml']",
+		"shop -f prod.yaml --set image.tag=v2":           "chart = 'shop', valuesFiles = ['prod.yaml'], values.image.tag = 'v2'",
+		"shop --include-crds=false -a example.com/v1":    "chart = 'shop', includeCRDs = false, apiVersions = ['example.com/v1']",
+		`shop --name-template {{"A"|lower}}`:             `chart = 'shop', nameTemplate = '{{"A"|lower}}'`,
+		"shop --set replicas=0 --skip-schema-validation": "chart = 'shop', values.replicas = 0, skipSchemaValidation = true",
 	} {
-		native := p.run("helm", append([]string{"template", "--kube-version", "1.30.2"}, strings.Fields(flags)...)...)
+		native := p.run("helm", append([]string{"template", "--include-crds", "--kube-version", "1.30.2"}, strings.Fields(flags)...)...)
 		want, err := testenv.YAML(p.Render("-", host.Options{Stdin: bytes.NewReader(native)}))
 		if err != nil {
 			t.Fatal(err)
@@ -95,6 +95,22 @@ func TestObjectsEqualHelmTemplates(t *testing.T) {
 		got, _, err := p.step(config+", kubeVersion = '1.30.2'", "")
 		p.compare(flags, want, got, err)
 	}
+}
+
+func TestValuesAreSetAsByHelmsFlags(t *testing.T) {
+	p := newProject(t)
+	p.write("echo/Chart.yaml", "{apiVersion: v2, name: echo, version: 1.0.0}")
+	p.write("echo/values.yaml", "{gone: 1, list: [a, b]}")
+	p.write("echo/templates/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: {{ toJson .Values | quote }}}}")
+	native := p.run("helm", "template", "echo", "-f", "prod.yaml", "--set", `a.b\.c=1,list[1]=x,gone=null,replicas=2`, "--set-string", "s=007", "--set-file", "text=small.yaml",
+		"--set-json", `replicas={"a":[1]}`, "--set-literal", `l=a,b\c`)
+	want, err := testenv.YAML(p.Render("-", host.Options{Stdin: bytes.NewReader(native)}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, _, err := p.step(`chart = 'echo', valuesFiles = ['prod.yaml'], set = ['a.b\.c=1,list[1]=x,gone=null,replicas=2'], setString = ['s=007'], setFile = ['text=small.yaml'], `+
+		`setJSON = ['replicas={"a":[1]}'], setLiteral = ['l=a,b\c']`, "")
+	p.compare("the values", want, got, err)
 }
 
 func TestKustomizationsEqualKustomizeBuild(t *testing.T) {

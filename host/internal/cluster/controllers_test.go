@@ -1,13 +1,11 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
@@ -15,26 +13,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// runPods stands in for a kubelet: a Pod fails if its image says so, and otherwise succeeds. It counts them.
+// runPods ends the namespace's Pods, and counts them.
 func (f fixture) runPods(t *testing.T) *atomic.Int64 {
 	var started atomic.Int64
 	f.create(yamlOf("v1", "ServiceAccount", "default", ""))
-	ctx, cancel := context.WithCancel(f.ctx)
-	done := make(chan struct{})
-	t.Cleanup(func() { cancel(); <-done })
-	go func() {
-		defer close(done)
-		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			pods, _ := witnessList(f, "Pod") // it fails as the test ends
-			for _, pod := range pods {
-				if object.Field[string](pod.Object, "status", "phase") == "Pending" {
-					phase := map[bool]string{false: "Succeeded", true: "Failed"}[strings.Contains(fmt.Sprint(pod.Object["spec"]), "image:fail")]
-					started.Add(1)
-					f.patch("Pod/"+pod.GetName(), `{"status":{"phase":"`+phase+`"}}`, "status")
-				}
-			}
-		}
-	}()
+	cluster.RunPods(t, f.ns, func() { started.Add(1) })
 	return &started
 }
 

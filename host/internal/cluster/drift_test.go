@@ -143,3 +143,21 @@ func TestStatusWritesDuringAnApplyDoNotAbortIt(t *testing.T) {
 	hammered.apply(deployment("web", "minReadySeconds: 4", ""))
 	f.wantField("Deployment/web", "4", "spec", "minReadySeconds")
 }
+
+func TestIgnoredFieldsAreSetOnceAndAreThenAnothers(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	source := func(token, other string) string {
+		return configMapOf("app", "token: "+token+", untouched: "+token+", other: "+other, annotated(keyIgnoreFields, "/data/token, /data/untouched"))
+	}
+	f.apply(source("first", "a"))
+	f.patch("ConfigMap/app", `{"data":{"token":"theirs"}}`)
+	if got := f.status("ConfigMap/app"); got.Drift != InSync {
+		t.Errorf("got %+v", got)
+	}
+	f.change(f.diff(source("second", "a")), "ConfigMap/app", Unchanged)
+	f.apply(source("second", "b"))
+	for key, want := range map[string]string{"token": "theirs", "untouched": "first", "other": "b"} {
+		f.wantField("ConfigMap/app", want, "data", key)
+	}
+}

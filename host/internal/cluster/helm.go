@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
@@ -157,7 +159,7 @@ func (r *run) takeRecords(ctx context.Context, p *plan) error {
 		}
 	}
 	for _, id := range p.records() {
-		patch := kube.MetaPatch{Labels: map[string]*string{helmOwnerLabel: new(retiredOwner)}}
+		patch := kube.MetaPatch{Labels: map[string]*string{helmOwnerLabel: new(retiredOwner), revision.Label: &r.setID}}
 		record, err := r.client.PatchMeta(ctx, kube.Secrets.Ref(id.Namespace, id.Name), patch, kube.WriteOptions{})
 		if err != nil {
 			return fmt.Errorf("retire Helm's record %s: %w", id.Name, err)
@@ -166,6 +168,17 @@ func (r *run) takeRecords(ctx context.Context, p *plan) error {
 			record.Labels["name"], id.Namespace, helmOwnerLabel, retiredOwner, helmOwner))
 	}
 	return nil
+}
+
+// deleteRecords removes those that the set has retired, which would keep Helm from using the release's name again.
+func (r *run) deleteRecords(ctx context.Context) error {
+	records, err := r.client.ListMeta(ctx, kube.Secrets, r.set.Namespace, fmt.Sprintf("%s=%s,%s=%s", helmOwnerLabel, retiredOwner, revision.Label, r.setID))
+	for _, record := range records {
+		if err == nil && !r.orphaning {
+			_, err = r.client.Delete(ctx, kube.Secrets.Ref(record.Namespace, record.Name), record)
+		}
+	}
+	return unlessForbidden(err)
 }
 
 // checkMoves refuses to move objects out of the namespace that a chart took for its own while it was not told the set's.

@@ -140,5 +140,5 @@ func (r *run) deleteHistory(ctx context.Context, p *plan) error {
 		r.warn(fmt.Sprintf("the set's revisions stay, in the Secrets with the label %s=%s: %v", revision.Label, r.setID, err))
 		return nil
 	}
-	return cmp.Or(err, r.store().DeleteUnlisted(ctx))
+	return cmp.Or(err, r.store().DeleteUnlisted(ctx), r.deleteRecords(ctx))
 }

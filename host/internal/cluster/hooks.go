@@ -125,8 +125,9 @@ func (r *run) planHooks(ctx context.Context, p *plan) error {
 			p.hooks, p.changed = nil, p.old.Release.Objects == ""
 		}
 	}
+	last := func(h *hook) int { return map[bool]int{true: 1}[runsToItsEnd(h.id)] } // a Job may need the others of its name
 	slices.SortStableFunc(p.hooks, func(a, b *hook) int {
-		return cmp.Or(cmp.Compare(b.Hook, a.Hook), cmp.Compare(a.weight, b.weight), cmp.Compare(a.id.Name, b.id.Name), cmp.Compare(stageOf(a.id), stageOf(b.id)))
+		return cmp.Or(cmp.Compare(b.Hook, a.Hook), cmp.Compare(a.weight, b.weight), cmp.Compare(a.id.Name, b.id.Name), last(a)-last(b))
 	})
 	for _, h := range p.hooks { // one at a time, since two may share a body
 		if err := r.examineHook(ctx, p, h); fatal(ctx, err) {

@@ -162,7 +162,7 @@ func (r *run) checkStored(ctx context.Context, p *plan) error {
 		}
 		fmt.Fprintf(&shown, "\n%s %s\n%s", m.Action, m.id, text.Printable(strings.TrimRight(diff, "\n")))
 	}
-	return problem.Denied.New("revision %d would write %s that reach beyond namespace %s or grant rights, and whoever can write Secrets there could have changed them:%s",
+	return problem.Denied.New("revision %d would reach beyond namespace %[3]s or grant rights, with %[2]s, and whoever can write Secrets there could have changed it:%[4]s",
 		r.stored.revision.Number, count(len(far)), r.set.Namespace, shown.String()).Hint("if these are right, %+v", problem.TrustStored)
 }
 

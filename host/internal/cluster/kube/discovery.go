@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	apidiscovery "k8s.io/api/apidiscovery/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -203,7 +204,14 @@ func (d *Discovery) Describe(ctx context.Context) (about abi.Cluster, _ error) {
 	if err := d.get(ctx, "/version", &about); err != nil {
 		return about, err
 	}
-	versions, err := d.served(ctx, nil)
+	down, err := d.down(ctx)
+	if err != nil {
+		return about, err
+	}
+	for _, gv := range down {
+		about.APIVersions = append(about.APIVersions, gv.String())
+	}
+	versions, err := d.served(ctx, down)
 	for _, gv := range versions {
 		about.APIVersions = append(about.APIVersions, gv.String())
 		resources, failure := d.resources(ctx, gv)
@@ -216,4 +224,22 @@ func (d *Discovery) Describe(ctx context.Context) (about abi.Cluster, _ error) {
 	}
 	slices.Sort(about.APIVersions)
 	return about, cmp.Or(err, ctx.Err())
+}
+
+// down returns the APIs that the server itself cannot reach, so that nobody waits for them. One before 1.30 names none.
+func (d *Discovery) down(ctx context.Context) (down []schema.GroupVersion, _ error) {
+	var list apidiscovery.APIGroupDiscoveryList
+	body, err := d.client.do(ctx, request{method: http.MethodGet, path: "/apis", accept: acceptJSON + ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," + acceptJSON})
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(body, &list)
+	for _, group := range list.Items {
+		for _, version := range group.Versions {
+			if version.Freshness == apidiscovery.DiscoveryFreshnessStale {
+				down = append(down, schema.GroupVersion{Group: group.Name, Version: version.Version})
+			}
+		}
+	}
+	return down, err
 }
