@@ -21,6 +21,9 @@ type Descriptor struct {
 	Input Format `json:"input,omitempty"`
 	Judge Judge  `json:"judge,omitempty"`
 
+	// Follows are the kinds of delivery object that a built-in reads, each as KIND.GROUP.
+	Follows []string `json:"follows,omitempty"`
+
 	// ConfigSchema is a JSON Schema for a step's config.
 	ConfigSchema json.RawMessage `json:"configSchema,omitempty"`
 

@@ -52,6 +52,18 @@ type Result struct {
 	Destination *Destination `json:"tags,omitempty"`
 	// Hazard, on a warning, keeps the objects from being applied.
 	Hazard *Hazard `json:"hazard,omitempty"`
+	// Gap, on a warning of a plugin that follows a delivery object, says that something cannot be known.
+	Gap *Gap `json:"gap,omitempty"`
+}
+
+// Gap is what is not known of the objects that a delivery object stands for.
+type Gap struct {
+	// Incomplete says that objects may be missing. Otherwise they are all there, and some values may be wrong.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Failed says that the tool which delivers them would fail.
+	Failed bool `json:"failed,omitempty"`
+	// Folder is one from the project root that they may be made from. So may any other file that is not for people.
+	Folder string `json:"folder,omitempty"`
 }
 
 // Hazard marks output that is what an engine gives, and not what its source asks for. The host prints it,

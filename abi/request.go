@@ -9,6 +9,8 @@ const ImportModule = "bulkhead_v1"
 type Refusal struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Cause is, for [CodeFailed], the code with which the called plugin was refused a fetch or a fact.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Error returns the message.
@@ -41,7 +43,8 @@ type Remote struct {
 	As RemoteKind `json:"as,omitempty"`
 
 	// Ref is a git branch, tag or commit, or a chart's version or range of
-	// versions. If it is empty, it is HEAD, or the latest release.
+	// versions. If it is empty, it is HEAD, or the latest release. For git, and for an
+	// archive in a registry, "semver:RANGE" is the latest tag in a range.
 	Ref string `json:"ref,omitempty"`
 
 	// Chart is the name of a chart in the repository at URL.
@@ -61,7 +64,7 @@ type RemoteKind string
 // The kinds.
 const (
 	RemoteFile    RemoteKind = "file"
-	RemoteArchive RemoteKind = "archive" // a .tar.gz
+	RemoteArchive RemoteKind = "archive" // a .tar.gz, at a URL or in an OCI artifact
 	RemoteGit     RemoteKind = "git"
 	RemoteChart   RemoteKind = "chart" // from a Helm repository, or an OCI registry
 )

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bulkhead/bulkhead/build/testenv"
 	"github.com/bulkhead/bulkhead/build/tools"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -37,7 +36,6 @@ func TestReleases(t *testing.T) {
 		}
 		return setup(env)
 	}
-	params.Cmds["shown"] = testenv.RunShown(t)
 	testscript.Run(t, params)
 }
 

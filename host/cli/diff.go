@@ -30,11 +30,12 @@ there is, and 2 on an error or if apply would refuse. Pass the digest that it pr
 "apply --expect", to apply this plan and no other.
 
   bulkhead diff -p shop-prod
+  bulkhead diff --base origin/main... clusters/prod -o html >review.html
   bulkhead diff --all --base origin/main... --policy ci/policy.toml -o markdown`,
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "base", Usage: "compare with the git revision `REV`; REV... is the commit at which HEAD left it"},
-			allowReadFlag(),
-		}, planFlags(), clusterFlags("markdown"), renderFlags()),
+			allowReadFlag(), failOnGapFlag(),
+		}, followFlags("with --base, also compare what they deliver; --follow=false does not"), planFlags(), clusterFlags("markdown", "html"), renderFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			compare := diffWithCluster
 			if cmd.IsSet("base") {
@@ -56,6 +57,9 @@ func allowReadFlag() cli.Flag {
 }
 
 func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
+	if cmd.String("output") == "html" {
+		return false, problem.New("-o html goes with --base").Hint("use -o markdown for a plan")
+	}
 	runs, err := converge(ctx, cmd)
 	return slices.ContainsFunc(runs, (*rollout.Run).Differs), err
 }
@@ -84,7 +88,7 @@ func diffWithBase(ctx context.Context, cmd *cli.Command) (differs bool, err erro
 	for _, p := range r.Pipelines {
 		showRemarks(cmd, p.Label(), p.Logs, p.Findings, p.Error != "")
 	}
-	return r.Differs(), cmp.Or(printReview(cmd, r), err)
+	return r.Differs(), cmp.Or(printReview(cmd, r), err, checkGaps(cmd, len(r.Gaps)))
 }
 
 func printReview(cmd *cli.Command, r *review.Review) (err error) {
@@ -93,7 +97,12 @@ func printReview(cmd *cli.Command, r *review.Review) (err error) {
 		return program.PrintJSON(stdout, r)
 	case "markdown":
 		_, err = io.WriteString(stdout, r.Markdown())
+	case "html":
+		err = r.HTML(stdout)
 	default:
+		for _, assumed := range r.Assumed {
+			program.Tell(cmd, "assumed: "+assumed)
+		}
 		_, err = fmt.Fprint(stdout, r.Text(func(diff string) string { return terminal.ColorDiff(stdout, diff) }))
 		program.Tell(cmd, r.Summary())
 	}

@@ -30,7 +30,7 @@ Examples:
   bulkhead lock overlays/prod
   bulkhead lock --update policy --update https://charts.example.com
   bulkhead lock --check`,
-		Flags: append(slices.DeleteFunc(targetFlags(), func(flag cli.Flag) bool {
+		Flags: append(slices.DeleteFunc(append(targetFlags(), followFlags("also pin the sources of what they deliver")...), func(flag cli.Flag) bool {
 			return slices.Contains([]string{"pipeline", "no-cache", "konfiguration"}, flag.Names()[0])
 		}),
 			&cli.StringSliceFlag{Name: "update", Usage: "pin anew the plugin of a `NAME`, or the inputs under a URL"},
@@ -65,7 +65,7 @@ func pullCommand() *cli.Command {
 		Flags: []cli.Flag{
 			rootFlag(), policyFlag(),
 			&cli.StringFlag{Name: "base", Usage: "also download what the git revision `REV` pins"},
-			allowReadFlag(),
+			allowReadFlag(), followFlag("take a target that was locked with --follow"),
 			// A hint may name the target with these.
 			&cli.StringSliceFlag{Name: "jpath", Aliases: []string{"J"}, Hidden: true}, &cli.StringFlag{Name: "load-restrictor", Hidden: true},
 		},

@@ -39,6 +39,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"shown": testenv.RunShown(t),
 			"example": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.CopyFS(ts.MkAbs(args[0]), os.DirFS(filepath.Join(testenv.Root(), "testdata", "examples", args[0]))))
 				ts.Check(ts.Chdir(args[0]))

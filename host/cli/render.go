@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v3"
 
@@ -30,7 +31,7 @@ Examples:
   bulkhead render charts/web -f prod.yaml --set replicas=3
   bulkhead render apps/* --output-dir out
   bulkhead render --all --var tag=v1.4.2 --output-dir out`,
-		Flags: append(renderFlags(),
+		Flags: append(slices.Concat(renderFlags(), followFlags("also print what they deliver")), failOnGapFlag(),
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "yaml", Usage: "print `FORMAT`: yaml, or json for one List"},
 			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "render charts for a set in `NAMESPACE`"},
 			&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "write to `DIR`: a folder for each target, and a file for each object"},
@@ -50,6 +51,8 @@ func printTarget(ctx context.Context, cmd *cli.Command) error {
 		return err
 	case toFolder && cmd.Bool("decrypt"):
 		return problem.New("what is decrypted is never written to a folder").Hint("drop --decrypt, or --output-dir")
+	case toFolder && cmd.Bool("follow"):
+		return problem.New("delivered objects may be for several clusters, so their files in --output-dir could clash").Hint("print to standard output instead")
 	case toFolder && len(filter) > 0:
 		return problem.New("--only would remove the other objects' files from --output-dir").Hint("print to standard output instead")
 	case toFolder && cmd.Bool("all"):
@@ -65,10 +68,14 @@ func printTarget(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	var objects []object.Object
+	gaps := 0
 	for _, r := range all {
 		objects = append(objects, r.Chosen(filter, r.Destination.Namespace)...)
+		for _, d := range r.Deliveries {
+			gaps += len(d.Gaps)
+		}
 	}
-	if err := filter.Check(); err != nil {
+	if err := cmp.Or(filter.Check(), checkGaps(cmd, gaps)); err != nil {
 		return err
 	}
 	if cmd.Bool("all") {

@@ -167,6 +167,10 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 	if o.Source.Vars, err = program.Variables(cmd, "var"); err != nil {
 		return o, err
 	}
+	if o.Follow, err = followOptions(cmd); err != nil {
+		return o, err
+	}
+	o.Source.Follows = o.Follow != nil
 	o.Grants.Limits, err = limitsOf(cmd)
 	return o, err
 }

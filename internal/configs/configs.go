@@ -48,8 +48,18 @@ type Variables struct {
 // Kustomize is the config of that plugin.
 type Kustomize struct {
 	Path           string          `json:"path"`
-	Kustomization  json.RawMessage `json:"kustomization"`
+	Kustomization  json.RawMessage `json:"kustomization,omitempty"`
 	LoadRestrictor string          `json:"loadRestrictor"`
+
+	// These are for other plugins. Files are laid over the project's, by their absolute paths.
+	Files  map[string]File `json:"files,omitempty"`
+	NoHelm bool            `json:"noHelm,omitempty"`
+}
+
+// File stands for another, or has its own contents.
+type File struct {
+	Path string `json:"path,omitempty"`
+	Data []byte `json:"data,omitempty"`
 }
 
 // Helm is the config of that plugin. docs/helm.md describes it.
@@ -82,6 +92,8 @@ type Helm struct {
 	// These are for other plugins.
 	Archive    []byte            `json:"archive,omitempty"`
 	Files      map[string][]byte `json:"files,omitempty"`
+	Unpacked   bool              `json:"unpacked,omitempty"`
+	Defaults   json.RawMessage   `json:"defaults,omitempty"`
 	AsText     bool              `json:"asText,omitempty"`
 	NameFormat string            `json:"nameFormat,omitempty"`
 }

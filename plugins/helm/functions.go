@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -76,6 +77,7 @@ func withClock(function any, needs func(args []reflect.Value) bool) any {
 // lookUp answers as Helm does: with an object, a list, or nothing.
 func (r *release) lookUp(query abi.Lookup) (map[string]any, error) {
 	if !r.onCluster {
+		r.sought = append(r.sought, query.Kind+" "+path.Join(query.Namespace, cmp.Or(query.Name, "*")))
 		return map[string]any{}, nil
 	}
 	found, err := guest.LookUp(query)

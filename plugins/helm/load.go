@@ -31,6 +31,10 @@ func loadChart(c configs.Helm) (loaded *chart.Chart, place string, err error) {
 		loaded, err = loader.LoadArchive(bytes.NewReader(c.Archive))
 	case c.Chart == "":
 		return nil, "", errors.New("config: chart is not set\nhint: give it a folder, an archive, an oci:// reference, or a name together with repo")
+	case c.Unpacked:
+		if loaded, err = loadUnpacked(c.Chart); err == nil {
+			place, err = c.Chart, addDependencies(loaded, c.Chart, 0)
+		}
 	case c.Repo != "":
 		return fetchChart(abi.Remote{As: abi.RemoteChart, URL: c.Repo, Chart: c.Chart, Ref: c.Version})
 	case strings.HasPrefix(c.Chart, "oci://"):
@@ -86,14 +90,19 @@ func loadPath(path string, depth int) (*chart.Chart, error) {
 	return loaded, addDependencies(loaded, path, depth)
 }
 
-// fetchChart reads all that the archive had, as Helm does: .helmignore is for folders.
 func fetchChart(remote abi.Remote) (*chart.Chart, string, error) {
 	dir, err := guest.Fetch(remote)
 	if err != nil {
 		return nil, "", err
 	}
+	loaded, err := loadUnpacked(dir)
+	return loaded, dir, err
+}
+
+// loadUnpacked reads all that an archive had, as Helm does: .helmignore is for folders.
+func loadUnpacked(dir string) (*chart.Chart, error) {
 	var files []*archive.BufferedFile
-	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -102,10 +111,9 @@ func fetchChart(remote abi.Remote) (*chart.Chart, string, error) {
 		return err
 	})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	loaded, err := loader.LoadFiles(files)
-	return loaded, dir, err
+	return loader.LoadFiles(files)
 }
 
 const maxDependencyDepth = 16

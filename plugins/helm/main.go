@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -45,7 +46,7 @@ func render(in *guest.Input, out *guest.Output) error {
 		return err
 	}
 	if c.AsText {
-		var texts charts.Reply
+		texts := charts.Reply{Sought: slices.Compact(slices.Sorted(slices.Values(r.sought)))}
 		for _, d := range documents {
 			texts.Documents = append(texts.Documents, d.Document)
 		}

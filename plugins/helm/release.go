@@ -33,6 +33,7 @@ type release struct {
 	values       map[string]any
 	capabilities *common.Capabilities
 	onCluster    bool
+	sought       []string // what its lookups would have asked a cluster for
 }
 
 func newRelease(c configs.Helm) (r *release, err error) {
@@ -59,6 +60,11 @@ func newRelease(c configs.Helm) (r *release, err error) {
 	}
 	if r.values, err = loadValues(c); err != nil {
 		return nil, err
+	}
+	if c.Defaults != nil {
+		if r.chart.Values, err = common.ReadValues(c.Defaults); err != nil {
+			return nil, fmt.Errorf("config: defaults: %w", err)
+		}
 	}
 
 	about := r.chart.Metadata
@@ -156,7 +162,7 @@ func (r *release) crds() (documents []charts.Document) {
 		sort.Sort(releaseutil.BySplitManifestsOrder(order))
 		for _, key := range order {
 			if r.AsText || !seen[parts[key]] {
-				documents = append(documents, charts.Document{Template: crd.Filename, Text: parts[key] + "\n"})
+				documents = append(documents, charts.Document{Template: crd.Filename, Text: parts[key] + "\n", CRD: true})
 			}
 			seen[parts[key]] = true
 		}

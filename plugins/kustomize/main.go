@@ -111,7 +111,7 @@ func newKustomizer(c configs.Kustomize) (*krusty.Kustomizer, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified                      // as `kustomize build` has it
 	options.PluginConfig.PluginRestrictions = types.PluginRestrictionsNone // the patches leave only Wasm
-	options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: true, Command: "helm"}
+	options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: !c.NoHelm, Command: "helm"}
 	switch rootOnly, none := types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone; c.LoadRestrictor {
 	case "", rootOnly.String():
 	case none.String():

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -67,7 +68,7 @@ func (o *origins) of(r *resource.Resource) string {
 	if !ok {
 		file = o.overlay.path(o.overlay.kustomization)
 	}
-	return guest.SourceName(file)
+	return guest.SourceName(cmp.Or(o.overlay.moved[file], file))
 }
 
 // annotate tells the host where a finished resource came from.

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/abi"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
@@ -27,6 +30,8 @@ type overlay struct {
 	inline        bool
 	files         map[string][]byte // by path; nil hides a file
 	pulled        map[string]string // the fetched charts, by the folder that upstream would pull them into
+	moved         map[string]string // the files that stand for others
+	folders       map[string]bool   // those that hold what is laid over
 	suspects      []suspect
 	lastRead      string
 }
@@ -38,7 +43,8 @@ func isKustomizationName(name string) bool {
 func newOverlay(c configs.Kustomize, items []json.RawMessage) (o *overlay, err error) {
 	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}, pulled: map[string]string{}}
 	o.inline = c.Kustomization != nil
-	if o.dir, err = findDir(o.FileSystem, c.Path); err != nil {
+	o.layOver(c.Files)
+	if o.dir, err = findDir(o, c.Path); err != nil {
 		return o, err
 	}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
@@ -55,6 +61,26 @@ func newOverlay(c configs.Kustomize, items []json.RawMessage) (o *overlay, err e
 		err = o.addItems(items)
 	}
 	return o, err
+}
+
+func (o *overlay) layOver(files map[string]configs.File) {
+	o.moved, o.folders = map[string]string{}, map[string]bool{}
+	for name, file := range files {
+		if file.Path != "" {
+			o.moved[name] = file.Path
+		} else {
+			o.files[name] = append([]byte{}, file.Data...)
+		}
+		for dir := filepath.Dir(name); !strings.HasPrefix(dir+"/", abi.SourceDir+"/") && !strings.HasPrefix(dir+"/", abi.RemoteDir+"/") && !o.folders[dir]; dir = filepath.Dir(dir) {
+			o.folders[dir] = true
+		}
+	}
+}
+
+func (o *overlay) IsDir(path string) bool { return o.folders[path] || o.FileSystem.IsDir(path) }
+
+func (o *overlay) Exists(path string) bool {
+	return o.folders[path] || o.files[path] != nil || o.moved[path] != "" || o.FileSystem.Exists(path)
 }
 
 func (o *overlay) addItems(items []json.RawMessage) error {
@@ -95,7 +121,9 @@ func (o *overlay) ReadFile(path string) ([]byte, error) {
 
 func (o *overlay) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 	if _, laidOver := o.files[path]; laidOver {
-		return filesys.ConfirmedDir(o.dir), filepath.Base(path), nil
+		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+	} else if o.folders[path] {
+		return filesys.ConfirmedDir(path), "", nil
 	}
 	if actual := o.actual(path); actual != path && !o.IsDir(actual) {
 		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
@@ -103,14 +131,14 @@ func (o *overlay) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) 
 	return o.FileSystem.CleanedAbs(path)
 }
 
-// actual returns where a path is, which differs for one in a fetched chart.
+// actual returns where a path is, which differs for one in a fetched chart, or one that stands for another.
 func (o *overlay) actual(path string) string {
 	for dir, fetched := range o.pulled {
 		if rest, ok := strings.CutPrefix(path, dir); ok && (rest == "" || rest[0] == '/') {
 			return fetched + rest
 		}
 	}
-	return path
+	return cmp.Or(o.moved[path], path)
 }
 
 // RemoveAll is how upstream cleans up after a git base.

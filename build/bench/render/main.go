@@ -102,9 +102,12 @@ func run(runs int, only, root string, targets []string) error {
 		}
 	}
 	if strings.Contains(reviewName, only) {
-		return b.review(filepath.Join(scratch, "review"))
+		err = b.review(filepath.Join(scratch, "review"))
 	}
-	return nil
+	if err == nil && strings.Contains(followName, only) {
+		err = b.follow(filepath.Join(scratch, "follow"))
+	}
+	return err
 }
 
 // firstRuns compiles each module, and says what that cost.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -46,10 +45,7 @@ func (b bench) review(dir string) error {
 	if err == nil {
 		err = os.CopyFS(base, os.DirFS(head))
 	}
-	for _, args := range []string{"init -q", "add -A", "-c user.name=bench -c user.email=bench@example.com commit -qm base"} {
-		err = errors.Join(err, exec.Command("git", append([]string{"-C", head}, strings.Fields(args)...)...).Run())
-	}
-	if err != nil {
+	if err = errors.Join(err, commit(head)); err != nil {
 		return err
 	}
 

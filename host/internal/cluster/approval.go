@@ -6,9 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,25 +101,10 @@ func (r *run) makeApproval(ctx context.Context, p *plan) error {
 // overwritten returns a hash of the places in which two objects differ, with the values that the first has there.
 func overwritten(before, after map[string]any) string {
 	hash := sha256.New()
-	writeDifferences(hash, "", before, after)
+	object.EachDifference(before, after, func(path string, before, _ any) {
+		if before != nil {
+			_ = json.NewEncoder(hash).Encode([]any{path, before}) // it was decoded from JSON
+		}
+	})
 	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-func writeDifferences(w io.Writer, path string, before, after any) {
-	beforeMap, isMap := before.(map[string]any)
-	afterMap, _ := after.(map[string]any)
-	beforeList, _ := before.([]any)
-	afterList, _ := after.([]any)
-	switch {
-	case isMap:
-		for _, key := range slices.Sorted(maps.Keys(beforeMap)) {
-			writeDifferences(w, path+"/"+key, beforeMap[key], afterMap[key])
-		}
-	case len(beforeList) > 0 && len(beforeList) == len(afterList):
-		for i := range beforeList {
-			writeDifferences(w, fmt.Sprint(path, "/", i), beforeList[i], afterList[i])
-		}
-	case !reflect.DeepEqual(before, after):
-		_ = json.NewEncoder(w).Encode([]any{path, before}) // it was decoded from JSON
-	}
 }

@@ -340,11 +340,7 @@ func (v *View) share(objects []object.Object, seed *provenance.Seed) (changed bo
 		if holders[obj.Namespace] == "" || obj.Hook() == "" { // a hook may be deleted
 			holders[obj.Namespace] = obj.Name
 		}
-		body, _ := object.Decode(obj.JSON) // an Object holds valid JSON
-		if unstructured.SetNestedField(body, v.shares[obj.Namespace], "metadata", "annotations", revision.ShareKey) != nil {
-			object.Field[map[string]any](body, "metadata")["annotations"] = map[string]any{revision.ShareKey: v.shares[obj.Namespace]} // they were null
-		}
-		objects[i].JSON, _ = json.Marshal(body)
+		objects[i] = obj.WithAnnotation(revision.ShareKey, v.shares[obj.Namespace])
 	}
 	before := len(v.shares)
 	if maps.DeleteFunc(v.shares, func(namespace, _ string) bool { return holders[namespace] == "" }); len(holders) > 0 {

@@ -35,6 +35,7 @@ type Options struct {
 	Facts  render.Facts
 	// Place, if set, has the objects rendered for their sets.
 	Place   *release.Place
+	Follow  *render.Follow
 	NoCache bool
 	Trace   bool
 	Notify  func(string)
@@ -76,7 +77,7 @@ func (o Options) Open(ctx context.Context, name string) (render.Request, error) 
 // Request returns a request for a source that is open already, without a pipeline.
 func (o Options) Request(ctx context.Context, s *source.Source) (render.Request, error) {
 	trust, err := render.User(ctx, s, o.Grants, o.Notify)
-	return render.Request{Source: s, Trust: trust, Facts: o.Facts, NoCache: o.NoCache, Trace: o.Trace, Notify: o.Notify, Downloads: new(remote.Memo)}, err
+	return render.Request{Source: s, Trust: trust, Follow: o.Follow, Facts: o.Facts, NoCache: o.NoCache, Trace: o.Trace, Notify: o.Notify, Downloads: new(remote.Memo)}, err
 }
 
 // Change is a target before and after a change, as two requests without a pipeline. The Source of

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/internal/problem"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
@@ -36,6 +38,26 @@ func (r *Rendered) Blame(err error) error {
 // Chosen returns the objects that a filter chooses. home is the namespace of those that name none.
 func (r *Rendered) Chosen(filter object.Filter, home string) []object.Object {
 	return slices.DeleteFunc(r.Objects(), func(o object.Object) bool { return !filter.Chooses(o.ID(), home) })
+}
+
+// takeDeliveries makes their objects items, and tells of their gaps. Its error has those that have failed.
+func (r *Rendered) takeDeliveries(notify func(string)) (failures error) {
+	r.Items = r.Annotated()
+	for _, d := range r.Deliveries {
+		for _, f := range d.Findings {
+			if !slices.ContainsFunc(r.Findings, func(said render.Finding) bool { return said.Describe() == f.Describe() }) {
+				r.Findings = append(r.Findings, f)
+			}
+		}
+		for _, gap := range d.Gaps {
+			if gap.Failed {
+				failures = errors.Join(failures, fmt.Errorf("%s: %w", d.ID, problem.Parse(gap.Reason)))
+			} else {
+				notify(fmt.Sprintf("unknown: %s: %s", d.ID, gap.Reason))
+			}
+		}
+	}
+	return failures
 }
 
 // Render renders the chosen pipelines of a target side by side. Its error has the failures of all of
@@ -76,7 +98,9 @@ func (o Options) RenderOpen(ctx context.Context, rt *render.Runtime, request ren
 			}
 			return rt.Render(ctx, request)
 		}
-		r.Result, r.Err = r.Again(ctx)
+		if r.Result, r.Err = r.Again(ctx); r.Err == nil && o.Follow != nil {
+			r.Err = r.takeDeliveries(request.Notify)
+		}
 		all[i], failures[i] = r, r.Blame(r.Err)
 	})
 	if ctx.Err() != nil {

@@ -34,25 +34,10 @@ var bookkeeping = []string{
 // annotated with its position, and with its file if it came from one. The
 // functionConfig may be nil.
 func EncodeInput(items []Object, functionConfig []byte) ([]byte, error) {
-	input := []byte(`{"apiVersion":"` + abi.ListAPIVersion + `","kind":"` + abi.ListKind + `","items":[`)
-	for i, item := range items {
-		v, err := parseObject(item.JSON)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", item.ID(), err)
-		}
-		err = annotate(&v, abi.IDAnnotation, strconv.Itoa(i))
-		if err == nil && !strings.HasPrefix(item.Source, StepPrefix) {
-			err = annotate(&v, abi.PathAnnotation, item.Source)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s from %s: %w", item.ID(), item.Source, err)
-		}
-		if i > 0 {
-			input = append(input, ',')
-		}
-		input = v.appendJSON(input)
+	input, err := appendItems([]byte(`{"apiVersion":"`+abi.ListAPIVersion+`","kind":"`+abi.ListKind+`","items":`), items)
+	if err != nil {
+		return nil, err
 	}
-	input = append(input, ']')
 	if functionConfig != nil {
 		config, err := parseObject(functionConfig)
 		if err != nil {
@@ -234,4 +219,29 @@ func EncodeCall(items, functionConfig []byte) ([]byte, error) {
 		return nil, errors.New("items must be a list, and functionConfig an object")
 	}
 	return append(v.appendJSON(nil), '\n'), nil
+}
+
+// EncodeItems returns only the array that [EncodeInput] would have.
+func EncodeItems(items []Object) ([]byte, error) { return appendItems(nil, items) }
+
+func appendItems(input []byte, items []Object) ([]byte, error) {
+	input = append(input, '[')
+	for i, item := range items {
+		v, err := parseObject(item.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", item.ID(), err)
+		}
+		err = annotate(&v, abi.IDAnnotation, strconv.Itoa(i))
+		if err == nil && !strings.HasPrefix(item.Source, StepPrefix) {
+			err = annotate(&v, abi.PathAnnotation, item.Source)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s from %s: %w", item.ID(), item.Source, err)
+		}
+		if i > 0 {
+			input = append(input, ',')
+		}
+		input = v.appendJSON(input)
+	}
+	return append(input, ']'), nil
 }

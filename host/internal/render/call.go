@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/cache"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox"
@@ -34,6 +35,11 @@ type call struct {
 	// plugin might no longer ask them, so they must start no download and no plugin.
 	replaying bool
 
+	// A reader's lookups are answered from what has been rendered.
+	known   *knownObjects
+	lookups map[abi.Lookup]string
+
+	lacked   string   // the code with which it was refused a fetch or a fact
 	refusals []error  // with what the plugin was not told
 	remarks  []string // the logs of the plugins that it called
 }
@@ -43,7 +49,7 @@ func (c *call) log() string {
 }
 
 const (
-	maxRefusals = 3 // that are shown
+	maxRefusals = 5 // that are shown
 
 	// maxQuestions bounds what a plugin can make the host remember.
 	maxQuestions = 128 * size.MiB
@@ -122,6 +128,7 @@ func (c *call) execute(ctx context.Context, input []byte) error {
 // reset puts the call where it is before the plugin's first question.
 func (c *call) reset() (err error) {
 	c.refusals, c.remarks, c.asked, c.seen = nil, nil, 0, &observed{seeded: c.seeded}
+	c.lookups, c.lacked = nil, ""
 	if c.view, err = c.run.view(c.step.grant, c.seen); err == nil && c.caller != nil && c.step.trusted {
 		c.view.ShowFetchedBy(c.caller.view)
 	}

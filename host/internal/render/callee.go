@@ -44,13 +44,14 @@ func (c *call) callOther(ctx context.Context, r opRequest) ([]byte, error) {
 	} else if err != nil { // a limit or a crash, which a repeat may not meet, so no plugin may pass over it
 		return nil, fmt.Errorf("%s: %w", r.Plugin, inner.explain(err))
 	}
-	output, _, _, err := c.run.interpret(callee, inner.Result, nil)
+	output, items, _, err := c.run.interpret(callee, inner.Result, nil)
 	if err != nil {
 		for _, refusal := range inner.refusals {
 			c.refused(refusal)
 		}
 		inner.refusals = nil
-		return wire.Refuse(abi.CodeFailed, r.Plugin+": "+problem.Format(inner.explain(err))), nil
+		c.lacked = inner.lacked
+		return json.Marshal(map[string]abi.Refusal{"error": {Code: abi.CodeFailed, Message: r.Plugin + ": " + problem.Format(inner.explain(err)), Cause: inner.lacked}})
 	}
 	if log := inner.log(); log != "" {
 		c.remarks = append(c.remarks, r.Plugin+": "+log)
@@ -59,7 +60,11 @@ func (c *call) callOther(ctx context.Context, r opRequest) ([]byte, error) {
 		Items   json.RawMessage `json:"items,omitempty"`
 		Results []abi.Result    `json:"results,omitempty"`
 	}{Results: output.Results}
-	if output.HasItems() && callee.role != abi.RoleValidate {
+	if c.known != nil { // a reader passes on where each came from
+		if answer.Items, err = object.EncodeItems(Result{Items: items}.Objects()); err != nil {
+			return nil, err
+		}
+	} else if output.HasItems() && callee.role != abi.RoleValidate {
 		answer.Items = output.ItemsJSON()
 	}
 	return json.Marshal(answer)

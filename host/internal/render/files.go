@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
@@ -32,11 +34,11 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := finder{view, seen, map[string]bool{}, r.checkValues}.walk(full, true)
+		found, err := finder{view, seen, map[string]bool{}, r.checkValues, s.Implicit && r.Follow != nil}.walk(full, true)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 {
+		if len(found)+len(seen.kustomizations) == 0 {
 			r.Notify(fmt.Sprintf("%s: the folder %s holds no .yaml, .yml or .json file", s.label, text.OneLine(files.FromRoot(full))))
 			seen.gap(full, "holds no .yaml, .yml or .json file")
 		}
@@ -101,6 +103,7 @@ type finder struct {
 	seen    *observed
 	entered map[string]bool    // since links can lead to one folder twice
 	check   func([]byte) error // is passed a file before it is parsed
+	builds  bool               // a folder with a kustomization is left to kustomize
 }
 
 // walk returns a file, or the YAML and JSON files at any depth under a folder, in the order
@@ -120,6 +123,10 @@ func (f finder) walk(name string, hierarchies bool) ([]string, error) {
 	entries, err := f.view.List(name)
 	if err != nil {
 		return nil, err
+	}
+	if f.builds && slices.ContainsFunc(entries, func(e files.Entry) bool { return source.KindOfFile(e.Name) == source.Kustomization }) {
+		f.seen.kustomizations = append(f.seen.kustomizations, name)
+		return nil, nil
 	}
 	if hierarchies && f.isHierarchy(name, entries) {
 		hierarchies, entries = false, slices.DeleteFunc(slices.Clone(entries), func(e files.Entry) bool { return !slices.Contains(hierarchyFolders, e.Name) })

@@ -25,6 +25,7 @@ type Finding struct {
 	id          object.ID
 	destination abi.Destination
 	hazard      *abi.Hazard
+	gap         *abi.Gap
 }
 
 // String words the finding for a person.
@@ -50,7 +51,7 @@ func locate(results []abi.Result, step string, objects []object.Object) []Findin
 	}
 	findings := make([]Finding, len(results))
 	for i, result := range results {
-		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message), hazard: result.Hazard}
+		f := Finding{Step: step, Severity: result.Severity, Message: strings.TrimSpace(result.Message), hazard: result.Hazard, gap: result.Gap}
 		if result.Destination != nil {
 			f.destination = *result.Destination
 		}

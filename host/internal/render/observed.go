@@ -16,12 +16,13 @@ import (
 type observed struct {
 	byHost bool // the host reads the files itself, so each object names its own
 
-	views       []*files.View
-	files       []string // that are not empty
-	kptfiles    []string // that a files step came across
-	gaps        []provenance.Gap
-	encrypted   map[string][]byte // the files that still hold encrypted values
-	clusterName bool              // it was asked for
+	views          []*files.View
+	files          []string // that are not empty
+	kptfiles       []string // that a files step came across
+	kustomizations []string // the folders that it left to kustomize
+	gaps           []provenance.Gap
+	encrypted      map[string][]byte // the files that still hold encrypted values
+	clusterName    bool              // it was asked for
 
 	seeded, random bool // a plugin could make values from the seed, and has asked for them
 	passing        bool // it was told something that no later render will be
@@ -48,6 +49,7 @@ func (o *observed) add(other *observed) {
 		return
 	}
 	o.views, o.files, o.gaps = append(o.views, other.views...), append(o.files, other.files...), append(o.gaps, other.gaps...)
+	o.kustomizations = append(o.kustomizations, other.kustomizations...)
 	o.seeded, o.random, o.passing = o.seeded || other.seeded, o.random || other.random, o.passing || other.passing
 	if o.clusterName = o.clusterName || other.clusterName; o.encrypted == nil && other.encrypted != nil {
 		o.encrypted = map[string][]byte{}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/configs"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
@@ -22,6 +24,7 @@ type opRequest struct {
 	abi.Remote
 	abi.Lookup                     // its name is also a fact's
 	Continues      *abi.Lookup     `json:"continues"`
+	Target         configs.Target  `json:"target"`
 	Plugin         string          `json:"plugin"`
 	Items          json.RawMessage `json:"items"`
 	FunctionConfig json.RawMessage `json:"functionConfig"`
@@ -43,7 +46,18 @@ func (c *call) request(ctx context.Context, text []byte) ([]byte, error) {
 			return c.setFact(ctx, r)
 		}
 		return c.fact(ctx, r.Name)
+	case "render":
+		if c.known != nil {
+			return c.renderTarget(ctx, r.Target)
+		}
 	case "lookup":
+		if c.known != nil {
+			if c.lookups == nil {
+				c.lookups = map[abi.Lookup]string{}
+			}
+			c.lookups[r.Lookup] = c.known.answer(r.Lookup)
+			return []byte(c.lookups[r.Lookup]), nil
+		}
 		return c.lookUp(ctx, r.Lookup)
 	}
 	return wire.Refuse(abi.CodeUnsupported, "this host has no such op"), nil
@@ -53,6 +67,7 @@ func (c *call) request(ctx context.Context, text []byte) ([]byte, error) {
 // machine's files or a server's words, so that is for the user.
 func (c *call) refuse(code, what string, cause error) ([]byte, error) {
 	c.refused(&refusal{what, cause})
+	c.lacked = code
 	return wire.Refuse(code, what), nil
 }
 
@@ -77,7 +92,19 @@ func grantHint(key string, granted []string, wanted string) error {
 func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err error) {
 	what := "cannot fetch " + fetch.KeyOf(wanted).Describe()
 	var fetched *fetch.Fetched
-	c.timer.Without(func() { fetched, err = c.run.resolver.Get(ctx, wanted, c.step.fetch, c.replaying) })
+	follows := c.top().known != nil
+	if follows {
+		if dir, err := c.atHand(ctx, wanted); err != nil {
+			return nil, &refusal{what, err}
+		} else if dir != "" {
+			return json.Marshal(map[string]string{"path": dir})
+		}
+	}
+	// A delivery's sources are seldom pinned, so without a download no result would be found in the cache.
+	c.timer.Without(func() { fetched, err = c.run.resolver.Get(ctx, wanted, c.step.fetch, c.replaying && !follows) })
+	if follows && err != nil {
+		err = c.run.explainSource(wanted, err)
+	}
 	switch {
 	case errors.Is(err, problem.Denied):
 		return c.refuse(abi.CodeDenied, what, err)
@@ -90,6 +117,7 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 	case fetched.Pin.Missing:
 		return wire.Refuse(abi.CodeNotFound, what+": there is no such file"), nil
 	}
+	c.lacked = ""
 	// A plugin that could not tell a file's URL from a repository's has found out.
 	c.refusals = slices.DeleteFunc(c.refusals, func(earlier error) bool {
 		told, ok := earlier.(*refusal)

@@ -43,7 +43,7 @@ func (r *run) runPackage(ctx context.Context, s *step) (outcome Result, _ error)
 	if err != nil {
 		return outcome, err
 	}
-	top, err := r.loadPackage(finder{view, seen, map[string]bool{}, r.checkValues}, s, dir)
+	top, err := r.loadPackage(finder{view, seen, map[string]bool{}, r.checkValues, false}, s, dir)
 	if errors.Is(err, errNoKptfile) {
 		return outcome, problem.New("%s has no Kptfile", text.OneLine(files.FromRoot(dir))).Hint("for plain YAML, use a files step")
 	} else if err != nil {

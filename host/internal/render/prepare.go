@@ -47,10 +47,10 @@ func isRenderer(p *plugin.Plugin) bool { return p.BuiltIn && len(p.Descriptor.Gr
 // prepare looks everything up before anything runs, so that a mistake in the
 // last step does not wait for the first.
 func (r *run) prepare(ctx context.Context) (steps []*step, failures error) {
-	switch r.Purpose {
-	case Pin:
+	switch {
+	case r.Purpose == Pin && r.Follow == nil:
 		r.Pipeline.Steps = r.stepsUntilLastFetch(ctx)
-	case Locate:
+	case r.Purpose == Locate:
 		r.Pipeline = r.locatingPipeline()
 	}
 	uses := map[string]int{}
@@ -60,7 +60,7 @@ func (r *run) prepare(ctx context.Context) (steps []*step, failures error) {
 		if err := r.prepareStep(ctx, s, declared); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.label, err))
 		}
-		if r.Purpose != Compare || s.role != abi.RoleValidate {
+		if r.Purpose != Compare && r.Purpose != Pin || s.Fetch != nil && r.Purpose == Pin || s.role != abi.RoleValidate {
 			steps = append(steps, s)
 		}
 	}

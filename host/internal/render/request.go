@@ -36,6 +36,8 @@ type Request struct {
 	Notify func(string)
 	// Downloads, if set, lets several renders share what is not pinned.
 	Downloads *remote.Memo
+	// Follow, if set, asks for the result's Deliveries.
+	Follow *Follow
 	// Trace asks for the result's Steps.
 	Trace bool
 	// Quiet says nothing of compiling, which differs from run to run.
@@ -93,6 +95,8 @@ type Result struct {
 	Fetched []lockfile.Input
 	// Steps are what each step was given and gave, if the request asks. They are there after a failure too.
 	Steps []TracedStep
+	// Deliveries are the delivery objects that the items lead to, parents first, if the request asks.
+	Deliveries []*Delivery
 	// Seeded says that objects may have values that come from the seed.
 	Seeded bool
 	// ModulesRun counts the plugins that were run, and not answered from the cache.

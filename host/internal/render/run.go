@@ -80,8 +80,7 @@ func (r *run) runPipeline(ctx context.Context) error {
 	if named, given := r.Pipeline.Cluster, r.Facts.ClusterName; named != "" && given != "" && named != given {
 		return problem.New("the pipeline is only for the cluster %q, so the name %q is refused", named, given).Hint("drop %s, or remove cluster from the pipeline", problem.ClusterName)
 	}
-	limit, err := cache.Cap()
-	if err != nil {
+	if _, err := cache.Cap(); err != nil {
 		return err
 	}
 	if r.Purpose != Locate { // a stream names no cluster
@@ -98,16 +97,34 @@ func (r *run) runPipeline(ctx context.Context) error {
 			steps, err = r.withFleet(ctx, steps)
 		}
 		if err == nil {
+			steps, err = r.withKustomizations(ctx, steps)
+		}
+		if err == nil {
 			err = new(tally).add(r, r.result.Objects())
 		}
 		if err == nil && r.within == "" { // a package's later functions may yet tell two objects apart
 			err = checkUnique(r.result.Items, r.Pipeline.Namespace, len(steps) > 0)
 		}
 	}
-	if stored := r.stored.Load(); stored > 0 {
+	r.trimCache(ctx)
+	return err
+}
+
+func (r *run) openCache() {
+	if r.pool != nil {
+		return
+	}
+	// Checking an old entry replays its fetches, which would be pinned by mistake.
+	if r.cache, r.pool = r.runtime.open(r.Source.Files.Root(), r.Notify); r.NoCache || r.Purpose == Pin {
+		r.cache = ""
+	}
+}
+
+func (r *run) trimCache(ctx context.Context) {
+	if stored := r.stored.Swap(0); stored > 0 {
+		limit, _ := cache.Cap() // the run has checked it
 		r.cache.Trim(context.WithoutCancel(ctx), size.Bytes(stored), limit)
 	}
-	return err
 }
 
 // readInput starts the list, with the request's input or the objects of a stream.
@@ -135,12 +152,12 @@ func (r *run) readInput(ctx context.Context) error {
 // runRequired runs the validators of the policy, which no step of the manifest can come after. They have
 // the policy's files and plugins, and the cluster's name as it was given, not as the change states it.
 func (r *run) runRequired(ctx context.Context) error {
-	if r.Trust.required == nil || len(r.Trust.policy.Required.Steps) == 0 {
+	if !r.Trust.RequiresValidators() {
 		return nil
 	}
 	request := r.Request
-	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.Objects(), r.Trust.forValidators()
-	request.Pipeline.Namespace, request.Pipeline.ApplySet = r.Pipeline.Namespace, r.Pipeline.ApplySet
+	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.All(), r.Trust.forValidators()
+	request.Pipeline.Namespace, request.Pipeline.ApplySet, request.Follow = r.Pipeline.Namespace, r.Pipeline.ApplySet, nil
 	validators := r.runtime.newRun(request, r.secrets)
 	validators.live, validators.trace, validators.result.Destination = r.live, nil, r.result.Destination
 	validators.required = &abi.Required{Namespace: cmp.Or(r.Facts.Namespace, r.Pipeline.Namespace)}
@@ -164,6 +181,14 @@ func (r *run) finish() Result {
 			result.Hazards = append(result.Hazards, provenance.Hazard{Object: f.id, Namespace: f.hazard.UnlessNamespace, Message: result.Findings[i].withoutSeverity()})
 		}
 	}
+	for _, d := range result.Deliveries {
+		for i, gap := range d.Gaps {
+			d.Gaps[i].Reason = r.secrets.MaskMessage(gap.Reason)
+		}
+		for i, f := range d.Findings {
+			d.Findings[i].Message = r.secrets.MaskMessage(f.Message)
+		}
+	}
 	for i, log := range result.Logs {
 		result.Logs[i] = r.secrets.MaskMessage(log)
 	}
@@ -183,11 +208,8 @@ func (r *run) finish() Result {
 }
 
 func (r *run) runTogether(ctx context.Context, steps []*step) error {
-	if r.pool == nil && slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil }) {
-		// Checking an old entry replays its fetches, which would be pinned by mistake.
-		if r.cache, r.pool = r.runtime.open(r.Source.Files.Root(), r.Notify); r.NoCache || r.Purpose == Pin {
-			r.cache = ""
-		}
+	if slices.ContainsFunc(steps, func(s *step) bool { return s.plugin != nil }) {
+		r.openCache()
 	}
 	outcome := &r.result
 	results, failures := make([]Result, len(steps)), make([]error, len(steps))

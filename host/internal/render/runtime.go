@@ -34,6 +34,10 @@ func (rt *Runtime) Render(ctx context.Context, request Request) (Result, error) 
 	}
 	r := rt.newRun(request, new(secret.Masker))
 	err := r.runPipeline(ctx)
+	if err == nil && request.Follow != nil {
+		err = r.follow(ctx)
+		r.trimCache(ctx)
+	}
 	if err == nil && request.Purpose <= Print {
 		err = r.runRequired(ctx)
 	}
@@ -44,7 +48,7 @@ func (rt *Runtime) Render(ctx context.Context, request Request) (Result, error) 
 	identify(&result.Record)
 	// Only now is every Secret known, so only now can anything be shown.
 	if err = cmp.Or(context.Cause(ctx), problem.Mask(err, r.secrets.MaskMessage)); err != nil {
-		result.Items = nil
+		result.Items, result.Deliveries = nil, nil
 	}
 	return result, err
 }

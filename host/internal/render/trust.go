@@ -72,6 +72,11 @@ func Tenant(ctx context.Context, s *source.Source, grants Grants, name string, k
 // Policy returns the policy, or nil.
 func (t Trust) Policy() *policy.Policy { return t.policy }
 
+// RequiresValidators reports whether the policy has any.
+func (t Trust) RequiresValidators() bool {
+	return t.required != nil && len(t.policy.Required.Steps) > 0
+}
+
 // ForBase returns the trust for the base of a change, which has been accepted already. Of the policy only
 // the limits hold there, so that both sides find each other's results in the cache.
 func (t Trust) ForBase() Trust {

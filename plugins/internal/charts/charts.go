@@ -25,12 +25,14 @@ func HooksFor(noHooks, skipTests bool) configs.Hooks {
 type Document struct {
 	Template string `json:"template"` // as Helm names it: chart/templates/a.yaml
 	Text     string `json:"text"`
+	CRD      bool   `json:"crd,omitempty"` // it is from crds/
 }
 
 // Reply is what the one item holds that answers AsText or NameFormat.
 type Reply struct {
 	Documents []Document `json:"documents,omitempty"`
 	Names     []string   `json:"names,omitempty"`
+	Sought    []string   `json:"sought,omitempty"` // what the chart looked up in vain
 }
 
 // Ask calls the helm plugin.

@@ -65,9 +65,14 @@ func (c *Comment) Section(title string, lines []string) {
 	}
 }
 
-// Diff adds an object's, folded.
-func (c *Comment) Diff(action, object, diff string) {
-	c.Add("\n<details><summary>%s <code>%s</code></summary>\n\n%s\n</details>\n", action, html.EscapeString(text.OneLine(object)), Block("diff", diff))
+// Diff adds an object's, folded. others have the same change.
+func (c *Comment) Diff(action, object, diff string, others ...string) {
+	const maxListed = 50
+	more, list := "", ""
+	if len(others) > 0 {
+		more, list = fmt.Sprintf(", and the same in %d more", len(others)), "\n"+Block("", strings.Join(others[:min(len(others), maxListed)], "\n"))
+	}
+	c.Add("\n<details><summary>%s <code>%s</code>%s</summary>\n\n%s%s\n</details>\n", action, html.EscapeString(text.OneLine(object)), more, Block("diff", diff), list)
 }
 
 // String returns the page.

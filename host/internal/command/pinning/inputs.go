@@ -38,6 +38,13 @@ func (t *Target) discover(ctx context.Context, lock lockfile.Lock, online bool, 
 		} else if err != nil {
 			return nil, fmt.Errorf("pipeline %s: %w", p.Name, err)
 		}
+		for _, d := range result.Deliveries {
+			for _, gap := range d.Gaps {
+				if gap.Incomplete {
+					t.request.Notify(fmt.Sprintf("warning: not all that %s needs is pinned: %s", d.ID, gap.Reason))
+				}
+			}
+		}
 		for _, pin := range result.Fetched { // the next pipeline must get the same
 			used[pin.Key], lock.Inputs = pin, append(lock.Inputs, pin)
 		}

@@ -86,12 +86,17 @@ func Open(ctx context.Context, name, base string, options command.Options, work 
 // load reads a target's lock file.
 func load(request render.Request) (t *Target, err error) {
 	found := request.Source.Target
-	if found.Kind == source.Plain {
-		return nil, problem.New("%s is %s, which fetches nothing", files.FromRoot(found.Path), found.Kind).Hint("name a plugins.toml, a kustomization or a jsonnet file")
+	if found.Kind == source.Plain && request.Follow == nil {
+		return nil, problem.New("%s is %s, which fetches nothing", files.FromRoot(found.Path), found.Kind).Hint("name a plugins.toml, a kustomization or a jsonnet file; or pass --follow, for what its objects deliver")
 	}
 	t = &Target{request: request, name: path.Base(found.Path), implicit: found.Kind != source.Manifest, catalog: request.Source.Catalog}
 	if found.Kind == source.Kustomization {
 		t.name = "kustomization"
+	} else if found.Kind == source.Plain && found.Path == found.Dir {
+		t.name = "folder"
+	}
+	if request.Follow != nil { // so that a lock without --follow leaves these pins
+		t.name += ", followed"
 	}
 	for _, name := range remoteNames(t.catalog) {
 		if refused := request.Trust.Policy().CheckDownload(t.catalog.Entries[name].Source); refused != nil {

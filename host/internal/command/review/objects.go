@@ -3,6 +3,8 @@ package review
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -96,5 +98,13 @@ func (c differ) compareObject(before, after object.Object) (_ Change, err error)
 		action = Create
 	}
 	diff, err := diff.Unified(c.masker, o.ID(), sides[0], sides[1])
-	return Change{action, o.APIVersion, o.Kind, o.Namespace, o.Name, o.Source, diff, o.ID()}, err
+	change := Change{Action: action, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Source: o.Source, Diff: diff, id: o.ID()}
+	if action == Update {
+		sum := sha256.New()
+		object.EachDifference(sides[0].Object, sides[1].Object, func(path string, before, after any) {
+			_ = json.NewEncoder(sum).Encode([]any{path, before, after}) // they were decoded from JSON
+		})
+		change.edit = string(sum.Sum(nil))
+	}
+	return change, err
 }

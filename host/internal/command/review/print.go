@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/host/internal/command/markdown"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
@@ -49,13 +48,25 @@ func (r *Review) Summary() string {
 	if n := len(r.Grants) + len(r.Pins); n > 0 {
 		summary += fmt.Sprintf("; changes to grants and pins: %d", n)
 	}
+	if len(r.Gaps) > 0 {
+		reached := slices.IndexFunc(append(slices.Clone(r.Gaps), Gap{}), func(g Gap) bool { return !g.Reached })
+		summary += fmt.Sprintf("; gaps: %d, of which the change may reach %d", len(r.Gaps), reached)
+	}
 	if n := len(r.Ignored); n > 0 {
 		summary += fmt.Sprintf("; files that git ignores, and that are not compared: %d", n)
 	}
 	return fmt.Sprintf("against %.12s: %s", r.Base, summary)
 }
 
-// Text prints the changes for a terminal, and nothing if there are none.
+// Title names the gap's place.
+func (g Gap) Title() string {
+	if g.Reached {
+		return manifest.Label(g.Pipeline) + g.Delivery + " (the change may reach it)"
+	}
+	return manifest.Label(g.Pipeline) + g.Delivery
+}
+
+// Text prints the changes and the gaps for a terminal, and nothing if there are none.
 func (r *Review) Text(color func(diff string) string) string {
 	var page strings.Builder
 	line := func(word, rest string) { fmt.Fprintf(&page, "%-9s %s\n", word, text.OneLine(rest)) }
@@ -70,62 +81,15 @@ func (r *Review) Text(color func(diff string) string) string {
 			line("note", p.Label()+p.Note)
 		}
 	}
-	for _, action := range actions {
-		for _, p := range r.Pipelines {
-			for _, c := range p.Changes {
-				if c.Action == action {
-					line(string(action), p.Label()+c.id.String())
-					page.WriteString(color(text.Printable(c.Diff)) + "\n")
-				}
-			}
+	for _, g := range r.groups() {
+		for _, at := range g.Places {
+			line(string(g.Action), at.String())
 		}
+		page.WriteString(color(text.Printable(g.Diff)) + "\n")
+	}
+	for _, gap := range r.Gaps {
+		line(string(gap.State), gap.Title())
+		page.WriteString("  " + strings.ReplaceAll(text.Printable(gap.Reason), "\n", "\n  ") + "\n")
 	}
 	return page.String()
-}
-
-// Markdown prints the review for a comment on a pull request. What a reviewer must not
-// miss comes first, so that only diffs are left out of a long one.
-func (r *Review) Markdown() string {
-	var c markdown.Comment
-	c.Add("**Bulkhead**, %s\n", r.Summary())
-	listed := map[Action][]string{}
-	var notes []string
-	for _, p := range r.Pipelines {
-		if p.Note != "" {
-			notes = append(notes, markdown.Code(p.Label()+p.Note))
-		}
-		for _, f := range p.Findings {
-			notes = append(notes, markdown.Code(p.Label()+f.Step+": "+f.Describe()))
-		}
-		for _, change := range p.Changes {
-			listed[change.Action] = append(listed[change.Action], markdown.Code(p.Label()+change.id.String()))
-		}
-	}
-	c.Section("Deleted", listed[Delete])
-	for i, changed := range [][]Setting{r.Grants, r.Pins} {
-		var lines []string
-		for _, s := range changed {
-			before, after := s.values()
-			lines = append(lines, markdown.Code(s.Of)+": "+markdown.Code(before)+" → "+markdown.Code(after))
-		}
-		c.Section([]string{"Grants", "Pins"}[i], lines)
-	}
-	for _, p := range r.Pipelines {
-		if p.Error != "" {
-			c.Add("\n### Failed\n\n%s", markdown.Block("", p.Label()+p.Error))
-		}
-	}
-	c.Section("Findings", notes)
-	c.Section("Created", listed[Create])
-	c.Section("Updated", listed[Update])
-	for _, action := range actions {
-		for _, p := range r.Pipelines {
-			for _, change := range p.Changes {
-				if change.Action == action {
-					c.Diff(string(action), p.Label()+change.id.String(), change.Diff)
-				}
-			}
-		}
-	}
-	return c.String()
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/bulkhead/bulkhead/host/internal/command"
 	"github.com/bulkhead/bulkhead/host/internal/object"
@@ -27,6 +28,10 @@ type Review struct {
 	Pipelines []*Pipeline `json:"pipelines"`
 	// Ignored are the files that were read and that git ignores. Both sides have them as they are now.
 	Ignored []string `json:"ignored,omitempty"`
+	// Gaps are what is not known of the delivered objects. Those that the change may reach come first.
+	Gaps []Gap `json:"gaps,omitempty"`
+	// Assumed is what was taken as given, in rendering them.
+	Assumed []string `json:"assumed,omitempty"`
 }
 
 // Pipeline is what the change does to one pipeline's objects.
@@ -36,6 +41,8 @@ type Pipeline struct {
 	Unchanged int      `json:"unchanged"`
 	Note      string   `json:"note,omitempty"`
 	Error     string   `json:"error,omitempty"`
+
+	Deliveries []Delivery `json:"deliveries,omitempty"`
 
 	Findings []render.Finding `json:"findings,omitempty"`
 	Logs     []string         `json:"-"`
@@ -60,8 +67,12 @@ type Change struct {
 	Name       string `json:"name"`
 	Source     string `json:"source,omitempty"`
 	Diff       string `json:"diff"`
+	// DeliveredBy is empty for one of the pipeline's own.
+	DeliveredBy string `json:"deliveredBy,omitempty"`
 
 	id object.ID
+	// edit is the same for updates that change the same fields in the same way.
+	edit string
 }
 
 // Action is what becomes of an object.
@@ -76,9 +87,9 @@ const (
 
 var actions = []Action{Delete, Create, Update}
 
-// Differs reports whether the change does anything.
+// Differs reports whether the change does anything, or may.
 func (r *Review) Differs() bool {
-	return len(r.Grants)+len(r.Pins) > 0 || slices.ContainsFunc(r.Pipelines, func(p *Pipeline) bool { return len(p.Changes) > 0 })
+	return len(r.Grants)+len(r.Pins) > 0 || len(r.Gaps) > 0 && r.Gaps[0].Reached || slices.ContainsFunc(r.Pipelines, func(p *Pipeline) bool { return len(p.Changes) > 0 })
 }
 
 // comparison is one call of Compare.
@@ -88,7 +99,8 @@ type comparison struct {
 	only    object.Filter
 	change  *command.Change
 	runtime render.Runtime
-	masker  secret.Masker // one for all, since a value may move between pipelines
+	files   func() ([]string, error) // that the change has edited
+	masker  secret.Masker            // one for all, since a value may move between pipelines
 }
 
 // Compare renders the base and the checkout. If some pipelines fail, it returns the
@@ -103,6 +115,7 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 		return nil, err
 	}
 	defer c.change.Close()
+	c.files = sync.OnceValues(c.change.Files)
 	for _, request := range []render.Request{c.change.Before, c.change.After} {
 		if err := options.SplitEnvironments(ctx, &c.runtime, request); err != nil {
 			return nil, err
@@ -144,8 +157,11 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 	for _, p := range r.Pipelines {
 		if err := problem.Mask(c.conclude(p), c.masker.Mask); err != nil {
 			p.Error, failures = problem.Format(err), errors.Join(failures, fmt.Errorf("%s%w", p.Label(), err))
+		} else {
+			failures = errors.Join(failures, c.compareDeliveries(r, p))
 		}
 	}
+	r.sortGaps()
 	r.Grants, r.Pins, r.Ignored = c.compareGrants(r, names), c.comparePins(r, basePins, headPins), c.change.Ignored()
 	slices.SortStableFunc(r.Pipelines, func(a, b *Pipeline) int { return min(b.count(Delete), 1) - min(a.count(Delete), 1) })
 	return r, cmp.Or(failures, c.only.Check())
@@ -211,6 +227,9 @@ func (c *comparison) shareOut(r *Review, implicit side) {
 			has[obj.ID()], taken[obj.ID()] = true, true
 		}
 		p.before.objects = slices.DeleteFunc(slices.Clone(implicit.objects), func(o object.Object) bool { return !has[o.ID()] })
+		p.before.result.Deliveries = slices.DeleteFunc(slices.Clone(implicit.result.Deliveries), func(d *render.Delivery) bool {
+			return len(r.Pipelines) > 1 && !slices.ContainsFunc(p.after.result.Deliveries, func(now *render.Delivery) bool { return now.ID == d.ID })
+		})
 	}
 	left := slices.DeleteFunc(implicit.objects, func(o object.Object) bool { return taken[o.ID()] })
 	whole := len(r.Pipelines) == len(c.change.Head.Manifest.Pipelines) && !slices.ContainsFunc(r.Pipelines, func(p *Pipeline) bool { return p.after.err != nil })

@@ -48,6 +48,9 @@ type Resolver struct {
 	pulled atomic.Int64 // bytes of plugins
 }
 
+// ErrNotPinned means that an input would be fetched if the lock file had it.
+const ErrNotPinned problem.Kind = "an input is not pinned"
+
 // maxInputs is how many times MaxSize all inputs may take.
 const maxInputs = 2
 
@@ -80,7 +83,7 @@ func check(key lockfile.Key) error {
 	}
 	switch key.Kind {
 	case abi.RemoteFile, abi.RemoteArchive:
-		if web && key == (lockfile.Key{Kind: key.Kind, URL: key.URL}) {
+		if web && key == (lockfile.Key{Kind: key.Kind, URL: key.URL}) || isRegistry && key == (lockfile.Key{Kind: abi.RemoteArchive, URL: key.URL, Ref: key.Ref}) {
 			return nil
 		}
 	case abi.RemoteGit:
@@ -135,7 +138,7 @@ func (r *Resolver) Get(ctx context.Context, request abi.Remote, g Grant, quiet b
 	if err := permit(home.IsSecure())(home); err != nil {
 		return nil, err
 	}
-	return nil, problem.New("it is not pinned").Hint("run `%s`, and commit the lock file", r.Command("lock"))
+	return nil, ErrNotPinned.New("it is not pinned").Hint("run `%s`, and commit the lock file", r.Command("lock"))
 }
 
 func (r *Resolver) readPins() error {

@@ -112,3 +112,14 @@ func (c *Change) Ignored() (ignored []string) {
 	}
 	return ignored
 }
+
+// Files returns the paths from the root of all that the change adds, edits or removes.
+func (c *Change) Files() (names []string, _ error) {
+	places, err := c.git.Files()
+	for _, place := range places {
+		if name, err := filepath.Rel(c.now.Root(), place); err == nil && filepath.IsLocal(name) {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names, err
+}

@@ -11,6 +11,9 @@ import (
 
 // Options say how to open a target.
 type Options struct {
+	// Follows says that delivery objects are followed, so that hints say so too.
+	Follows bool
+
 	// Root is the project root. If it is empty, it is inferred.
 	Root string
 	// Mounts are folders outside the root that its links may lead into.
@@ -68,6 +71,9 @@ func (o Options) arguments(name string) (arguments []string) {
 	}
 	for _, dir := range slices.Backward(o.Jsonnet.Paths) {
 		arguments = append(arguments, "-J", dir)
+	}
+	if o.Follows {
+		arguments = append(arguments, "--follow")
 	}
 	if o.LoadRestrictionsNone {
 		arguments = append(arguments, "--load-restrictor", "LoadRestrictionsNone")

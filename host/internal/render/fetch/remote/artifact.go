@@ -75,3 +75,24 @@ func Module(ctx context.Context, url string, digest store.Digest, bounds Bounds)
 	module, err := r.read(digest, download.Client{}.Registry(ctx), (&transfer{Bounds: bounds}).readInput)
 	return module, r.explain(err)
 }
+
+// artifact downloads an input that is an OCI artifact. Its pin's version is the tag and the manifest's digest.
+func (t *transfer) artifact(ctx context.Context) (data []byte, err error) {
+	_, pinned, _ := strings.Cut("@"+t.pin.Version, "@sha256:")
+	ref := "sha256:" + pinned
+	if pinned == "" {
+		ref, err = latestTag(t.pin.Ref, func() ([]string, error) {
+			repository, err := name.NewRepository(strings.TrimPrefix(t.pin.URL, "oci://"), name.StrictValidation)
+			if err = cmp.Or(err, t.visit(t.pin.URL)); err != nil {
+				return nil, err
+			}
+			return remote.List(repository, download.Client{Permit: t.permitRegistry}.Registry(ctx)...)
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, revision, err := Artifact(ctx, t.pin.URL, ref, Bounds{Permit: func(place address.Address) error { return t.visit(place.String()) }, Size: t.Size})
+	t.pin.Version = cmp.Or(t.pin.Version, revision)
+	return data, err
+}

@@ -82,33 +82,11 @@ func (t *transfer) archive(ctx context.Context, reach download.Reach) ([]byte, e
 	return t.get(ctx, client, t.pin.Archive)
 }
 
-// choose picks as Helm does: the very version, or else the latest in the range.
 func (t *transfer) choose(versions []string) (string, error) {
 	if len(versions) == 0 {
 		return "", fmt.Errorf("the repository has no chart %s", t.pin.Chart)
 	}
-	if slices.Contains(versions, t.pin.Ref) {
-		return t.pin.Ref, nil
-	}
-	wanted, err := semver.NewConstraint(cmp.Or(t.pin.Ref, "*"))
-	if err != nil {
-		return "", fmt.Errorf("%q is not a version, or a range of them", t.pin.Ref)
-	}
-	var known []*semver.Version
-	for _, version := range versions {
-		if parsed, err := semver.NewVersion(version); err == nil {
-			known = append(known, parsed)
-		}
-	}
-	slices.SortStableFunc(known, func(a, b *semver.Version) int { return b.Compare(a) })
-	var latest []string
-	for _, version := range known {
-		if wanted.Check(version) {
-			return version.Original(), nil
-		}
-		latest = append(latest, version.Original())
-	}
-	return "", problem.New("no version of the chart is %s", wanted).Hint("the latest are %s", strings.Join(latest[:min(len(latest), 5)], ", "))
+	return latest(versions, t.pin.Ref, "version of the chart")
 }
 
 // chartTypes are those of a chart's layer. An early Helm 3 pushed the second.

@@ -148,14 +148,25 @@ func (c *clone) fetch(ctx context.Context, repository, ref string) (string, erro
 	if err := c.visit(repository); err != nil {
 		return "", err
 	}
-	if strings.ContainsAny(ref, ":*") || strings.HasPrefix(ref, "-") {
+	ref, err := latestTag(ref, func() (tags []string, _ error) {
+		listed, err := c.run(ctx, nil, "ls-remote", "--tags", "--refs", "--", repository)
+		for _, word := range strings.Fields(string(listed)) {
+			if tag, isTag := strings.CutPrefix(word, "refs/tags/"); isTag {
+				tags = append(tags, tag)
+			}
+		}
+		return tags, err
+	})
+	if err != nil {
+		return "", err
+	} else if strings.ContainsAny(ref, ":*") || strings.HasPrefix(ref, "-") {
 		return "", fmt.Errorf("%q is not a branch, a tag or a commit", ref)
 	}
 	fetch := func(from string) error {
 		_, err := c.run(ctx, nil, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--depth=1", "--", from, ref)
 		return err
 	}
-	err := fetch(repository)
+	err = fetch(repository)
 	if err != nil && strings.Contains(err.Error(), "returned error: 30") {
 		if repository, err = c.redirected(ctx, repository); err == nil {
 			err = fetch(repository)

@@ -132,6 +132,8 @@ func fetch(ctx context.Context, pin lockfile.Input, bounds Bounds) (_ lockfile.I
 		data, err = t.registryChart(ctx, pin.URL, pin.Ref, download.Nowhere)
 	case pin.Kind == abi.RemoteChart:
 		data, err = t.repositoryChart(ctx)
+	case strings.HasPrefix(pin.URL, "oci://"):
+		data, err = t.artifact(ctx)
 	default:
 		client := t.client()
 		client.AsStored = strings.HasSuffix(address.Show(pin.URL), ".tgz")

@@ -53,3 +53,11 @@ func (v *View) fetchedEntries(folder string) (entries []Entry) {
 	}
 	return entries
 }
+
+// Fetched returns the tree that holds a path, or nil, and the path that it would have there as a project.
+func (v *View) Fetched(name string) (tree.Tree, string) {
+	if root, inner := remoteRoot(name); root != "" {
+		return v.fetched[root], path.Join(abi.SourceDir, inner)
+	}
+	return nil, name
+}

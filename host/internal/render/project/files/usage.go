@@ -1,6 +1,11 @@
 package files
 
-import "github.com/bulkhead/bulkhead/abi"
+import (
+	"iter"
+	"maps"
+
+	"github.com/bulkhead/bulkhead/abi"
+)
 
 // Use is how far a render went with a path.
 type Use int
@@ -49,3 +54,6 @@ func (p *Project) HasRead(name string) bool {
 	defer p.mu.Unlock()
 	return p.used[name] == Read
 }
+
+// Touched returns the paths that the view was asked about, whether they exist or not.
+func (v *View) Touched() iter.Seq[string] { return maps.Keys(v.seen) }

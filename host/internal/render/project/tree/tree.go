@@ -5,13 +5,16 @@ package tree
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,4 +153,29 @@ func Unpack(packed []byte) (Tree, error) {
 		packed = rest[length:]
 	}
 	return t, nil
+}
+
+// FromFolder reads a folder on disk, without its .git.
+func FromFolder(dir string) (Tree, error) {
+	t, folder, left := New(), os.DirFS(dir), MaxSize
+	return t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.IsDir():
+			return t.Add(name, wire.KindFolder, nil)
+		case entry.Type() == fs.ModeSymlink:
+			target, err := fs.ReadLink(folder, name)
+			return cmp.Or(err, t.Add(name, wire.KindLink, []byte(target)))
+		case !entry.Type().IsRegular():
+			return nil
+		}
+		data, err := size.ReadFile(filepath.Join(dir, name), MaxSize)
+		if left -= size.Bytes(len(data)); left < 0 {
+			return TooLarge(MaxSize)
+		}
+		return cmp.Or(err, t.Add(name, wire.KindFile, data))
+	})
 }

@@ -1,0 +1,16 @@
+package object
+
+import "encoding/json"
+
+// WithAnnotation returns a copy of the object that has one.
+func (o Object) WithAnnotation(key, value string) Object {
+	body, _ := Decode(o.JSON) // an Object holds valid JSON, and has a name
+	metadata := Field[map[string]any](body, "metadata")
+	annotations := Field[map[string]any](metadata, "annotations")
+	if annotations == nil {
+		annotations = map[string]any{}
+	}
+	metadata["annotations"], annotations[key] = annotations, value
+	o.JSON, _ = json.Marshal(body)
+	return o
+}
