@@ -27,7 +27,7 @@ type (
 
 // ReadConfig reads a file, and reports all of its mistakes at once.
 func ReadConfig(name string) (Config, error) {
-	c, err := config.Read(name, true)
+	c, err := config.Read(name, true, bundle.Versions{})
 	return c, problem.Public(err)
 }
 

@@ -9,6 +9,8 @@ package host
 import (
 	"io"
 
+	"github.com/bulkhead/bulkhead/internal/renderflags"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
@@ -26,6 +28,9 @@ var (
 	// ErrTransient means that a server did not answer, so the same call may succeed later.
 	ErrTransient error = problem.Transient
 )
+
+// Flags are jsonnet's search paths and variables, kustomize's load restrictor, and a chart's values.
+type Flags = renderflags.Values
 
 // Options adjust how a target is opened and rendered. The zero value is what
 // `bulkhead render` does with no flags.
@@ -49,6 +54,11 @@ type Options struct {
 	// FixedSeed gives the plugins the random values and the time that a review has. Anyone can compute
 	// those, so the objects are only for comparing and inspecting.
 	FixedSeed bool
+
+	// Flags say how a target that is no manifest is rendered, as those of `bulkhead render` do.
+	Flags Flags
+	// Namespace is that of the set which the objects are for, if the pipeline names none.
+	Namespace string
 
 	// Input is YAML or JSON with the objects that the list starts with.
 	Input []byte

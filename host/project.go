@@ -32,9 +32,9 @@ var (
 func Open(name string, o Options) (*Project, error) {
 	var notifying sync.Mutex
 	options := command.Options{
-		Source: source.Options{Root: o.Root, Vars: o.Vars, Stdin: o.Stdin},
+		Source: source.Options{Root: o.Root, Vars: o.Vars, Stdin: o.Stdin, Flags: o.Flags},
 		Grants: render.Grants{Policy: o.Policy, Fetch: o.AllowFetch, Decrypt: !o.NoDecrypt},
-		Facts:  render.Facts{ClusterName: o.ClusterName, Node: o.Node}, NoCache: o.NoCache,
+		Facts:  render.Facts{ClusterName: o.ClusterName, Namespace: o.Namespace, Node: o.Node}, NoCache: o.NoCache,
 		Notify: func(text string) {
 			notifying.Lock()
 			defer notifying.Unlock()
@@ -88,6 +88,9 @@ func (p *Project) Usage() (*Usage, error) {
 	s := p.request.Source
 	if s.Stream != nil {
 		return nil, problem.Public(problem.New("the target is in no project").Hint("name its folder with --root"))
+	}
+	if len(s.Typed) > 0 {
+		return nil, problem.Public(problem.New("%s is not pinned, so no copy of the project has it", s.Typed[0]).Hint("name it in a plugins.toml, and run `bulkhead lock`"))
 	}
 	pins, err := s.Catalog.Lock() // which not every render reads
 	usage := &Usage{Root: s.Files.Root(), Target: files.FromRoot(s.Target.Path), Paths: map[string]bool{}}

@@ -95,6 +95,8 @@ type CRIConfig struct {
 
 	// Mirrors are the URLs to try for a registry, by its name.
 	Mirrors map[string][]string `json:",omitempty"`
+	// MirrorCaCertBase64 has the certificates of their private CAs.
+	MirrorCaCertBase64 string `json:",omitempty"`
 }
 
 // ContainerdConfig chooses containerd.
@@ -149,6 +151,12 @@ type Facts struct {
 	Architecture string `json:"architecture"` // as Go and Kubernetes name it: amd64
 	Kernel       string `json:"kernel"`
 	OS           string `json:"os"` // ID and VERSION_ID: "debian 12"
+
+	// Glibc is the version of the host's, or "" if that is not known.
+	Glibc string `json:"glibc,omitempty"`
+
+	// Programs lists those that the host has, of dpkg, apt-get and what the built-in steps need.
+	Programs []string `json:"programs,omitempty"`
 
 	// CgroupV1 lists where the controllers are mounted. It is empty with cgroup v2.
 	CgroupV1 []string `json:"cgroupV1,omitempty"`

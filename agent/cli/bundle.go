@@ -2,8 +2,12 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/text"
 
 	"github.com/urfave/cli/v3"
 
@@ -39,13 +43,32 @@ func bundleCommand() *cli.Command {
 			{
 				Name: "push", Usage: "load a bundle's images into a registry", ArgsUsage: "FILE REGISTRY[/PATH]",
 				Description: "Example:\n  bulkhead bundle push shop.bundle registry.internal --key ops.pub",
-				Flags:       bundle.TrustFlags(),
-				Action: withBundle(2, func(ctx context.Context, cmd *cli.Command, b *bundle.Bundle) error {
-					return pack.Push(ctx, b, cmd.Args().Get(1), func(from, to string) { say(cmd, "%s  %s", from, to) })
-				}),
+				Flags: append(bundle.TrustFlags(),
+					&cli.StringFlag{Name: "ca-file", TakesFile: true, Usage: "also trust the certificates in `FILE`"},
+					&cli.BoolFlag{Name: "plain-http", Usage: "reach the registry without TLS"},
+					&cli.BoolFlag{Name: "by-registry", Usage: "put each image under the name of its own registry, as in PATH/quay.io/team/web"},
+					&cli.BoolFlag{Name: "replace", Usage: "take a tag from an image that is not known to be a version of the same"},
+				),
+				Action: withBundle(2, pushBundle),
 			},
 		},
 	}
+}
+
+func pushBundle(ctx context.Context, cmd *cli.Command, b *bundle.Bundle) (err error) {
+	site := pack.Site{Prefix: cmd.Args().Get(1), ByRegistry: cmd.Bool("by-registry"), Replace: cmd.Bool("replace"), PlainHTTP: cmd.Bool("plain-http")}
+	if cmd.IsSet("ca-file") {
+		if site.CA, err = size.ReadFile(cmd.String("ca-file"), size.MiB); err == nil {
+			site.CA, err = text.Decode(site.CA)
+		}
+		if err != nil {
+			return fmt.Errorf("--ca-file: %w", err)
+		}
+	}
+	for _, reference := range b.LeftOut {
+		program.Tell(cmd, "warning: the bundle's maker has left out "+text.OneLine(reference))
+	}
+	return pack.Push(ctx, b, site, func(from, to string) { say(cmd, "%s  %s", from, to) })
 }
 
 func withBundle(arguments int, work func(context.Context, *cli.Command, *bundle.Bundle) error) cli.ActionFunc {
@@ -72,6 +95,7 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 	}
 	defer b.Close()
 	if cmd.String("output") == "json" {
+		b.Flags = b.Flags.Masked()
 		return program.PrintJSON(cmd.Root().Writer, b.Manifest)
 	}
 	signed := "none"
@@ -80,7 +104,18 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 	} else if b.KeyFile != "" {
 		signed = "counts as none, since " + b.KeyFile + " holds the key that made it; replace that key"
 	}
-	say(cmd, "kind       %s, for %s", b.Kind, b.Architecture)
+	v := b.Versions
+	if v.Assumed {
+		v = bundle.Versions{}
+	}
+	for _, fact := range [][2]string{
+		{"name", b.Name}, {"kind", fmt.Sprintf("%s, for %s", b.Kind, strings.Join(b.Architectures(), " and "))}, {"revision", b.Revision}, {"made by", b.MadeBy},
+		{"kubernetes", v.Kubernetes}, {"containerd", v.Containerd}, {"runc", v.Runc}, {"cni", v.CNI},
+	} {
+		if fact[1] != "" {
+			say(cmd, "%-10s %s", fact[0], fact[1])
+		}
+	}
 	say(cmd, "signature  %s", signed)
 	if b.Target != "" {
 		say(cmd, "project    %s, in %d files and folders, with %d downloads", b.Target, len(b.Project), len(b.Downloads))
@@ -92,12 +127,21 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 			say(cmd, "%-10s file %s", size.Bytes(file.Size), file.Name)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(b.Artifacts)) {
-		var total size.Bytes
-		for _, file := range b.Artifacts[key] {
-			total += size.Bytes(file.Size)
+	for _, architecture := range b.Architectures() {
+		artifacts, suffix := b.For(architecture), ""
+		if b.Others != nil {
+			suffix = ", for " + architecture
 		}
-		say(cmd, "%-10s %s", total, key)
+		for _, key := range slices.Sorted(maps.Keys(artifacts)) {
+			var total size.Bytes
+			for _, file := range artifacts[key] {
+				total += size.Bytes(file.Size)
+			}
+			say(cmd, "%-10s %s%s", total, key, suffix)
+		}
+	}
+	for _, reference := range b.LeftOut {
+		say(cmd, "%-10s image %s", "left out", reference)
 	}
 	return nil
 }

@@ -7,7 +7,11 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/images"
+	"github.com/bulkhead/bulkhead/internal/renderflags"
 
 	"github.com/urfave/cli/v3"
 
@@ -33,14 +37,13 @@ Without, it is TARGET's, for "bulkhead apply --bundle". The key's password is in
 Examples:
   bulkhead bundle create --config agent.json --arch arm64 --key ops.key -o node.bundle
   bulkhead bundle create overlays/prod --key ops.key -o shop.bundle`,
-		Flags: append(projectFlags(), configFlag(),
-			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Required: true, TakesFile: true, Usage: "write the bundle to `FILE`"},
+		Flags: append(slices.Concat(projectFlags(), applicationFlags()), configFlag(),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, TakesFile: true, Usage: "write the bundle to `FILE`"},
 			&cli.StringFlag{Name: "key", TakesFile: true, Usage: "sign it with the private key in `FILE`"},
-			&cli.StringFlag{Name: "arch", Usage: "gather programs and images for `ARCH`", DefaultText: runtime.GOARCH},
+			&cli.StringFlag{Name: "split", Usage: "write it in parts of `SIZE`: FILE.000, FILE.001 and so on"},
+			&cli.StringFlag{Name: "name", Usage: "call it `NAME`, which inspect shows"},
+			&cli.StringSliceFlag{Name: "arch", Usage: "gather programs and images for `ARCH`, or for several with commas", DefaultText: runtime.GOARCH},
 			factsFlag("for a node: run the steps with the facts in `FILE`"),
-			&cli.StringSliceFlag{Name: "image", Usage: "for an application: add the image `REFERENCE`, or with REFERENCE=FILE take it from an archive"},
-			&cli.StringSliceFlag{Name: "var", Usage: "for an application: fill a variable of the manifest, `NAME=VALUE`, which the bundle keeps"},
-			&cli.StringSliceFlag{Name: "skip-image", Usage: "for an application: leave out the image `REFERENCE`"},
 		),
 		Action: createBundle,
 
@@ -48,15 +51,33 @@ Examples:
 	}
 }
 
+func applicationFlags() []cli.Flag {
+	const category = "For an application"
+	return slices.Concat([]cli.Flag{
+		&cli.StringSliceFlag{Category: category, Name: "image", Usage: "add the image `REFERENCE`, or with REFERENCE=FILE take it from an archive or an OCI layout"},
+		&cli.StringSliceFlag{Category: category, Name: "skip-image", Usage: "leave out the images that match `PATTERN`, in which * stands for any text"},
+		&cli.BoolFlag{Category: category, Name: "list-images", Usage: "only print the images that it would hold, each with an object that names it"},
+		&cli.StringSliceFlag{Category: category, Name: "var", Usage: "fill a variable of the manifest: `NAME=VALUE`, or NAME to read the environment"},
+		&cli.StringFlag{Category: category, Name: "cluster-name", Usage: "render for the cluster `NAME`, if the pipeline names none"},
+		&cli.StringFlag{Category: category, Name: "namespace", Aliases: []string{"n"}, Usage: "render charts for a set in `NAMESPACE`"},
+	}, renderflags.Engines(), renderflags.Chart())
+}
+
 func createBundle(ctx context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return err
+	}
+	if cmd.Bool("list-images") && !cmd.IsSet("config") {
+		_, err := packApplication(ctx, cmd, "", nil)
+		return err
+	} else if !cmd.IsSet("output") {
+		return cli.Exit(problem.New("%s needs a file to write", cmd.FullName()).Hint("pass -o FILE"), 2)
 	}
 	sign, err := signer(cmd)
 	if err != nil {
 		return err
 	}
-	output, err := openOutput(cmd.String("output"), cmd.String("key"))
+	output, err := openOutput(cmd.String("output"), cmd.String("key"), cmd.String("split"))
 	if err != nil {
 		return err
 	}
@@ -80,6 +101,7 @@ func createBundle(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	manifest.Name = cmp.Or(cmd.String("name"), manifest.Name)
 	progress, done := bundle.ShowProgress(cmd.Root().ErrWriter, "write")
 	err = output.write(func(w io.Writer) error { return bundle.Write(ctx, w, manifest, output.scratch, sign, progress) })
 	if done(); err == nil && by == nil {
@@ -114,20 +136,27 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 	return sign, nil
 }
 
-func architecture(cmd *cli.Command) (string, error) {
-	switch arch := cmp.Or(cmd.String("arch"), runtime.GOARCH); arch {
-	case "amd64", "arm64", "ppc64le", "s390x":
-		return arch, nil
-	default:
-		return "", fmt.Errorf("--arch is amd64, arm64, ppc64le or s390x, not %q", arch)
+// architectures returns those of the flag, or else one other.
+func architectures(cmd *cli.Command, otherwise string) ([]string, error) {
+	all := strings.Split(cmp.Or(strings.Join(cmd.StringSlice("arch"), ","), otherwise), ",")
+	for _, arch := range all {
+		if !slices.Contains([]string{"amd64", "arm64", "ppc64le", "s390x"}, arch) {
+			return nil, fmt.Errorf("--arch is amd64, arm64, ppc64le or s390x, not %q", arch)
+		}
 	}
+	return slices.Compact(slices.Sorted(slices.Values(all))), nil
 }
 
 func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle.Manifest, err error) {
 	if cmd.IsSet("image") || cmd.IsSet("skip-image") {
 		return m, problem.New("a node's images are its config's").Hint("list them under Images")
 	}
-	c, err := readConfig(cmd, false)
+	for _, flag := range applicationFlags() {
+		if flag.IsSet() {
+			return m, problem.New("--%s is for an application", flag.Names()[0]).Hint("for a node, set it in the pipeline's plugins.toml")
+		}
+	}
+	c, err := readConfig(cmd, false, nil)
 	if err != nil {
 		return m, err
 	}
@@ -135,29 +164,31 @@ func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle
 	if job.Facts, err = readFacts(cmd); err != nil {
 		return m, err
 	}
-	if job.Facts == nil || cmd.IsSet("arch") {
-		job.Facts = cmp.Or(job.Facts, &node.Facts{Hostname: "node"})
-		if job.Facts.Architecture, err = architecture(cmd); err != nil {
-			return m, err
-		}
+	job.Facts = cmp.Or(job.Facts, &node.Facts{Hostname: "node", Architecture: runtime.GOARCH})
+	all, err := architectures(cmd, job.Facts.Architecture)
+	if err != nil {
+		return m, err
 	}
-	return job.Pack(ctx, c, into)
+	return job.Pack(ctx, c, all, into)
 }
 
 func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by *signature.Signer) (m bundle.Manifest, err error) {
 	notify := func(message string) { program.Tell(cmd, message) }
-	gatherer := &gather.Gatherer{Into: into, Notify: notify}
-	if gatherer.Architecture, err = architecture(cmd); err != nil {
+	chosen := pack.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
+	if chosen.Architectures, err = architectures(cmd, runtime.GOARCH); err != nil {
 		return m, err
+	} else if cmd.Bool("list-images") {
+		chosen.List = func(image images.Image) { say(cmd, "%s  %s", image.Reference, image.Object) }
 	}
-	images := pack.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
 	for _, written := range cmd.StringSlice("image") {
 		reference, archive, _ := strings.Cut(written, "=")
-		images.Archives[reference] = archive
+		chosen.Archives[reference] = archive
 	}
-	options := host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), Notify: notify}
-	if options.Vars, err = program.Variables(cmd, "var"); err != nil {
+	options := host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Notify: notify}
+	if options.Flags, err = renderflags.Read(cmd); err != nil {
+		return m, err
+	} else if options.Vars, err = program.Variables(cmd, "var"); err != nil {
 		return m, err
 	}
-	return pack.Application(ctx, cmd.Args().First(), options, images, gatherer, by)
+	return pack.Application(ctx, cmd.Args().First(), options, chosen, &gather.Gatherer{Into: into, Notify: notify}, by)
 }

@@ -133,11 +133,15 @@ func newJob(cmd *cli.Command) *install.Job {
 	}
 }
 
-func readConfig(cmd *cli.Command, needsCredential bool) (node.Config, error) {
+func readConfig(cmd *cli.Command, needsCredential bool, from *bundle.Bundle) (node.Config, error) {
 	if cmd.String("config") == "" {
 		return node.Config{}, cli.Exit(problem.New("%s needs the node's config", cmd.FullName()).Hint("pass --config agent.json"), 2)
 	}
-	return config.Read(cmd.String("config"), needsCredential)
+	var made bundle.Versions
+	if from != nil {
+		made = from.Versions
+	}
+	return config.Read(cmd.String("config"), needsCredential, made)
 }
 
 // readFacts returns those that --facts names, or nil.
@@ -172,10 +176,6 @@ func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Conf
 		if job.Facts, err = readFacts(cmd); err != nil {
 			return err
 		}
-		c, err := readConfig(cmd, job.Facts == nil)
-		if err != nil {
-			return err
-		}
 		if name := cmd.String("bundle"); name != "" {
 			if job.Bundle, err = bundle.OpenTrusted(ctx, cmd, name); err != nil {
 				return err
@@ -183,6 +183,10 @@ func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Conf
 			defer job.Bundle.Close()
 		} else if cmd.IsSet("key") {
 			return problem.New("--key verifies a bundle, and none is named, so this would download").Hint("pass --bundle FILE")
+		}
+		c, err := readConfig(cmd, job.Facts == nil, job.Bundle)
+		if err != nil {
+			return err
 		}
 		return work(ctx, cmd, job, c)
 	}

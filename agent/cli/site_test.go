@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -66,18 +68,18 @@ func newSite(t *testing.T) *site {
 		digest, _ := publish(file, "kubelet for "+arch)
 		s.files.Store(file+".sha256", digest)
 
-		file = "/containerd/v2.0.4/containerd-2.0.4-linux-" + arch + ".tar.gz"
+		file = "/containerd/v2.3.9/containerd-2.3.9-linux-" + arch + ".tar.gz"
 		_, line := publish(file, archive(t, arch, "bin/", "bin/containerd", "bin/ctr"))
 		s.files.Store(file+".sha256sum", line)
 
-		file = "/cni/v1.5.1/cni-plugins-linux-" + arch + "-v1.5.1.tgz"
+		file = "/cni/v1.10.0/cni-plugins-linux-" + arch + "-v1.10.0.tgz"
 		_, line = publish(file, archive(t, arch, "./", "./bridge", "./loopback"))
 		s.files.Store(file+".sha256", line)
 
-		_, line = publish("/runc/v1.1.12/runc."+arch, "runc for "+arch)
+		_, line = publish("/runc/v1.5.4/runc."+arch, "runc for "+arch)
 		runc += line
 	}
-	s.files.Store("/runc/v1.1.12/runc.sha256sum", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n"+runc+"-----BEGIN PGP SIGNATURE-----\n\nc2lnbmVk\n-----END PGP SIGNATURE-----\n")
+	s.files.Store("/runc/v1.5.4/runc.sha256sum", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n"+runc+"-----BEGIN PGP SIGNATURE-----\n\nc2lnbmVk\n-----END PGP SIGNATURE-----\n")
 	return s
 }
 
@@ -104,6 +106,9 @@ func archive(t *testing.T, contents string, names ...string) string {
 //
 //	image NAME...     pushes images for two architectures, and sets $DIGEST to the last
 //	holds NAME        checks all of an image, or of an index
+//	archs NAME LIST   checks the architectures under a tag
+//	sign NAME         adds a signature of what the tag has, and sets $SIGNATURE to its tag
+//	layout NAME DIR   saves it as an OCI layout
 //	replace PATH TEXT changes a file
 //	mark, quiet       the second fails if there has been a request since the first
 func (s *site) command(ts *testscript.TestScript, args []string) {
@@ -140,6 +145,29 @@ func (s *site) command(ts *testscript.TestScript, args []string) {
 			image, err := found.Image()
 			ts.Check(errors.Join(err, validate.Image(image)))
 		}
+	case "archs":
+		index, err := remote.Index(reference(args[1]))
+		ts.Check(err)
+		manifest, err := index.IndexManifest()
+		ts.Check(err)
+		var found []string
+		for _, image := range manifest.Manifests {
+			found = append(found, image.Platform.Architecture)
+		}
+		if strings.Join(found, ",") != args[2] {
+			ts.Fatalf("it has %s", found)
+		}
+	case "sign":
+		found, err := remote.Get(reference(args[1]))
+		ts.Check(err)
+		signature, err := random.Image(100, 1)
+		ts.Setenv("SIGNATURE", "sha256-"+found.Digest.Hex+".sig")
+		ts.Check(errors.Join(err, remote.Write(reference(args[1]).Context().Tag(ts.Getenv("SIGNATURE")), signature)))
+	case "layout":
+		index, err := remote.Index(reference(args[1]))
+		ts.Check(err)
+		_, err = layout.Write(ts.MkAbs(args[2]), index)
+		ts.Check(err)
 	case "replace":
 		s.files.Store(args[1], args[2])
 	case "mark":

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# assets.sh DIR: makes, from Debian's packages, what the lab's nodes are built from.
+# assets.sh DIR: makes, from Debian's packages and containerd's source, what the lab's nodes are built from.
 # Nothing is installed on this machine.
 set -euo pipefail
 cd "$1"
@@ -9,7 +9,7 @@ trap 'tail -20 log >&3' ERR
 exec 3>&2 >log 2>&1
 
 fetch() { (cd packages && apt-get download "$@"); }
-wanted=(debootstrap containerd runc containernetworking-plugins busybox-static)
+wanted=(debootstrap runc containernetworking-plugins busybox-static docker-registry)
 fetch "${wanted[@]}" || { apt-get update && fetch "${wanted[@]}"; }
 for package in packages/*.deb; do dpkg --extract "$package" unpacked; done
 
@@ -25,7 +25,19 @@ rm -rf base/var/cache/apt base/var/lib/apt/lists base/usr/share/{doc,man,locale}
 rm -f base/var/lib/dbus/machine-id
 
 # The runtime, in the form that its makers release it.
-tar -C unpacked/usr -czf sources/containerd.tgz bin/containerd bin/containerd-shim-runc-v2 bin/ctr
+mkdir containerd
+(
+	cd containerd
+	module=github.com/containerd/containerd/v2 version=2.3.7
+	printf %s $version >../sources/containerd.version
+	go mod init lab
+	go get $module@v$version
+	CGO_ENABLED=0 GOFLAGS='-mod=mod -trimpath' go build -ldflags "-s -w -X $module/version.Version=v$version" -o bin/ $module/cmd/{containerd,containerd-shim-runc-v2,ctr}
+)
+tar -C containerd -czf sources/containerd.tgz bin
+for name in runc containernetworking-plugins; do
+	dpkg-deb --field packages/"$name"_*.deb Version | grep -o '^[0-9.]*' | tr -d '\n' >"sources/$name.version"
+done
 tar -C unpacked/usr/lib/cni -czf sources/cni.tgz ./bridge ./host-local ./loopback
 cp unpacked/usr/sbin/runc sources/runc
 

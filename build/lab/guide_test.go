@@ -40,15 +40,16 @@ func TestOnline(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "online")
 	must("cp", asset("busybox/bin/busybox"), h.root+"/usr/bin/")
-	h.run(strings.ReplaceAll(`mkdir /site; cd /site
+	c := h.config(node.RuntimeHost)
+	runc := c.CRI.Runc.Version
+	h.run(strings.NewReplacer("ARCH", runtime.GOARCH, "CONTAINERD", c.CRI.Containerd.Version, "RUNC", runc, "CNI", c.CNI.PluginVersion).Replace(`mkdir /site; cd /site
 		publish() { mkdir -p ${2%/*}; ln -s /srv/$1 $2; (cd ${2%/*}; sha256sum ${2##*/}) >$3; }
 		publish kubelet v1.34.3/bin/linux/ARCH/kubelet sum; head -c 64 sum >v1.34.3/bin/linux/ARCH/kubelet.sha256
-		publish containerd.tgz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz v2.0.4/containerd-2.0.4-linux-ARCH.tar.gz.sha256sum
-		publish runc v1.1.12/runc.ARCH v1.1.12/runc.sha256sum
-		publish cni.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz v1.5.1/cni-plugins-linux-ARCH-v1.5.1.tgz.sha256
+		publish containerd.tgz vCONTAINERD/containerd-CONTAINERD-linux-ARCH.tar.gz vCONTAINERD/containerd-CONTAINERD-linux-ARCH.tar.gz.sha256sum
+		publish runc vRUNC/runc.ARCH vRUNC/runc.sha256sum
+		publish cni.tgz vCNI/cni-plugins-linux-ARCH-vCNI.tgz vCNI/cni-plugins-linux-ARCH-vCNI.tgz.sha256
 		systemd-run --unit site busybox httpd -f -p 127.0.0.1:8000 -h /site
-		timeout 60 sh -c 'until ss -Hltn sport 8000 | grep .; do sleep 0.1; done'`, "ARCH", runtime.GOARCH))
-	c := h.config(node.RuntimeHost)
+		timeout 60 sh -c 'until ss -Hltn sport 8000 | grep .; do sleep 0.1; done'`))
 	const site = "http://127.0.0.1:8000"
 	c.Sources.Kubelet, c.Sources.Containerd, c.Sources.Runc, c.Sources.CNI = site, site, site, site
 	c.Kubelet.Auth.BootstrapToken, _ = newToken()
@@ -58,10 +59,11 @@ func TestOnline(t *testing.T) {
 	h.fails("bulkhead node apply "+h.save(c), "v1.1.13/runc.sha256sum: the server answered 404")
 	h.wantUnchanged(before)
 
-	c.CRI.Runc.Version = ""
+	c.CRI.Runc.Version = runc
 	h.save(c)
 	h.run("cd /root; ln -s /srv/*.tar /srv/debs .; cp /srv/online.json agent.json\n"+testenv.Shown(t, "docs/nodes.md")[0], "^ok +credential", "Node online is Ready")
 	h.servesPod()
+	h.run("ctr version", "Version: +v"+c.CRI.Containerd.Version)
 	h.run("systemctl stop site")
 	h.run("bulkhead node apply "+h.save(c), "nothing to change")
 

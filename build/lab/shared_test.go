@@ -72,6 +72,8 @@ func (h *host) config(runtime string) node.Config {
 		Kubelet: "kubelet", Containerd: "containerd.tgz", Runc: "runc", CNI: "cni.tgz", Packages: "debs",
 		Images: map[string]string{pauseImage: "pause.tar", webImage: "web.tar", rootImage: "root.tar"},
 	}
+	c.CRI.Containerd.Version = must("cat", asset("sources/containerd.version"))
+	c.CRI.Runc.Version, c.CNI.PluginVersion = must("cat", asset("sources/runc.version")), must("cat", asset("sources/containernetworking-plugins.version"))
 	if runtime != node.RuntimeHost {
 		c.OCIImage = rootImage
 	}

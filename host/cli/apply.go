@@ -49,7 +49,9 @@ nothing is written unless the whole target renders and passes a dry run. It neve
 
 // planFlags decide the plan, which apply and diff share.
 func planFlags() []cli.Flag {
-	return append(bundle.Flags(), guardFlags()...)
+	return slices.Concat(bundle.Flags(), []cli.Flag{
+		&cli.StringSliceFlag{Name: "skip-image", Usage: "with --bundle, allow the images that match `PATTERN`, although it does not have them"},
+	}, guardFlags())
 }
 
 // guardFlags are those of them that a rollback has too.

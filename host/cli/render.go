@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/internal/bundle"
+
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/host/internal/command"
@@ -31,7 +33,7 @@ Examples:
   bulkhead render charts/web -f prod.yaml --set replicas=3
   bulkhead render apps/* --output-dir out
   bulkhead render --all --var tag=v1.4.2 --output-dir out`,
-		Flags: append(slices.Concat(renderFlags(), followFlags("also print what they deliver")), failOnGapFlag(),
+		Flags: append(slices.Concat(renderFlags(), bundle.Flags(), followFlags("also print what they deliver")), failOnGapFlag(),
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "yaml", Usage: "print `FORMAT`: yaml, or json for one List"},
 			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "render charts for a set in `NAMESPACE`"},
 			&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "write to `DIR`: a folder for each target, and a file for each object"},
@@ -55,6 +57,8 @@ func printTarget(ctx context.Context, cmd *cli.Command) error {
 		return problem.New("delivered objects may be for several clusters, so their files in --output-dir could clash").Hint("print to standard output instead")
 	case toFolder && len(filter) > 0:
 		return problem.New("--only would remove the other objects' files from --output-dir").Hint("print to standard output instead")
+	case toFolder && cmd.IsSet("bundle"):
+		return problem.New("a bundle's objects are only printed").Hint("drop --output-dir")
 	case toFolder && cmd.Bool("all"):
 		return renderAllToFolder(ctx, cmd)
 	case toFolder:

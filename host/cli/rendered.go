@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/images"
+	"github.com/bulkhead/bulkhead/internal/problem"
+
 	"github.com/urfave/cli/v3"
 
 	"github.com/bulkhead/bulkhead/abi"
@@ -60,6 +63,8 @@ func withRendered(ctx context.Context, cmd *cli.Command, purpose render.Purpose,
 			return err
 		}
 		defer o.Bundle.Close()
+	} else if cmd.IsSet("skip-image") {
+		return problem.New("--skip-image is for a bundle, and none is named").Hint("pass --bundle FILE")
 	}
 	var runtime render.Runtime
 	defer runtime.Close()
@@ -77,11 +82,31 @@ func withRendered(ctx context.Context, cmd *cli.Command, purpose render.Purpose,
 	for _, r := range all {
 		showRemarks(cmd, r.Label, r.Logs, r.Findings, r.Err != nil)
 		err = errors.Join(err, saveTrace(cmd, "", r))
+		if o.Bundle != nil && purpose == render.Apply {
+			err = errors.Join(err, checkImages(o.Bundle, r.Objects(), cmd.StringSlice("skip-image")))
+		}
 	}
 	if runtime.Close(); err != nil {
 		return err
 	}
 	return use(all)
+}
+
+// checkImages refuses objects that name an image which nobody has thought of.
+func checkImages(b *bundle.Bundle, objects []object.Object, skipped []string) (failures error) {
+	var found images.Finder
+	for _, obj := range objects {
+		found.Add(obj.JSON)
+	}
+	for _, image := range found.Images() {
+		if !b.AccountsFor(image.Reference) && !images.Match(skipped, image.Reference) {
+			failures = errors.Join(failures, fmt.Errorf("%s names the image %s, which the bundle neither holds nor has left out", image.Object, image.Reference))
+		}
+	}
+	if failures != nil {
+		return problem.Wrap(failures).Hint("create the bundle with these settings; or if the site has the image, pass --skip-image")
+	}
+	return nil
 }
 
 // saveTrace writes what --trace asks for. Each of several targets or pipelines has a folder.

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/renderflags"
 
 	"github.com/urfave/cli/v3"
 
@@ -19,27 +19,13 @@ import (
 
 // targetFlags are the flags of every command that takes a TARGET.
 func targetFlags() []cli.Flag {
-	const engines = "For a target that is not a manifest"
-	return append([]cli.Flag{
+	return slices.Concat([]cli.Flag{
 		pipelineFlag(), rootFlag(), noCacheFlag(),
 		&cli.StringSliceFlag{Category: projectFlags, Name: "mount", TakesFile: true, Usage: "let the project's symbolic links lead into `DIR`"},
 		&cli.StringSliceFlag{Category: projectFlags, Name: "allow-fetch", Usage: "on this run, let every step fetch what is under the URL `PREFIX`, pinned or not"},
 		clusterNameFlag(), namespacesFlag(), varFlag(), policyFlag(),
 		&cli.StringFlag{Category: projectFlags, Name: "konfiguration", TakesFile: true, Usage: "render the Konfiguration in `FILE`, with the target as its source"},
-
-		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
-		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},
-		&cli.StringSliceFlag{Category: engines, Name: "ext-code", Usage: "set a jsonnet external variable to code: `NAME=CODE`"},
-		&cli.StringSliceFlag{Category: engines, Name: "tla-str", Aliases: []string{"A"}, Usage: "set a jsonnet top-level argument to a string: `NAME=TEXT`"},
-		&cli.StringSliceFlag{Category: engines, Name: "tla-code", Usage: "set a jsonnet top-level argument to code: `NAME=CODE`"},
-		&cli.StringSliceFlag{Category: engines, Name: "ext-str-file", TakesFile: true, Usage: "like --ext-str, from a file: `NAME=FILE`"},
-		&cli.StringSliceFlag{Category: engines, Name: "ext-code-file", TakesFile: true, Usage: "like --ext-code, from a file: `NAME=FILE`"},
-		&cli.StringSliceFlag{Category: engines, Name: "tla-str-file", TakesFile: true, Usage: "like --tla-str, from a file: `NAME=FILE`"},
-		&cli.StringSliceFlag{Category: engines, Name: "tla-code-file", TakesFile: true, Usage: "like --tla-code, from a file: `NAME=FILE`"},
-		&cli.IntFlag{Category: engines, Name: "max-stack", DefaultText: "500", Usage: "let jsonnet's calls nest `N` deep"},
-		&cli.StringFlag{Category: engines, Name: "environment", Usage: "render the inline Tanka environment `NAME`"},
-		&cli.StringFlag{Category: engines, Name: "load-restrictor", Usage: "with `LoadRestrictionsNone`, a kustomization may load files from anywhere in the project"},
-	}, limitFlags()...)
+	}, renderflags.Engines(), limitFlags())
 }
 
 const projectFlags = "Project"
@@ -66,17 +52,10 @@ func policyFlag() cli.Flag {
 
 // renderFlags are those of the commands that render their target.
 func renderFlags() []cli.Flag {
-	const chart = "For a chart, as for helm"
-	return append(targetFlags(),
-		&cli.StringSliceFlag{Category: chart, Name: "values", Aliases: []string{"f"}, TakesFile: true, Usage: "read values from `FILE`, a URL, or - for standard input"},
-		&cli.StringSliceFlag{Category: chart, Name: "set", Usage: "set values: `KEY=VALUE`, or several with commas"},
-		&cli.StringSliceFlag{Category: chart, Name: "set-string", Usage: "set values that are strings: `KEY=VALUE`"},
-		&cli.StringSliceFlag{Category: chart, Name: "set-file", Usage: "set values from files: `KEY=FILE`"},
-		&cli.StringSliceFlag{Category: chart, Name: "set-json", Usage: "set values from JSON: `KEY=JSON`, or one object"},
-		&cli.StringSliceFlag{Category: chart, Name: "set-literal", Usage: "set one string, in which nothing is escaped: `KEY=TEXT`"},
+	const chart = renderflags.ChartCategory
+	return append(append(targetFlags(), renderflags.Chart()...),
 		&cli.StringFlag{Category: chart, Name: "repo", Usage: "take the chart that the target names from the repository at `URL`"},
 		&cli.StringFlag{Category: chart, Name: "version", Usage: "take the chart's `VERSION`, or the latest in a range"},
-		&cli.StringFlag{Category: chart, Name: "release-name", Usage: "the release's `NAME`, in place of the set's"},
 		&cli.StringSliceFlag{Category: chart, Name: "allow-lookup", Usage: "let the chart look up `KIND/NAMESPACE/NAME`, of which a part may be *"},
 		&cli.BoolFlag{Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
 		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
@@ -124,10 +103,8 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 		Source: source.Options{
 			Root: cmd.String("root"), Mounts: cmd.StringSlice("mount"), AllowRead: cmd.StringSlice("allow-read"), Stdin: cmd.Root().Reader,
 			Pipelines: slices.DeleteFunc(slices.Compact(slices.Clone(cmd.StringSlice("pipeline"))), func(name string) bool { return name == "" }), Decrypt: cmd.Bool("decrypt"),
-			Jsonnet: source.JsonnetOptions{
-				Environment: cmd.String("environment"), Paths: slices.Clone(cmd.StringSlice("jpath")), MaxStack: cmd.Int("max-stack"),
-				PathVariable: os.Getenv("JSONNET_PATH"), All: cmd.Bool("all"),
-			},
+			Jsonnet: source.JsonnetOptions{All: cmd.Bool("all")},
+			Chart:   source.ChartOptions{Repo: cmd.String("repo"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup")},
 		},
 		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
 		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},
@@ -137,32 +114,11 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 	if n := len(o.Source.Pipelines); n > 1 && !o.All {
 		return o, problem.New("-p is given %d times, and chooses one pipeline", n).Hint("render, diff and apply take several with --all")
 	}
-	switch restrictor := cmd.String("load-restrictor"); restrictor {
-	case "", "LoadRestrictionsRootOnly":
-	case "LoadRestrictionsNone":
-		o.Source.LoadRestrictionsNone = true
-	default:
-		return o, fmt.Errorf("--load-restrictor is LoadRestrictionsRootOnly or LoadRestrictionsNone, not %q", restrictor)
-	}
-	o.Source.Chart = source.ChartOptions{
-		Repo: cmd.String("repo"), ReleaseName: cmd.String("release-name"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup"),
-		Set: cmd.StringSlice("set"), SetString: cmd.StringSlice("set-string"), SetFile: cmd.StringSlice("set-file"), SetJSON: cmd.StringSlice("set-json"), SetLiteral: cmd.StringSlice("set-literal"),
-	}
 	if slices.Contains(cmd.LocalFlagNames(), "version") { // the program has one of that name too
 		o.Source.Chart.Version = cmd.String("version")
 	}
-	for _, names := range cmd.StringSlice("values") {
-		o.Source.Chart.Values = append(o.Source.Chart.Values, strings.Split(names, ",")...)
-	}
-	jsonnet := &o.Source.Jsonnet
-	slices.Reverse(jsonnet.Paths) // as with the jsonnet command
-	for flag, into := range map[string]*source.Variables{"ext-str": &jsonnet.ExtStr, "ext-code": &jsonnet.ExtCode, "tla-str": &jsonnet.TLAStr, "tla-code": &jsonnet.TLACode} {
-		if into.Values, err = program.Variables(cmd, flag); err != nil {
-			return o, err
-		} else if i := slices.IndexFunc(cmd.StringSlice(flag+"-file"), func(setting string) bool { return !strings.Contains(setting, "=") }); i >= 0 {
-			return o, fmt.Errorf("--%s-file takes NAME=FILE", flag)
-		}
-		into.Files, _ = program.Variables(cmd, flag+"-file") // each has a value
+	if o.Source.Flags, err = renderflags.Read(cmd); err != nil {
+		return o, err
 	}
 	if o.Source.Vars, err = program.Variables(cmd, "var"); err != nil {
 		return o, err

@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"math"
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/version"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,9 +48,9 @@ func total(blobs []store.Blob) (sum int64) {
 	return sum
 }
 
-// Write writes a bundle. sign returns the manifest's signature, or "" for none.
+// Write writes a bundle, and empties the store as it goes. sign returns the manifest's signature, or "" for none.
 func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign func([]byte) (string, error), progress Progress) error {
-	m.Version = formatVersion
+	m.Version, m.MadeBy = formatVersion, version.String()
 	manifest, err := json.MarshalIndent(m, "", " ")
 	if err != nil {
 		return err
@@ -75,7 +77,7 @@ func Write(ctx context.Context, to io.Writer, m Manifest, from store.Store, sign
 		if err := errors.Join(context.Cause(ctx), archive.WriteHeader(header(blobName(b), b.Size))); err != nil {
 			return err
 		}
-		if err := from.Copy(archive, b); err != nil {
+		if err := from.Move(archive, b); err != nil {
 			return fmt.Errorf("%s: %w", b.Digest, err)
 		}
 		done += b.Size
@@ -91,7 +93,7 @@ type Bundle struct {
 	// KeyFile, if set, names a file in the bundle that holds the key which signed it. It then counts as unsigned.
 	KeyFile string
 	digest  store.Digest // of the manifest
-	file    *os.File
+	file    *parts
 	offsets map[store.Blob]int64
 }
 
@@ -101,7 +103,7 @@ var errDamaged = problem.New("the bundle is damaged, or has been changed").Hint(
 // It checks all else but the contents, which are for [Bundle.Verify].
 func Open(name string, publicKey []byte) (_ *Bundle, err error) {
 	b := &Bundle{offsets: map[store.Blob]int64{}}
-	if b.file, err = os.Open(name); err != nil {
+	if b.file, err = openParts(name); err != nil {
 		return nil, err
 	}
 	if err := b.read(publicKey); err != nil {
@@ -112,21 +114,23 @@ func Open(name string, publicKey []byte) (_ *Bundle, err error) {
 }
 
 // Close releases the file.
-func (b *Bundle) Close() { _ = b.file.Close() } // it was only read
+func (b *Bundle) Close() { b.file.close() }
 
 func (b *Bundle) read(publicKey []byte) error {
-	archive := tar.NewReader(b.file)
-	var parts [2][]byte
+	archive := tar.NewReader(io.NewSectionReader(b.file, 0, math.MaxInt64))
+	var entries [2][]byte
 	for i, name := range []string{manifestName, signatureName} {
 		found, err := archive.Next()
-		if err != nil || found.Name != name || found.Size > int64(maxManifest) {
+		if errors.Is(err, io.ErrUnexpectedEOF) && i > 0 {
+			return b.file.incomplete(0)
+		} else if err != nil || found.Name != name || found.Size > int64(maxManifest) {
 			return problem.New("it is not a bundle, or its start is damaged").Hint("`bulkhead bundle create` makes one")
 		}
-		if parts[i], err = io.ReadAll(archive); err != nil {
-			return errDamaged
+		if entries[i], err = io.ReadAll(archive); err != nil {
+			return b.file.incomplete(0)
 		}
 	}
-	manifest, signed := parts[0], string(parts[1])
+	manifest, signed := entries[0], string(entries[1])
 	if b.Signed = signed != ""; publicKey != nil && !b.Signed {
 		return problem.New("the bundle has no signature").Hint("create it with --key")
 	} else if publicKey != nil {
@@ -137,8 +141,17 @@ func (b *Bundle) read(publicKey []byte) error {
 	err := json.Unmarshal(manifest, &b.Manifest)
 	if b.Version > formatVersion {
 		return problem.New("version %d is newer than this Bulkhead knows", b.Version).Hint("upgrade Bulkhead")
-	} else if err != nil || b.Version != formatVersion {
+	} else if err != nil || b.Version < 1 {
 		return errDamaged
+	} else if b.Version == 1 && b.Kind == ForNode {
+		b.Versions = version1Defaults
+	}
+	length := 2*block + padded(int64(len(manifest))) + padded(int64(len(signed)))
+	for _, blob := range b.Blobs() {
+		length += padded(blob.Size)
+	}
+	if b.file.size() < length {
+		return b.file.incomplete(length)
 	}
 
 	var at int64
@@ -147,7 +160,7 @@ func (b *Bundle) read(publicKey []byte) error {
 		b.offsets[blob] = at + block
 		intact = intact && blob.Digest.Valid() && b.expectEntry(&at, blobName(blob), blob.Size)
 	}
-	if info, err := b.file.Stat(); err != nil || !intact || !b.holds(at, make([]byte, 2*block)) || info.Size() != at+2*block {
+	if !intact || !b.holds(at, make([]byte, 2*block)) || b.file.size() != length {
 		return errDamaged
 	}
 	if b.digest = store.DigestOf(manifest); !b.Signed {
@@ -161,6 +174,9 @@ func (b *Bundle) read(publicKey []byte) error {
 func (b *Bundle) OriginName() string {
 	return cmp.Or(b.Origin, fmt.Sprintf("bundle %.12s", b.digest.Hex()))
 }
+
+// padded returns the length of an entry with its header.
+func padded(size int64) int64 { return block + size + -size&(block-1) }
 
 // expectEntry checks an entry's header and padding, and moves past it.
 func (b *Bundle) expectEntry(at *int64, name string, size int64) bool {
@@ -227,7 +243,7 @@ func (b *Bundle) Verify(ctx context.Context, progress Progress) error {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return fmt.Errorf("%s: %w", b.file.Name(), err)
+		return fmt.Errorf("%s: %w", b.file.name, err)
 	}
 	return nil
 }

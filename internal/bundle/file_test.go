@@ -53,6 +53,30 @@ func TestVersion1(t *testing.T) {
 	}
 }
 
+// And testdata/v2.bundle too.
+func TestVersion2(t *testing.T) {
+	key, err := os.ReadFile("testdata/v2.pub")
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, err := Open("testdata/v2.bundle", key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	if err := b.Verify(t.Context(), func(_, _ int64) {}); err != nil || b.Version != 2 || b.Name != "shop" || b.Flags.ReleaseName != "web" || b.Namespace != "shop" {
+		t.Errorf("got %+v, %v", b.Manifest, err)
+	}
+	for _, architecture := range []string{"amd64", "arm64"} {
+		if parts := b.For(architecture)["image registry.example/web:1"]; len(parts) != 2 {
+			t.Errorf("for %s, the image is %+v", architecture, parts)
+		}
+	}
+	if !b.AccountsFor("registry.example/web:1") || !b.AccountsFor("docker.io/library/skipped:1") || b.AccountsFor("registry.example/web:2") {
+		t.Errorf("it holds %v, and has left out %v", b.Artifacts, b.LeftOut)
+	}
+}
+
 func TestNoBundleIsWrittenThatCouldNotBeOpened(t *testing.T) {
 	m := Manifest{Kind: ForApplication, Project: slices.Repeat([]File{{Name: strings.Repeat("a", 1024)}}, int(maxManifest/1024))}
 	var written bytes.Buffer
@@ -90,7 +114,7 @@ func TestEveryChangedByteIsRefused(t *testing.T) {
 	}
 
 	key = nil
-	if err := check(bytes.Replace(contents, []byte(`"version": 1`), []byte(`"version": 2`), 1)); err == nil || !strings.Contains(problem.Format(err), "upgrade Bulkhead") {
+	if err := check(bytes.Replace(contents, []byte(`"version": 1`), []byte(`"version": 3`), 1)); err == nil || !strings.Contains(problem.Format(err), "upgrade Bulkhead") {
 		t.Errorf("for a newer version, got %v", err)
 	}
 }

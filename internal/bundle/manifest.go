@@ -6,11 +6,15 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/images"
+	"github.com/bulkhead/bulkhead/internal/renderflags"
 
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 // Kind says what a bundle is for.
 type Kind string
@@ -26,6 +30,8 @@ type Manifest struct {
 	Version      int    `json:"version"`
 	Kind         Kind   `json:"kind"`
 	Architecture string `json:"architecture"`
+	Name         string `json:"name,omitempty"`
+	MadeBy       string `json:"madeBy,omitempty"` // the version of Bulkhead
 
 	// Target is the pipeline's path among the project's files. It is empty for a
 	// node's default pipeline.
@@ -35,11 +41,79 @@ type Manifest struct {
 	Origin   string            `json:"origin,omitempty"` // the project's git remote
 	Vars     map[string]string `json:"vars,omitempty"`   // those that were given, for the manifest's variables
 
+	Flags       renderflags.Values `json:"flags,omitzero"`
+	ClusterName string             `json:"clusterName,omitempty"`
+	Namespace   string             `json:"namespace,omitempty"`
+
+	// LeftOut are the images that the objects name, and that its maker has skipped.
+	LeftOut []string `json:"leftOut,omitempty"`
+	// Versions are a node's.
+	Versions Versions `json:"versions,omitzero"`
+
 	Project   []File       `json:"project,omitempty"`
 	Downloads []store.Blob `json:"downloads,omitempty"` // the plugins and inputs that its lock file pins
 
 	// Artifacts are keyed by a kind and a source: "image registry.example/web:1".
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
+	// Others has the same for each further architecture.
+	Others map[string]map[string]Artifact `json:"otherArchitectures,omitempty"`
+}
+
+// The kinds of artifact that go to a registry. A signature's source is its own tag or digest.
+const (
+	ImageKey     = "image "
+	SignatureKey = "signature "
+)
+
+// Versions are those that a node's bundle was made for.
+type Versions struct {
+	Kubernetes   string `json:"kubernetes,omitempty"`
+	Containerd   string `json:"containerd,omitempty"`
+	Runc         string `json:"runc,omitempty"`
+	CNI          string `json:"cni,omitempty"`
+	SandboxImage string `json:"sandboxImage,omitempty"`
+	Glibc        string `json:"glibc,omitempty"` // of the machines, if their facts gave it
+
+	// Assumed says that the bundle does not record them, so a config may name others.
+	Assumed bool `json:"-"`
+}
+
+// version1Defaults are what a bundle of version 1 was made for, where its config named nothing.
+var version1Defaults = Versions{Containerd: "2.0.4", Runc: "1.1.12", CNI: "1.5.1", SandboxImage: "registry.k8s.io/pause:3.10", Assumed: true}
+
+// Architectures returns all that it is for.
+func (m *Manifest) Architectures() []string {
+	return append([]string{m.Architecture}, slices.Sorted(maps.Keys(m.Others))...)
+}
+
+// For returns an architecture's artifacts.
+func (m *Manifest) For(architecture string) map[string]Artifact {
+	if architecture == m.Architecture {
+		return m.Artifacts
+	}
+	return m.Others[architecture]
+}
+
+// Add adds an architecture's artifacts.
+func (m *Manifest) Add(architecture string, artifacts map[string]Artifact) {
+	if m.Architecture == "" {
+		m.Architecture, m.Artifacts = architecture, artifacts
+		return
+	} else if m.Others == nil {
+		m.Others = map[string]map[string]Artifact{}
+	}
+	m.Others[architecture] = artifacts
+}
+
+// AccountsFor reports whether it holds an image, or has left it out. Version 1 cannot tell, and says yes.
+func (m *Manifest) AccountsFor(reference string) bool {
+	known := slices.Clone(m.LeftOut)
+	for key := range m.Artifacts {
+		if held, isImage := strings.CutPrefix(key, ImageKey); isImage {
+			known = append(known, held)
+		}
+	}
+	return m.Version == 1 || slices.ContainsFunc(known, func(other string) bool { return images.Normal(other) == images.Normal(reference) })
 }
 
 // File is one of a project or of an artifact. With no digest it is a folder, or a link.
@@ -59,7 +133,11 @@ type Artifact []File
 // Blobs returns all contents, once each, in the order that the bundle has them.
 func (m *Manifest) Blobs() []store.Blob {
 	blobs := slices.Clone(m.Downloads)
-	for _, file := range slices.Concat(append(slices.Collect(maps.Values(m.Artifacts)), m.Project)...) {
+	lists := []Artifact{m.Project}
+	for _, architecture := range m.Architectures() {
+		lists = slices.AppendSeq(lists, maps.Values(m.For(architecture)))
+	}
+	for _, file := range slices.Concat(lists...) {
 		if file.Digest != "" {
 			blobs = append(blobs, file.Blob)
 		}

@@ -5,6 +5,8 @@ package download
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io/fs"
 	"net"
@@ -43,6 +45,22 @@ type Client struct {
 	Beyond Reach
 	// AsStored takes the bytes as they are. Some servers say of a .tgz that they have compressed it.
 	AsStored bool
+
+	trusting *http.Transport
+}
+
+// Trusting returns the client with more CAs than the system's, if there are any in the PEM.
+func (c Client) Trusting(pem []byte) (Client, error) {
+	if pem == nil {
+		return c, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil || !roots.AppendCertsFromPEM(pem) {
+		return c, cmp.Or(err, errors.New("the CA's file holds no certificate in PEM"))
+	}
+	c.trusting = newTransport(MaxSilence)
+	c.trusting.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return c, nil
 }
 
 // RequireSecure refuses plain HTTP, except to this machine.
@@ -103,7 +121,7 @@ func (c Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if c.Permit == nil {
 		c.Permit = RequireSecure
 	}
-	through := transport()
+	through := cmp.Or(c.trusting, transport())
 	if err := c.Permit(request); err != nil && (c.Beyond == Nowhere || !errors.Is(err, problem.Denied)) {
 		return nil, err
 	} else if err != nil {

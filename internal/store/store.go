@@ -154,3 +154,31 @@ func (s Store) Keep(wanted map[Digest]bool) error {
 	}
 	return err
 }
+
+// Move is like Copy, and removes the blob. On Linux it frees the disk as it goes.
+func (s Store) Move(to io.Writer, b Blob) error {
+	file, err := os.OpenFile(s.path(b.Digest), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	found, err := Measure(io.TeeReader(&draining{file: file}, to))
+	if err == nil && found != b {
+		err = ErrDamaged
+	}
+	return errors.Join(err, file.Close(), os.Remove(file.Name()))
+}
+
+type draining struct {
+	file        *os.File
+	read, freed int64
+}
+
+func (d *draining) Read(data []byte) (int, error) {
+	const step = 4 << 20
+	n, err := d.file.Read(data)
+	if d.read += int64(n); d.read-d.freed >= step {
+		free(d.file, d.read)
+		d.freed = d.read
+	}
+	return n, err
+}

@@ -2,9 +2,11 @@
 package main
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 
@@ -30,7 +32,11 @@ LimitNOFILE=1048576
 OOMScoreAdjust=-999
 `
 
-const mirrorsDir = "/etc/containerd/certs.d"
+const (
+	mirrorsDir = "/etc/containerd/certs.d"
+	dropInDir  = "/etc/containerd/conf.d"
+	mirrorsCA  = "/etc/containerd/mirrors-ca.crt"
+)
 
 type table = map[string]any
 
@@ -38,6 +44,7 @@ func addGoals(s *nodestep.Step) error {
 	// Every containerd from 1.6 to 2.x reads format 2.
 	config, err := toml.Marshal(nodestep.Merge(table{
 		"version":          2,
+		"imports":          []string{dropInDir + "/*.toml"},
 		"disabled_plugins": []string{"io.containerd.internal.v1.opt"}, // it makes /opt/containerd, and Kubernetes has no use for it
 		"plugins": table{"io.containerd.grpc.v1.cri": table{
 			"sandbox_image": s.CRI.SandboxImage,
@@ -53,7 +60,7 @@ func addGoals(s *nodestep.Step) error {
 		return fmt.Errorf("CRI.Containerd.Config: %w", err)
 	}
 
-	archive := fmt.Sprintf("v%s/containerd-%[1]s-linux-%s.tar.gz", s.CRI.Containerd.Version, s.Facts.Architecture)
+	archive := fmt.Sprintf("v%s/%s-%[1]s-linux-%[3]s.tar.gz", s.CRI.Containerd.Version, build(s), s.Facts.Architecture)
 	runc := "v" + s.CRI.Runc.Version + "/runc."
 	s.Add(
 		nodestep.Artifact(node.Artifact{Path: "/usr/local", Archive: true},
@@ -66,20 +73,65 @@ func addGoals(s *nodestep.Step) error {
 	if s.Runtime == node.RuntimeHost { // a machine's goes when it stops
 		s.Add(&node.Directory{Path: "/run/containerd", Mode: "0711", Data: true})
 	}
-	for _, registry := range slices.Sorted(maps.Keys(s.CRI.Mirrors)) {
-		var hosts []byte
-		for _, mirror := range s.CRI.Mirrors[registry] { // their order matters, which one table would lose
-			name, err := toml.Marshal(mirror)
-			if err != nil {
-				return err
-			}
-			hosts = fmt.Appendf(hosts, "[host.%s]\ncapabilities = [\"pull\", \"resolve\"]\n", name)
-		}
-		s.Add(&node.File{Path: mirrorsDir + "/" + registry + "/hosts.toml", Content: string(hosts)})
+	if err := addMirrors(s); err != nil {
+		return err
 	}
-	s.Add(&node.Unit{Name: "containerd.service", Content: unit, RestartOn: []string{"/usr/local/bin/containerd", "/etc/containerd/config.toml"}})
+	s.Add(&node.Unit{Name: "containerd.service", Content: unit, RestartOn: []string{"/usr/local/bin/containerd", "/etc/containerd/config.toml", dropInDir}})
 	for _, reference := range slices.Compact(slices.Sorted(slices.Values(append(s.Images, s.CRI.SandboxImage)))) {
 		s.Add(&node.Image{Reference: reference})
 	}
 	return nil
+}
+
+// build chooses the static one where the usual one would not run: since 2.1 that needs glibc 2.35.
+func build(s *nodestep.Step) string {
+	isBelow := func(version string, major, minor int) bool {
+		var parts [2]int
+		_, err := fmt.Sscanf(version, "%d.%d", &parts[0], &parts[1])
+		return err == nil && slices.Compare(parts[:], []int{major, minor}) < 0
+	}
+	isOld := isBelow(s.Facts.Glibc, 2, 35)
+	if s.Runtime != node.RuntimeHost {
+		isOld = s.OCIImage == "" && slices.Contains([]string{"buster", "bullseye", "focal"}, s.Sources.DebianSuite)
+	}
+	if isOld && !isBelow(s.CRI.Containerd.Version, 2, 1) {
+		return "containerd-static"
+	}
+	return "containerd"
+}
+
+func addMirrors(s *nodestep.Step) error {
+	settings := "capabilities = [\"pull\", \"resolve\"]\n"
+	if ca, _ := base64.StdEncoding.DecodeString(s.CRI.MirrorCaCertBase64); len(ca) > 0 { // the agent has checked it
+		settings += "ca = \"" + mirrorsCA + "\"\n"
+		s.Add(&node.File{Path: mirrorsCA, Content: string(ca)})
+	}
+	for _, registry := range slices.Sorted(maps.Keys(s.CRI.Mirrors)) {
+		var hosts []byte
+		for _, host := range hostsOf(s.CRI.Mirrors[registry]) { // their order matters, which one table would lose
+			name, err := toml.Marshal(host)
+			if err != nil {
+				return err
+			}
+			if hosts = fmt.Appendf(hosts, "[host.%s]\n%s", name, settings); strings.Contains(host[strings.Index(host, "//")+2:], "/v2/") {
+				hosts = append(hosts, "override_path = true\n"...)
+			}
+		}
+		s.Add(&node.File{Path: mirrorsDir + "/" + registry + "/hosts.toml", Content: string(hosts)})
+	}
+	return nil
+}
+
+// hostsOf returns the URLs that containerd is to try. A path may be what images were pushed under, which comes
+// after /v2, or where a registry is served, which comes before.
+func hostsOf(mirrors []string) (hosts []string) {
+	for _, mirror := range mirrors {
+		mirror = strings.TrimRight(mirror, "/")
+		spellings := []string{mirror}
+		if parts := strings.SplitN(mirror, "/", 4); len(parts) == 4 && !strings.Contains("/"+parts[3]+"/", "/v2/") {
+			spellings = []string{parts[0] + "//" + parts[2] + "/v2/" + parts[3], mirror}
+		}
+		hosts = append(hosts, slices.DeleteFunc(spellings, func(host string) bool { return slices.Contains(hosts, host) })...)
+	}
+	return hosts
 }

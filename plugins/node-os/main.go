@@ -2,6 +2,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/plugins/internal/nodestep"
 )
@@ -23,6 +25,9 @@ func addGoals(s *nodestep.Step) error {
 		&node.Sysctl{Name: "kernel.keys.root_maxkeys", Value: "1000000"},
 		&node.Sysctl{Name: "kernel.keys.root_maxbytes", Value: "25000000"},
 	)
+	if strings.Contains(s.NodeIP+s.Cluster.ClusterDNS, ":") {
+		s.Add(&node.Sysctl{Name: "net.ipv6.conf.all.forwarding", Value: "1"}, &node.Sysctl{Name: "net.bridge.bridge-nf-call-ip6tables", Value: "1"})
+	}
 	if s.Runtime == node.RuntimeHost {
 		s.Add(&node.Package{Name: "iptables", Provides: "/usr/sbin/iptables"})
 	}

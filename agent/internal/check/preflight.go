@@ -39,6 +39,7 @@ type Preflight struct {
 	Config     node.Config
 	Facts      node.Facts
 	Kubeconfig []byte
+	Packages   []*node.Package
 	Installed  bool  // so that its ports are ours
 	Space      int64 // the bytes of the contents, as far as they are known
 
@@ -59,7 +60,7 @@ const Sandbox = "sandbox"
 
 var checks = []check{
 	{"systemd", (*Preflight).systemd}, {"kernel", (*Preflight).kernel}, {"cgroups", (*Preflight).cgroups}, {"swap", (*Preflight).swap},
-	{"ports", (*Preflight).ports}, {"runtime", (*Preflight).runtime}, {"disk", (*Preflight).disk}, {"route", (*Preflight).route},
+	{"packages", (*Preflight).packages}, {"ports", (*Preflight).ports}, {"runtime", (*Preflight).runtime}, {"disk", (*Preflight).disk}, {"route", (*Preflight).route},
 	{"ca", (*Preflight).ca}, {"credential", (*Preflight).credential}, {"clock", (*Preflight).clock}, {"version", (*Preflight).skew},
 }
 

@@ -40,11 +40,16 @@ func (m *mistakes) check(c *node.Config, needsCredential bool) {
 	m.require(slices.Contains([]string{"", node.RuntimeMachine, node.RuntimeHost}, c.Runtime), "Runtime", `want "machine" or "host"`)
 	m.require(c.OCIImage == "" || c.Runtime != node.RuntimeHost, "OCIImage", `it is a machine's root, and Runtime is "host"; remove one of them`)
 
-	m.require(x509.NewCertPool().AppendCertsFromPEM(CA(*c)), "Cluster.CaCertBase64", "want a PEM certificate in base64, as a kubeconfig's certificate-authority-data has it")
-	m.require(!strings.Contains(string(CA(*c)), "PRIVATE KEY"), "Cluster.CaCertBase64", "it holds a private key; give the certificate alone")
+	m.checkCA("Cluster.CaCertBase64", c.Cluster.CaCertBase64)
 	m.require(!isNoIP(c.Cluster.ClusterDNS), "Cluster.ClusterDNS", "want the IP address of the cluster's DNS Service")
 	m.checkVersion("Cluster.Version", c.Cluster.Version, "1.28.0", true)
 	m.checkVersion("CRI.Containerd.Version", c.CRI.Containerd.Version, "1.6.0", false)
+	if written := c.CRI.Containerd.Version; written != "" && isAtLeast(c.Cluster.Version, "1.38") {
+		m.require(isAtLeast(written, "2.0"), "CRI.Containerd.Version", "a kubelet of 1.38 or later needs containerd 2")
+	}
+	if ca := c.CRI.MirrorCaCertBase64; ca != "" {
+		m.checkCA("CRI.MirrorCaCertBase64", ca)
+	}
 	m.checkVersion("CRI.Runc.Version", c.CRI.Runc.Version, "1.0.0", false)
 	m.checkVersion("CNI.PluginVersion", c.CNI.PluginVersion, "0.8.0", false)
 
@@ -68,6 +73,12 @@ func (m *mistakes) check(c *node.Config, needsCredential bool) {
 		}
 	}
 	m.require(matches(`[a-z]*`, s.DebianSuite), "Sources.DebianSuite", "want the name of a release, such as bookworm")
+}
+
+func (m *mistakes) checkCA(field, encoded string) {
+	pem := decodePEM(encoded)
+	m.require(x509.NewCertPool().AppendCertsFromPEM(pem), field, "want a PEM certificate in base64, as a kubeconfig's certificate-authority-data has it")
+	m.require(!strings.Contains(string(pem), "PRIVATE KEY"), field, "it holds a private key; give the certificate alone")
 }
 
 func isNoIP(text string) bool { return net.ParseIP(text) == nil }

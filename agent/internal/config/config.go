@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/bundle"
+
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -49,11 +51,11 @@ func (m *mistakes) err() error {
 	return fmt.Errorf("%d mistakes\n  %s", len(m.lines), strings.Join(m.lines, "\n  "))
 }
 
-// Read reads a file, and reports all of its mistakes. One for a bundle needs no credential.
-func Read(name string, needsCredential bool) (c node.Config, err error) {
+// Read reads a file, and reports all of its mistakes. One for a bundle needs no credential, and one with a bundle no versions.
+func Read(name string, needsCredential bool, made bundle.Versions) (c node.Config, err error) {
 	data, err := size.ReadFile(name, MaxSize)
 	if err == nil {
-		c, err = parse(data, needsCredential)
+		c, err = parse(data, needsCredential, made)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
@@ -61,7 +63,7 @@ func Read(name string, needsCredential bool) (c node.Config, err error) {
 	return c, err
 }
 
-func parse(data []byte, needsCredential bool) (c node.Config, err error) {
+func parse(data []byte, needsCredential bool, made bundle.Versions) (c node.Config, err error) {
 	if data, err = text.Decode(data); err != nil {
 		return c, err
 	}
@@ -72,6 +74,7 @@ func parse(data []byte, needsCredential bool) (c node.Config, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	_ = decoder.Decode(&c) // checkShape has reported each field that it cannot fill
+	c.Cluster.Version = cmp.Or(c.Cluster.Version, made.Kubernetes)
 	m.check(&c, needsCredential)
 	return c, m.err()
 }
@@ -87,14 +90,15 @@ func Check(c node.Config, needsCredential bool) error {
 func WithDefaults(c node.Config, facts node.Facts) (node.Config, error) {
 	version := func(given, otherwise string) string { return strings.TrimPrefix(cmp.Or(given, otherwise), "v") }
 	c.Cluster.Version = version(c.Cluster.Version, "")
-	c.CRI.Containerd.Version = version(c.CRI.Containerd.Version, "2.0.4")
-	c.CRI.Runc.Version = version(c.CRI.Runc.Version, "1.1.12")
-	c.CNI.PluginVersion = version(c.CNI.PluginVersion, "1.5.1")
-	c.CRI.SandboxImage = cmp.Or(c.CRI.SandboxImage, "registry.k8s.io/pause:3.10")
+	c.CRI.Containerd.Version = version(c.CRI.Containerd.Version, "2.3.9")
+	c.CRI.Runc.Version = version(c.CRI.Runc.Version, "1.5.4")
+	c.CNI.PluginVersion = version(c.CNI.PluginVersion, "1.10.0")
+	c.CRI.SandboxImage = cmp.Or(c.CRI.SandboxImage, "registry.k8s.io/pause:"+pauseVersion(c.Cluster.Version))
 	c.Runtime = cmp.Or(c.Runtime, node.RuntimeMachine)
 	c.Sources.DebianSuite = cmp.Or(c.Sources.DebianSuite, "bookworm")
 	c.Kubelet.ApiServer = serverURL(c.Kubelet.ApiServer)
 	c.Cluster.CaCertBase64 = base64.StdEncoding.EncodeToString(CA(c))
+	c.CRI.MirrorCaCertBase64 = base64.StdEncoding.EncodeToString(decodePEM(c.CRI.MirrorCaCertBase64))
 	if string(c.CNI.Network) == "null" {
 		c.CNI.Network = nil
 	}
@@ -112,8 +116,10 @@ func serverURL(written string) string {
 }
 
 // CA returns the cluster's certificates, in PEM, or nil if they are not base64.
-func CA(c node.Config) []byte {
-	pem, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(c.Cluster.CaCertBase64), ""))
+func CA(c node.Config) []byte { return decodePEM(c.Cluster.CaCertBase64) }
+
+func decodePEM(encoded string) []byte {
+	pem, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), ""))
 	if err != nil {
 		return nil
 	}

@@ -21,7 +21,7 @@ func (r *Run) installPackage(ctx context.Context, spec *node.Package, step strin
 	kept := Kept{keptPackage, spec.Name}
 	// A run that was killed may have left it unpacked, and not configured.
 	cutOff := r.Journal.Unfinished && slices.Contains(r.Journal.Kept, kept) && !system.HasPackage(ctx, spec.Name)
-	if !r.AssumeEmpty && !cutOff && (system.Exists(spec.Provides) || system.Exists(strings.TrimPrefix(spec.Provides, "/usr"))) {
+	if !r.AssumeEmpty && !cutOff && system.HasProgram(spec.Provides) {
 		return nil
 	}
 	files := r.Artifacts[gather.PackagesKey]
@@ -29,6 +29,9 @@ func (r *Run) installPackage(ctx context.Context, spec *node.Package, step strin
 	local := slices.ContainsFunc(files, func(f bundle.File) bool { return strings.HasPrefix(f.Name, spec.Name+"_") })
 	if !local && !online && !r.AssumeEmpty {
 		return problem.New("%s: this machine lacks the package %s, and so does the bundle", step, spec.Name).Hint("install it, or put its .deb files in Sources.Packages and create the bundle again")
+	}
+	if !local && !r.AssumeEmpty && !system.HasProgram(system.AptGet) {
+		return problem.New("%s: this machine lacks the package %s, and has no apt-get", step, spec.Name).Hint("install it first")
 	}
 	r.keep(kept)
 	return r.do(ctx, node.Change{Action: "install", Thing: "package " + spec.Name, Step: step, Root: true}, func() error {

@@ -117,6 +117,15 @@ func (r *Run) announceChecksums(context.Context) error {
 	return nil
 }
 
+// cniDir is shared with the cluster's network add-on.
+const cniDir = "/opt/cni/bin"
+
+// isAddOns reports whether an add-on has put its own build in place of a CNI plugin of ours, as Calico does at each start.
+func (r *Run) isAddOns(p *wantedPath, found Original) bool {
+	return within(cniDir, p.name) && r.Config.CNI.Network == nil && p.Kind == kindFile && found.Kind == kindFile &&
+		found.Mode&0o100 != 0 && found.Contents.Size > 0 && !Store.Has(found.Contents)
+}
+
 func (r *Run) writePaths(ctx context.Context) error {
 	for _, p := range r.paths {
 		if err := r.writePath(ctx, p); err != nil {
@@ -148,6 +157,9 @@ func (r *Run) writePath(ctx context.Context, p *wantedPath) error {
 	}
 	isFolder := found.Kind == kindFolder || found.Kind == kindLink && p.Kind == kindFolder && system.Exists(name+"/.")
 	_, known := r.Journal.Paths[name]
+	if known && r.isAddOns(p, found) {
+		return nil
+	}
 	switch {
 	case p.data && isFolder && !known && system.IsEmpty(name): // as on a disk of its own
 		found.Data = true

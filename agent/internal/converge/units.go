@@ -218,7 +218,7 @@ func awaitBoot(ctx context.Context, slot system.Place) error {
 func LastWords(ctx context.Context, place system.Place, unit string) (words string) {
 	log, _ := place.Run(ctx, "journalctl", "--unit", unit, "--lines=8", "--output=cat", "--no-pager") // with no log, there are none
 	for line := range strings.Lines(log) {
-		words += fmt.Sprintf("\n  %.300s", strings.TrimSpace(line))
+		words += fmt.Sprintf("\n  %.300s", system.WithoutSecrets(strings.TrimSpace(line)))
 	}
 	return words
 }

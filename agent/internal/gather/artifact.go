@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/text"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/download"
@@ -52,7 +54,7 @@ func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, checksums 
 		artifact, err = g.unpack(limited)
 	} else {
 		artifact = bundle.Artifact{{Executable: true}}
-		artifact[0].Blob, err = g.add(limited)
+		artifact[0].Blob, err = g.addProgram(limited)
 	}
 	if err == nil {
 		_, err = io.Copy(io.Discard, limited)
@@ -143,8 +145,8 @@ func (g *Gatherer) unpack(packed io.Reader) (artifact bundle.Artifact, err error
 		case total > int64(maxSize) || len(artifact) == maxFiles:
 			return nil, errTooLarge
 		}
-		if file.Blob, err = g.add(archive); err != nil {
-			return nil, err
+		if file.Blob, err = g.addProgram(archive); err != nil {
+			return nil, fmt.Errorf("%s: %w", text.OneLine(file.Name), err)
 		}
 		artifact = append(artifact, file)
 	}

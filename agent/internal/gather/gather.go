@@ -2,6 +2,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func KeyOf(goal node.Goal, sources node.Sources) string {
 		}
 		return "file " + g.Source
 	case *node.Image:
-		return "image " + g.Reference
+		return bundle.ImageKey + g.Reference
 	case *node.Machine:
 		if g.Image == "" {
 			return "debootstrap " + sources.DebianSuite
@@ -57,6 +58,7 @@ func KeyOf(goal node.Goal, sources node.Sources) string {
 type Gatherer struct {
 	Sources      node.Sources
 	Architecture string
+	Beside       []string // the architectures of the same bundle, whose packages may be in the same folder
 	Bundle       *bundle.Bundle
 
 	ConfigDir  string // which the config's sources are relative to
@@ -112,9 +114,9 @@ func checksumsOf(all []goals.Goal, key string) (checksums []string) {
 // fromBundle checks a file against the checksums that are digests. The others, and an archive's, were
 // checked when the bundle was made.
 func (g *Gatherer) fromBundle(key string, goal node.Goal, checksums []string) (bundle.Artifact, error) {
-	artifact, found := g.Bundle.Artifacts[key]
+	artifact, found := g.Bundle.For(g.Architecture)[key]
 	if !found && key != PackagesKey {
-		return nil, problem.New("the bundle does not have it, and with a bundle nothing is downloaded").Hint("create the bundle again, from a config with these versions and sources")
+		return nil, problem.New("the bundle does not have it, and with a bundle nothing is downloaded").Hint("create the bundle again, from a config with these versions and sources, and with --facts from such a machine")
 	}
 	if a, ok := goal.(*node.Artifact); ok && !a.Archive && len(artifact) == 1 {
 		if err := verify(string(artifact[0].Digest), slices.DeleteFunc(checksums, IsURL)); err != nil {
@@ -142,7 +144,11 @@ func (g *Gatherer) fromSource(ctx context.Context, key string, goal node.Goal, c
 	}
 	stamp := strings.Join(checksums, " ")
 	if local != "" {
-		blob, err := withFile(local, store.Measure)
+		stamped := local
+		if info, err := os.Stat(local); err == nil && info.IsDir() { // an OCI layout, whose index covers the rest
+			stamped = filepath.Join(local, "index.json")
+		}
+		blob, err := withFile(stamped, store.Measure)
 		if err != nil {
 			return nil, err
 		}
@@ -245,6 +251,12 @@ func (g *Gatherer) packages(dir string) (artifact bundle.Artifact, err error) {
 	for _, entry := range entries {
 		if err == nil && filepath.Ext(entry.Name()) == ".deb" {
 			file := bundle.File{Name: entry.Name()}
+			architecture, failure := withFile(filepath.Join(dir, entry.Name()), packageArchitecture)
+			if failure == nil && architecture != g.Architecture && slices.Contains(g.Beside, architecture) {
+				continue
+			} else if err := cmp.Or(failure, g.checkArchitecture(architecture)); err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.Name(), err)
+			}
 			file.Blob, err = withFile(filepath.Join(dir, entry.Name()), g.add)
 			artifact = append(artifact, file)
 		}

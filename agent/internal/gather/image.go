@@ -2,190 +2,246 @@ package gather
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/internal/bundle"
-	"github.com/bulkhead/bulkhead/internal/download"
 	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/size"
+	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// RegistryOptions leave it to the library when a registry is reached over plain HTTP: on this machine,
-// and at a private address.
-func RegistryOptions(ctx context.Context) []remote.Option {
-	return download.Client{Permit: download.PermitAll}.Registry(ctx)
+// origin is where an image comes from: a registry, or a local archive.
+type origin struct {
+	root v1.Descriptor
+	open func(v1.Descriptor) (io.ReadCloser, error)
+	// signatures returns those of a manifest, by their references. It is nil for an archive.
+	signatures func(v1.Hash) (map[string]v1.Descriptor, error)
 }
 
-// open returns the image for the architecture, and the index too if the reference
-// is that index's digest, which must then stay what it is.
-func (g *Gatherer) open(ctx context.Context, reference, local string) (image v1.Image, index v1.ImageIndex, err error) {
+// manifest is that of an image, or an index.
+type manifest struct {
+	Config            v1.Descriptor
+	Layers, Manifests []v1.Descriptor
+}
+
+type imageConfig struct {
+	Architecture string
+	RootFS       struct {
+		DiffIDs []store.Digest `json:"diff_ids"`
+	}
+}
+
+const (
+	maxManifest   = 16 * size.MiB
+	maxIndexDepth = 4
+)
+
+// read decodes a manifest or a config, and returns its text.
+func (o *origin) read(d v1.Descriptor, into any) ([]byte, error) {
+	contents, err := o.open(d)
+	if err != nil {
+		return nil, err
+	}
+	defer contents.Close()
+	raw, err := size.ReadAll(contents, 0, maxManifest)
+	if err == nil && string(store.DigestOf(raw)) != d.Digest.String() {
+		err = errDamagedImage
+	}
+	if err != nil {
+		return nil, err
+	}
+	return raw, json.Unmarshal(raw, into)
+}
+
+var errDamagedImage = problem.New("a part of it does not match its digest, so no node could unpack it").Hint("save or download it again")
+
+// imageFor returns the image under a manifest that is for an architecture.
+func (o *origin) imageFor(d v1.Descriptor, architecture string) (v1.Descriptor, error) {
+	for range maxIndexDepth {
+		var m manifest
+		var config imageConfig
+		if _, err := o.read(d, &m); err != nil {
+			return d, err
+		} else if d.MediaType.IsSchema1() {
+			return d, problem.New("it has Docker's first format, which containerd 2 does not run").Hint("pull and push it with a recent tool")
+		} else if !d.MediaType.IsIndex() {
+			// What is no image, as for an image volume, may have no config.
+			if _, err := o.read(m.Config, &config); err != nil && m.Config.MediaType.IsConfig() {
+				return d, err
+			} else if config.Architecture != "" && config.Architecture != architecture {
+				return d, fmt.Errorf("it is for %s, not %s", config.Architecture, architecture)
+			}
+			return d, nil
+		}
+		at := slices.IndexFunc(m.Manifests, func(child v1.Descriptor) bool {
+			return child.Platform == nil && len(m.Manifests) == 1 || child.Platform != nil && child.Platform.OS == "linux" && child.Platform.Architecture == architecture
+		})
+		if at < 0 {
+			return d, fmt.Errorf("it has no image for linux/%s", architecture)
+		}
+		d = m.Manifests[at]
+	}
+	return d, errors.New("its indexes nest too deep")
+}
+
+func (g *Gatherer) open(ctx context.Context, reference, local string) (*origin, error) {
 	parsed, err := name.ParseReference(reference)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	} else if local != "" {
+		return openArchive(local, parsed, g.Architecture)
 	}
-	_, byDigest := parsed.(name.Digest)
-	if local != "" {
-		if byDigest {
-			return nil, nil, problem.New("an archive does not keep an image's digest").Hint("name the image by a tag")
-		}
-		if image, err = tarball.ImageFromPath(local, nil); err != nil { // it may hold several
-			tag := parsed.(name.Tag)
-			image, err = tarball.ImageFromPath(local, &tag)
-		}
-		if err != nil {
-			err = problem.Wrap(err).Hint("`docker save` writes an archive that can be read")
-		}
-	} else {
-		var found *remote.Descriptor
-		found, err = remote.Get(parsed, append(RegistryOptions(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: g.Architecture}))...)
-		if err == nil && byDigest && found.MediaType.IsIndex() {
-			index, err = found.ImageIndex()
-		}
-		if err == nil {
-			image, err = found.Image()
-		}
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	about, err := image.ConfigFile()
-	if err == nil && about.Architecture != "" && about.Architecture != g.Architecture {
-		err = fmt.Errorf("it is for %s, not %s", about.Architecture, g.Architecture)
-	}
-	return image, index, err
+	return openRegistry(ctx, parsed)
 }
 
 // Image returns an image's parts, each after those that it names.
 func (g *Gatherer) Image(ctx context.Context, reference, local string) (bundle.Artifact, error) {
-	image, index, err := g.open(ctx, reference, local)
+	all, err := g.images(ctx, reference, local, []string{g.Architecture}, false)
 	if err != nil {
 		return nil, err
 	}
-	p := &parts{gatherer: g}
-	if index != nil {
-		err = p.addIndex(index)
-	} else {
-		err = p.addImage(image)
-	}
-	return p.artifact, err
+	return all[0][bundle.ImageKey+reference], nil
 }
 
+// SignedImage returns the artifacts of an image and of its signatures, for each of some architectures.
+func (g *Gatherer) SignedImage(ctx context.Context, reference, local string, architectures []string) ([]map[string]bundle.Artifact, error) {
+	return g.images(ctx, reference, local, architectures, true)
+}
+
+// images keeps an index whole where its digest matters: if the reference has that, or a signature does.
+func (g *Gatherer) images(ctx context.Context, reference, local string, architectures []string, signed bool) (all []map[string]bundle.Artifact, _ error) {
+	var from *origin
+	gathered := map[v1.Hash]bundle.Artifact{}
+	for _, architecture := range architectures {
+		var err error
+		if from == nil || local != "" { // a tag may move, so a registry is asked once
+			if from, err = (&Gatherer{Architecture: architecture}).open(ctx, reference, local); err != nil {
+				return nil, err
+			}
+		}
+		root, err := from.imageFor(from.root, architecture)
+		if err != nil {
+			return nil, err
+		}
+		wanted := map[string]v1.Descriptor{}
+		if signed && from.signatures != nil {
+			var ofIndex map[string]v1.Descriptor
+			if wanted, err = from.signatures(root.Digest); err == nil && root.Digest != from.root.Digest {
+				ofIndex, err = from.signatures(from.root.Digest)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("its signatures: %w", err)
+			} else if len(ofIndex) > 0 && (len(wanted) == 0 || len(architectures) > 1 || strings.Contains(reference, "@")) {
+				maps.Copy(wanted, ofIndex)
+				root = from.root
+			}
+		}
+		if strings.Contains(reference, "@") {
+			root = from.root
+		}
+		wanted[bundle.ImageKey+reference] = root
+		artifacts := map[string]bundle.Artifact{}
+		for key, d := range wanted {
+			if gathered[d.Digest] == nil {
+				p := &parts{origin: from, gatherer: g}
+				if err := p.add(d); err != nil {
+					return nil, err
+				}
+				gathered[d.Digest] = p.artifact
+			}
+			artifacts[key] = gathered[d.Digest]
+		}
+		all = append(all, artifacts)
+	}
+	return all, nil
+}
+
+// parts collects all that is under a manifest.
 type parts struct {
+	*origin
 	gatherer *Gatherer
 	artifact bundle.Artifact
 }
 
-func (p *parts) add(mediaType types.MediaType, contents io.Reader) (err error) {
-	part := bundle.File{MediaType: string(mediaType)}
-	part.Blob, err = p.gatherer.add(contents)
-	p.artifact = append(p.artifact, part)
+func (p *parts) add(d v1.Descriptor) error {
+	var m manifest
+	raw, err := p.read(d, &m)
+	for _, child := range m.Manifests {
+		err = cmp.Or(err, p.add(child))
+	}
+	if err == nil && !d.MediaType.IsIndex() {
+		err = p.addLayers(m)
+	}
+	if err != nil {
+		return err
+	}
+	blob, err := p.gatherer.add(bytes.NewReader(raw))
+	p.artifact = append(p.artifact, bundle.File{Blob: blob, MediaType: string(d.MediaType)})
 	return err
 }
 
-func (p *parts) addManifest(of interface {
-	partial.WithRawManifest
-	MediaType() (types.MediaType, error)
-}) error {
-	raw, err := of.RawManifest()
-	mediaType, typeErr := of.MediaType()
-	if err := errors.Join(err, typeErr); err != nil {
-		return err
-	}
-	return p.add(mediaType, bytes.NewReader(raw))
-}
-
-func (p *parts) addIndex(index v1.ImageIndex) error {
-	children, err := partial.Manifests(index)
-	for _, child := range children {
-		if image, ok := child.(v1.Image); ok {
-			err = errors.Join(err, p.addImage(image))
-		} else if inner, ok := child.(v1.ImageIndex); ok {
-			err = errors.Join(err, p.addIndex(inner))
-		}
-	}
-	return errors.Join(err, p.addManifest(index))
-}
-
-func (p *parts) addImage(image v1.Image) error {
-	layers, err := image.Layers()
-	if err != nil {
-		return err
-	}
-	config, err := partial.ConfigLayer(image)
-	if err != nil {
-		return err
-	}
-	for _, layer := range append(layers, config) {
-		contents, err := layer.Compressed() // as it is stored; reading it checks the digest
-		if err != nil {
+func (p *parts) addLayers(m manifest) error {
+	var config imageConfig
+	if m.Config.MediaType.IsConfig() {
+		if _, err := p.read(m.Config, &config); err != nil {
 			return err
+		} else if len(config.RootFS.DiffIDs) != len(m.Layers) && config.Architecture != "" {
+			return errDamagedImage
 		}
-		if err := errors.Join(p.add("application/octet-stream", contents), contents.Close()); err != nil {
+	}
+	for i, layer := range append(m.Layers, m.Config) {
+		var unpacked store.Digest
+		if i < len(config.RootFS.DiffIDs) && strings.Contains(string(layer.MediaType), ".tar") && !strings.HasSuffix(string(layer.MediaType), "+encrypted") {
+			unpacked = config.RootFS.DiffIDs[i]
+		}
+		if !layer.MediaType.IsDistributable() && len(layer.URLs) > 0 { // Windows's own, which no registry holds
+			continue
+		} else if err := p.addBlob(layer, unpacked); err != nil {
 			return err
 		}
 	}
-	return p.addManifest(image)
+	return nil
 }
 
-// root returns a machine's files, as one tar.
-func (g *Gatherer) root(ctx context.Context, reference, local string) (_ bundle.Artifact, err error) {
-	var archive io.ReadCloser
-	if reference == "" {
-		archive, err = g.debootstrap(ctx)
-	} else {
-		var image v1.Image
-		if image, _, err = g.open(ctx, reference, local); err == nil {
-			archive = mutate.Extract(image)
-		}
-	}
+// addBlob checks a blob against its digest and, as it goes by, what it unpacks to against another, unless that is empty.
+func (p *parts) addBlob(d v1.Descriptor, unpacked store.Digest) error {
+	contents, err := p.open(d)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer archive.Close()
-	blob, err := g.add(archive)
-	return bundle.Artifact{{Blob: blob}}, err
-}
-
-func (g *Gatherer) debootstrap(ctx context.Context) (io.ReadCloser, error) {
-	if g.Architecture != runtime.GOARCH || os.Geteuid() != 0 {
-		return nil, problem.New("debootstrap needs root, on a machine of the node's architecture").Hint("set OCIImage")
-	}
-	dir, err := os.MkdirTemp("/var/tmp", "bulkhead-root-") // /tmp may forbid devices
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if system.Empty(dir) == nil {
-			_ = os.Remove(dir) // it is only an empty folder
-		}
+	defer contents.Close()
+	copied, copier := io.Pipe()
+	matches := make(chan bool, 1)
+	go func() {
+		matches <- unpacked == "" || unpacksTo(copied, unpacked)
+		_, _ = io.Copy(io.Discard, copied) // the writer has the errors
 	}()
-	root, packed := dir+"/root", dir+"/root.tar"
-	words := []string{"unshare", "--mount", "debootstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus,iptables,iproute2,kmod,ca-certificates", g.Sources.DebianSuite, root}
-	if g.Sources.DebianMirror != "" {
-		words = append(words, g.Sources.DebianMirror)
+	blob, err := p.gatherer.add(io.TeeReader(contents, copier))
+	_ = copier.Close() // it never fails
+	if fits := <-matches; err == nil && (!fits || string(blob.Digest) != d.Digest.String()) {
+		return errDamagedImage
 	}
-	if _, err := system.Host.Run(ctx, words...); err != nil {
-		return nil, problem.Wrap(err).Hint("install debootstrap, or set OCIImage")
-	}
-	// What tells of this machine, or of this hour, is left out.
-	_, err = system.Host.Run(ctx, "tar", "--create", "--file", packed, "--directory", root, "--sort=name", "--numeric-owner", "--mtime=@0", "--xattrs", "--pax-option=delete=atime,delete=ctime",
-		"--exclude=./var/cache/*/*", "--exclude=./var/log/*.log", "--exclude=./var/lib/apt/lists/*", "--exclude=./etc/machine-id", "--exclude=./var/lib/dbus/machine-id",
-		"--exclude=./etc/hostname", "--exclude=./etc/resolv.conf", "--exclude=./dev/*", ".")
+	p.artifact = append(p.artifact, bundle.File{Blob: blob, MediaType: "application/octet-stream"})
+	return err
+}
+
+func unpacksTo(packed io.Reader, digest store.Digest) bool {
+	contents, err := decompress(packed)
 	if err != nil {
-		return nil, err
+		return false
 	}
-	return os.Open(packed) // it outlasts its name
+	defer contents.Close()
+	blob, err := store.Measure(contents)
+	return err == nil && blob.Digest == digest
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -77,7 +79,11 @@ func lock() (j *converge.Journal, unlock func(), err error) {
 	} else if !locked {
 		return nil, nil, problem.New("another `bulkhead node` command is changing this machine").Hint("wait for it to end")
 	}
-	unlock = func() { _ = held.Unlock() } // so does ending
+	release, err := system.AwaitChildren("/run/bulkhead-node-children.lock")
+	if err != nil {
+		return nil, nil, errors.Join(err, held.Unlock())
+	}
+	unlock = func() { release(); _ = held.Unlock() } // so does ending
 	if j, err = converge.ReadJournal(); err != nil {
 		unlock()
 	}
@@ -86,7 +92,12 @@ func lock() (j *converge.Journal, unlock func(), err error) {
 
 // settle finds the facts, and from them the config's defaults.
 func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
-	if err := errors.Join(config.Check(c, needsCredential), check.CheckNames(j.Skip)); err != nil {
+	var made bundle.Versions
+	if j.Bundle != nil {
+		made = j.Bundle.Versions
+	}
+	c, err = config.HeldTo(c, made)
+	if err := errors.Join(err, config.Check(c, needsCredential), check.CheckNames(j.Skip)); err != nil {
 		return err
 	}
 	if j.Facts != nil {
@@ -94,12 +105,15 @@ func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
 	} else if err = NeedsLinux(); err == nil {
 		j.facts, err = system.Facts()
 	}
-	if err == nil {
-		j.config, err = config.WithDefaults(c, j.facts)
+	if j.facts.Glibc = config.GlibcOf(j.facts, made); err != nil {
+		return err
+	} else if j.config, err = config.WithDefaults(c, j.facts); err != nil {
+		return err
 	}
-	if err == nil {
-		j.kubeconfig, err = config.Kubeconfig(j.config)
+	for _, warning := range config.Outdated(j.config) {
+		j.notify(warning)
 	}
+	j.kubeconfig, err = config.Kubeconfig(j.config)
 	return err
 }
 
@@ -110,8 +124,8 @@ func (j *Job) render(ctx context.Context) (err error) {
 		switch {
 		case b.Kind != bundle.ForNode:
 			return problem.New("the bundle has an application, not a node").Hint("use `bulkhead apply --bundle`")
-		case b.Architecture != j.facts.Architecture:
-			return problem.New("the bundle is for %s, and this machine is %s", b.Architecture, j.facts.Architecture).Hint("create it with --arch %s", j.facts.Architecture)
+		case !slices.Contains(b.Architectures(), j.facts.Architecture):
+			return problem.New("the bundle is for %s, and this machine is %s", strings.Join(b.Architectures(), " and "), j.facts.Architecture).Hint("create it with --arch %s", j.facts.Architecture)
 		case target != "" || j.Pipeline != "":
 			return errors.New("a bundle has its own pipeline, so no other can be named")
 		case b.Target != "":
@@ -124,6 +138,15 @@ func (j *Job) render(ctx context.Context) (err error) {
 	}
 	j.goals, j.usage, err = goals.Render(ctx, j.config, target, options, j.packing)
 	return err
+}
+
+func (j *Job) packages() (wanted []*node.Package) {
+	for _, goal := range j.goals {
+		if p, isPackage := goal.Spec.(*node.Package); isPackage {
+			wanted = append(wanted, p)
+		}
+	}
+	return wanted
 }
 
 func (j *Job) gatherer(into store.Store) *gather.Gatherer {
@@ -181,6 +204,8 @@ func (j *Job) Plan(ctx context.Context, c node.Config) (r node.Result, err error
 	}
 	if err != nil {
 		return r, err
+	} else if cause, fix := check.Packages(j.packages(), j.facts, j.Facts != nil); cause != "" {
+		return r, problem.New("%s", cause).Hint("%s", fix)
 	}
 	g, err := j.generation(ctx, journal.Current, "")
 	if err != nil {
@@ -195,12 +220,14 @@ func (j *Job) Plan(ctx context.Context, c node.Config) (r node.Result, err error
 func (j *Job) Check(ctx context.Context, c node.Config) ([]check.Result, error) {
 	if err := errors.Join(needsRoot(), j.settle(c, true)); err != nil {
 		return nil, err
+	} else if err := j.render(ctx); err != nil {
+		return nil, err
 	}
 	return j.preflight(ctx, nil), nil
 }
 
 func (j *Job) preflight(ctx context.Context, g *converge.Generation) []check.Result {
-	p := &check.Preflight{Config: j.config, Facts: j.facts, Kubeconfig: j.kubeconfig, Installed: converge.Exists()}
+	p := &check.Preflight{Config: j.config, Facts: j.facts, Kubeconfig: j.kubeconfig, Packages: j.packages(), Installed: converge.Exists()}
 	if g != nil {
 		for _, artifact := range g.Artifacts {
 			for _, file := range artifact {

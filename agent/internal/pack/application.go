@@ -4,13 +4,18 @@ package pack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/images"
+	"github.com/bulkhead/bulkhead/internal/text"
 
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/host"
@@ -20,15 +25,18 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// Images chooses those of a bundle, beside the ones that its containers name.
+// Images chooses those of a bundle, beside the ones that its objects name.
 type Images struct {
-	Archives map[string]string // further references, and the local file of each that has one
-	Without  []string
+	Architectures []string
+	Archives      map[string]string // further references, and the local file of each that has one
+	Without       []string          // patterns
+	// List, if set, is given each image, and none is gathered.
+	List func(images.Image)
 }
 
 // Application renders a target, puts in the gatherer's store what that took and the images
 // that its objects name, and returns the manifest. The signer may be nil.
-func Application(ctx context.Context, target string, options host.Options, images Images, g *gather.Gatherer, signer *signature.Signer) (m bundle.Manifest, err error) {
+func Application(ctx context.Context, target string, options host.Options, chosen Images, g *gather.Gatherer, signer *signature.Signer) (m bundle.Manifest, err error) {
 	options.NoDecrypt, options.FixedSeed = true, true
 	project, err := host.Open(target, options)
 	if err != nil {
@@ -39,11 +47,17 @@ func Application(ctx context.Context, target string, options host.Options, image
 	if err != nil {
 		return m, err
 	}
+	if chosen.List != nil {
+		return m, chosen.add(ctx, &m, rendering.Objects, g)
+	}
 	usage, err := project.Usage()
 	if err != nil {
 		return m, err
 	}
-	m = bundle.Manifest{Kind: bundle.ForApplication, Architecture: g.Architecture, Pipeline: options.Pipeline, Vars: options.Vars, Revision: rendering.Revision, Artifacts: map[string]bundle.Artifact{}}
+	m = bundle.Manifest{Kind: bundle.ForApplication, Pipeline: options.Pipeline, Vars: options.Vars, Revision: rendering.Revision, ClusterName: options.ClusterName, Namespace: options.Namespace}
+	if m.Flags, err = flagsFromRoot(options.Flags, usage); err != nil {
+		return m, err
+	}
 	if rendering.Origin != usage.Root { // a path of this machine means nothing on another
 		m.Origin = rendering.Origin
 	}
@@ -54,23 +68,73 @@ func Application(ctx context.Context, target string, options host.Options, image
 		return m, err
 	}
 
-	references := slices.Collect(maps.Keys(images.Archives))
-	for _, object := range rendering.Objects {
-		var value any
-		_ = json.Unmarshal(object.JSON, &value) // it was rendered
-		references = append(references, imagesIn(value)...)
+	m.Name = strings.TrimSpace(strings.TrimPrefix(path.Join(path.Base("/"+m.Origin), m.Target), "/") + " " + m.Pipeline)
+	return m, chosen.add(ctx, &m, rendering.Objects, g)
+}
+
+// flagsFromRoot gives each file that the flags name its path in the project, and makes it a part of that.
+func flagsFromRoot(flags host.Flags, usage *host.Usage) (_ host.Flags, failures error) {
+	fromRoot := func(name string) string {
+		absolute, err := filepath.Abs(name)
+		dir, missing := filepath.EvalSymlinks(filepath.Dir(absolute))
+		relative, outside := filepath.Rel(usage.Root, filepath.Join(dir, filepath.Base(absolute)))
+		if name == "-" || cmp.Or(err, missing, outside) != nil || !filepath.IsLocal(relative) {
+			failures = errors.Join(failures, problem.New("%s is not in the project, so the bundle cannot hold it", name).Hint("move it there, or widen the root with --root"))
+			return name
+		} else if _, err := os.Stat(name); err == nil {
+			for above := filepath.ToSlash(relative); above != "."; above = path.Dir(above) {
+				usage.Paths[above] = true
+			}
+		}
+		return filepath.ToSlash(relative)
 	}
-	for _, reference := range slices.Compact(slices.Sorted(slices.Values(references))) {
-		if slices.Contains(images.Without, reference) {
+	if path.Ext(usage.Target) != ".jsonnet" && path.Ext(usage.Target) != ".libsonnet" {
+		flags.PathVariable = nil
+	}
+	return flags.MapPaths(fromRoot), failures
+}
+
+// add gathers the images. It refuses a pattern that skips none before it downloads any.
+func (chosen Images) add(ctx context.Context, m *bundle.Manifest, objects []host.Object, g *gather.Gatherer) (failures error) {
+	var finder images.Finder
+	for _, object := range objects {
+		finder.Add(object.JSON)
+	}
+	found, archives := finder.Images(), map[string]string{}
+	for _, reference := range slices.Sorted(maps.Keys(chosen.Archives)) {
+		if archives[images.Normal(reference)] = chosen.Archives[reference]; !slices.ContainsFunc(found, func(i images.Image) bool { return images.Normal(i.Reference) == images.Normal(reference) }) {
+			found = append(found, images.Image{Reference: reference, Object: "--image"})
+		}
+	}
+	for _, pattern := range chosen.Without {
+		if !slices.ContainsFunc(found, func(i images.Image) bool { return images.Match([]string{pattern}, i.Reference) }) {
+			return problem.New("--skip-image %s matches no image", pattern).Hint("write it as the objects do, with its tag or a *; `bundle create --list-images` prints them")
+		}
+	}
+	for _, architecture := range chosen.Architectures {
+		m.Add(architecture, map[string]bundle.Artifact{})
+	}
+	for _, image := range found {
+		if images.Match(chosen.Without, image.Reference) {
+			m.LeftOut = append(m.LeftOut, image.Reference)
+			continue
+		} else if chosen.List != nil {
+			chosen.List(image)
 			continue
 		}
-		g.Notify("getting image " + reference)
-		parts, failure := g.Image(ctx, reference, images.Archives[reference])
-		if m.Artifacts["image "+reference] = parts; failure != nil {
-			err = errors.Join(err, problem.New("image %s: %w", reference, failure).Hint("give it as --image %s=ARCHIVE, or leave it out with --skip-image", reference))
+		g.Notify("getting image " + text.OneLine(image.Reference))
+		all, err := g.SignedImage(ctx, image.Reference, archives[images.Normal(image.Reference)], chosen.Architectures)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			failures = errors.Join(failures, problem.New("image %s: %w", image.Reference, err).
+				Hint("%s names it; give it as --image %s=ARCHIVE, or leave it out with --skip-image", image.Object, image.Reference))
+		}
+		for i, artifacts := range all {
+			maps.Copy(m.For(chosen.Architectures[i]), artifacts)
 		}
 	}
-	return m, err
+	return failures
 }
 
 // leaveOutKey takes the signing key out of the project, if the same objects come without it. A
@@ -86,7 +150,7 @@ func leaveOutKey(ctx context.Context, m *bundle.Manifest, signer signature.Signe
 		return err
 	}
 	defer os.RemoveAll(options.Root)
-	options.Notify = nil
+	options.Notify, options.Flags = nil, m.Flags.MapPaths(func(name string) string { return filepath.Join(options.Root, name) })
 	project, err := host.Open(filepath.Join(options.Root, m.Target), options)
 	if err != nil {
 		return nil // the key stays, so the bundle is refused
@@ -96,24 +160,4 @@ func leaveOutKey(ctx context.Context, m *bundle.Manifest, signer signature.Signe
 		*m = without
 	}
 	return nil
-}
-
-// imagesIn finds containers at any depth, so also in most custom resources.
-func imagesIn(value any) (references []string) {
-	list, _ := value.([]any)
-	for _, element := range list {
-		references = append(references, imagesIn(element)...)
-	}
-	members, _ := value.(map[string]any)
-	for key, member := range members {
-		containers, _ := member.([]any)
-		for _, container := range containers {
-			fields, _ := container.(map[string]any)
-			if image, _ := fields["image"].(string); image != "" && (key == "containers" || key == "initContainers") {
-				references = append(references, image)
-			}
-		}
-		references = append(references, imagesIn(member)...)
-	}
-	return references
 }

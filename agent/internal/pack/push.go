@@ -3,11 +3,15 @@ package pack
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/problem"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -15,56 +19,99 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/internal/bundle"
-	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/download"
 )
 
-// Push loads a bundle's images into a registry. Each keeps its repository, under
-// the prefix, and its tag and digest, so the registry can serve as a mirror.
-func Push(ctx context.Context, b *bundle.Bundle, prefix string, pushed func(from, to string)) error {
-	for _, key := range slices.Sorted(maps.Keys(b.Artifacts)) {
-		reference, isImage := strings.CutPrefix(key, "image ")
-		if !isImage {
-			continue
+// Site is a registry that images are pushed to.
+type Site struct {
+	Prefix     string // HOST, or HOST/PATH
+	ByRegistry bool   // each image goes under the name of its own registry
+	Replace    bool   // a tag may be taken from an image of another origin
+	PlainHTTP  bool
+	CA         []byte // in PEM, beside the system's
+}
+
+// pusher is one call of [Push].
+type pusher struct {
+	Site
+	bundle  *bundle.Bundle
+	options []remote.Option
+}
+
+// Push loads a bundle's images into a registry. Each keeps its repository, under the prefix, and its tag
+// and digest, so the registry can serve as a mirror. Nothing is written until every name is settled.
+func Push(ctx context.Context, b *bundle.Bundle, site Site, pushed func(from, to string)) (err error) {
+	client := download.Client{Permit: requireTLS}
+	if site.PlainHTTP {
+		client.Permit = download.PermitAll
+	}
+	if client, err = client.Trusting(site.CA); err != nil {
+		return err
+	}
+	p := &pusher{Site: site, bundle: b, options: client.Registry(ctx)}
+	uploads, err := p.plan()
+	if err != nil {
+		return explainSite(err)
+	}
+	for _, u := range uploads {
+		if err := p.push(u); err != nil {
+			return fmt.Errorf("%s: %w", u.key, explainSite(err))
+		} else if reference, isImage := strings.CutPrefix(u.key, bundle.ImageKey); isImage {
+			pushed(reference, u.to.String())
 		}
-		to, err := push(ctx, b, reference, strings.TrimSuffix(strings.TrimPrefix(prefix, "oci://"), "/"), b.Artifacts[key])
-		if err != nil {
-			return fmt.Errorf("image %s: %w", reference, err)
-		}
-		pushed(reference, to)
 	}
 	return nil
 }
 
-func push(ctx context.Context, b *bundle.Bundle, reference, prefix string, parts bundle.Artifact) (string, error) {
-	from, err := name.ParseReference(reference)
-	if err != nil {
-		return "", err
+func requireTLS(request *http.Request) error {
+	if download.RequireSecure(request) != nil {
+		return problem.Denied.New("%s was not reached over HTTPS", request.URL.Host)
 	}
-	repository, err := name.NewRepository(prefix+"/"+from.Context().RepositoryStr(), name.StrictValidation)
-	if err != nil {
-		return "", problem.Wrap(err).Hint("name the registry as HOST or HOST/PATH")
+	return nil
+}
+
+func explainSite(err error) error {
+	if _, isUnknown := errors.AsType[x509.UnknownAuthorityError](err); isUnknown {
+		return problem.Wrap(err).Hint("give the registry's CA with --ca-file")
+	} else if errors.Is(err, problem.Denied) || errors.Is(err, http.ErrSchemeMismatch) {
+		return problem.Wrap(err).Hint("if the registry has no TLS, pass --plain-http")
 	}
-	var to name.Reference
-	for i, file := range parts {
-		p := part{b, file}
-		if kind := types.MediaType(file.MediaType); !kind.IsImage() && !kind.IsIndex() {
-			layer, _ := partial.CompressedToLayer(p) // it only wraps
-			err = remote.WriteLayer(repository, layer, gather.RegistryOptions(ctx)...)
+	return err
+}
+
+func (p *pusher) push(u *upload) error {
+	repository := u.to.Context()
+	for _, file := range slices.Concat(u.artifacts...) {
+		var err error
+		if kind := types.MediaType(file.MediaType); kind.IsImage() || kind.IsIndex() {
+			err = remote.Put(repository.Digest(string(file.Digest)), part{p.bundle, file}, p.options...)
 		} else {
-			to = repository.Digest(string(file.Digest))
-			if tag, tagged := from.(name.Tag); tagged && i == len(parts)-1 {
-				to = repository.Tag(tag.TagStr())
-			}
-			err = remote.Put(to, p, gather.RegistryOptions(ctx)...)
+			layer, _ := partial.CompressedToLayer(part{p.bundle, file}) // it only wraps
+			err = remote.WriteLayer(repository, layer, p.options...)
 		}
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
-	return fmt.Sprint(to), nil
+	if _, tagged := u.to.(name.Tag); !tagged {
+		return nil
+	} else if u.from != "" {
+		if err := remote.WriteLayer(repository, u.marker(u.root.raw), p.options...); err != nil {
+			return err
+		}
+	}
+	return remote.Put(u.to, u.root, p.options...)
 }
+
+// document is a manifest.
+type document struct {
+	raw  []byte
+	kind types.MediaType
+}
+
+func (d document) RawManifest() ([]byte, error)        { return d.raw, nil }
+func (d document) MediaType() (types.MediaType, error) { return d.kind, nil }
 
 // part is a layer or a manifest, read from the bundle. The registry checks its digest.
 type part struct {

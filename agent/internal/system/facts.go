@@ -29,6 +29,10 @@ func Facts() (f node.Facts, err error) {
 			f.OS = strings.TrimSpace(f.OS + " " + match[1])
 		}
 	}
+	if glibc, err := Host.Run(context.Background(), "getconf", "GNU_LIBC_VERSION"); err == nil {
+		f.Glibc = strings.TrimPrefix(glibc, "glibc ")
+	}
+	f.Programs = slices.DeleteFunc([]string{AptGet, Dpkg, "/usr/bin/systemd-nspawn", "/usr/sbin/iptables"}, func(name string) bool { return !HasProgram(name) })
 	devices, _ := filepath.Glob("/sys/bus/pci/devices/*") // the pattern is well formed
 	for _, device := range devices {
 		f.PCI = append(f.PCI, strings.ReplaceAll(Read(device+"/vendor")+":"+Read(device+"/device"), "0x", ""))
@@ -48,6 +52,15 @@ func Facts() (f node.Facts, err error) {
 	f.Hostname, err = os.Hostname()
 	return f, err
 }
+
+// The programs that install packages.
+const (
+	AptGet = "/usr/bin/apt-get"
+	Dpkg   = "/usr/bin/dpkg"
+)
+
+// HasProgram also looks outside /usr, for a system on which that is not merged.
+func HasProgram(name string) bool { return Exists(name) || Exists(strings.TrimPrefix(name, "/usr")) }
 
 // HasModule reports whether a kernel module is loaded. It also knows those that are built in and have no entry in /sys/module.
 func HasModule(name string) bool {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -54,15 +55,21 @@ func (p Place) Feed(ctx context.Context, stdin io.Reader, words ...string) (stri
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = stdin, &stderr, time.Second
 	cmd.Env = append(os.Environ(), "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive")
+	tether(cmd)
 	output, err := cmd.Output()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	} else if err != nil {
 		lines := strings.Split(strings.TrimSpace(stderr.String()+"\n"+string(output)), "\n")
-		err = fmt.Errorf("%s: %w\n  %s", shown, err, strings.Join(lines[max(0, len(lines)-8):], "\n  "))
+		err = fmt.Errorf("%s: %w\n  %s", WithoutSecrets(shown), err, WithoutSecrets(strings.Join(lines[max(0, len(lines)-8):], "\n  ")))
 	}
 	return strings.TrimSpace(string(output)), err
 }
+
+var secrets = regexp.MustCompile(`(\b[a-z0-9]{6}\.)[a-z0-9]{16}\b|(?i:((?:certificate-key|token|password)[=:] ?|--certificate-key |--token )\S+)|(://)[^/\s@]+(@)`)
+
+// WithoutSecrets masks the tokens, keys and logins in a command, or in what it has printed.
+func WithoutSecrets(text string) string { return secrets.ReplaceAllString(text, "$1$2$3***$4") }
 
 // IsActive reports whether a unit is running. In a machine that is down, none is.
 func (p Place) IsActive(ctx context.Context, unit string) bool {

@@ -5,6 +5,7 @@ package system
 import (
 	"errors"
 	"io/fs"
+	"os/exec"
 	"time"
 )
 
@@ -15,3 +16,8 @@ func FreeSpace(string) (int64, error)  { return 0, errors.ErrUnsupported }
 func WallTime(time.Duration) time.Time { return time.Time{} }
 func Unmount(string) error             { return errors.ErrUnsupported }
 func Isolate(string) error             { return errors.ErrUnsupported }
+
+// AwaitChildren has nothing to wait for.
+func AwaitChildren(string) (release func(), _ error) { return func() {}, nil }
+
+func tether(*exec.Cmd) {}

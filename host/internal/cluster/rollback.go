@@ -28,7 +28,8 @@ func Rollback(ctx context.Context, client *kube.Client, set inventory.Set, numbe
 
 // restore chooses the revision to return to, and makes it the run's source.
 func (r *run) restore(ctx context.Context, parent *inventory.Parent) (_ []object.Object, err error) {
-	s, found := r.stored, false
+	s := r.stored
+	var found bool
 	switch {
 	case !parent.Exists():
 		return nil, r.noSuchSet()

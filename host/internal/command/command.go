@@ -55,6 +55,7 @@ func (o Options) Open(ctx context.Context, name string) (render.Request, error) 
 	var err error
 	switch name = cmp.Or(name, "."); {
 	case o.Bundle != nil:
+		o.Facts.ClusterName, o.Facts.Namespace = cmp.Or(o.Facts.ClusterName, o.Bundle.ClusterName), cmp.Or(o.Facts.Namespace, o.Bundle.Namespace)
 		s, err = o.openBundle()
 	case o.Konfiguration != "":
 		s, err = o.openKonfiguration(name)
@@ -139,6 +140,7 @@ func (o Options) openBundle() (*source.Source, error) {
 		return nil, err
 	}
 	options.Root, options.Vars = dir, map[string]string{}
+	options.Flags = options.Flags.Over(b.Flags.MapPaths(func(name string) string { return filepath.Join(dir, name) }))
 	maps.Copy(options.Vars, b.Vars)
 	maps.Copy(options.Vars, o.Source.Vars)
 	s, err := source.Open(filepath.Join(dir, b.Target), options)

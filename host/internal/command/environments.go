@@ -11,7 +11,7 @@ import (
 
 // SplitEnvironments gives a jsonnet file a pipeline for each of its inline Tanka environments, if all are asked for.
 func (o Options) SplitEnvironments(ctx context.Context, rt *render.Runtime, request render.Request) error {
-	if !o.All || request.Source == nil || request.Source.Target.Kind != source.Jsonnet || o.Source.Jsonnet.Environment != "" {
+	if !o.All || request.Source == nil || request.Source.Target.Kind != source.Jsonnet || o.Source.Flags.Environment != "" {
 		return nil
 	}
 	only := request.Source.Manifest.Pipelines[""]

@@ -3,7 +3,6 @@ package object
 import (
 	"bytes"
 	"encoding/json"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +35,7 @@ func parse(data []byte, d dialect) ([]document, error) {
 		return parseYAML(data, d)
 	}
 	documents, jsonErr := parseJSON(data)
-	if jsonErr == nil || errors.Is(jsonErr, problem.Limit) || stdjson.Valid(data) {
+	if jsonErr == nil || errors.Is(jsonErr, problem.Limit) || json.Valid(data) {
 		return documents, jsonErr
 	}
 	// YAML's flow style starts with a brace too.

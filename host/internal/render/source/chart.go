@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/renderflags"
+
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/object/sops"
 	"github.com/bulkhead/bulkhead/host/internal/render/plugin"
@@ -22,40 +24,34 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// ChartOptions are Helm's flags, for a target that is a chart.
+// ChartOptions are for a target that is a chart, beside the flags that give its values.
 type ChartOptions struct {
-	Repo, Version, ReleaseName                   string
-	Values                                       []string // files on disk, URLs, or - for standard input
-	Set, SetString, SetFile, SetJSON, SetLiteral []string
-	Lookup                                       []string // grants
+	Repo, Version string
+	Lookup        []string // grants
 	// SetName is the release's name, unless it has its own.
 	SetName string
 }
 
-func (o ChartOptions) given() bool {
-	return o.Repo+o.Version+o.ReleaseName != "" || len(slices.Concat(o.Values, o.Set, o.SetString, o.SetFile, o.SetJSON, o.SetLiteral, o.Lookup)) > 0
+type chartOptions struct {
+	ChartOptions
+	renderflags.Values
 }
 
-// fileSetting is one KEY=FILE of --set-file, in which a backslash escapes.
-var fileSetting = regexp.MustCompile(`((?:\\.|[^\\=])*=)((?:\\.|[^\\,])*)`)
+func (o Options) chart() chartOptions { return chartOptions{o.Chart, o.Flags} }
+
+func (o chartOptions) given() bool {
+	return o.Repo+o.Version+o.ReleaseName != "" || len(slices.Concat(o.ValuesFiles, o.Set, o.SetString, o.SetFile, o.SetJSON, o.SetLiteral, o.Lookup)) > 0
+}
 
 // mapFiles returns the options with other names for the files that they read.
-func (o ChartOptions) mapFiles(rename func(string) string) ChartOptions {
-	o.Values, o.SetFile = slices.Clone(o.Values), slices.Clone(o.SetFile)
-	for i, name := range o.Values {
-		o.Values[i] = rename(name)
-	}
-	for i, settings := range o.SetFile {
-		o.SetFile[i] = fileSetting.ReplaceAllStringFunc(settings, func(setting string) string {
-			parts := fileSetting.FindStringSubmatch(setting)
-			return parts[1] + strings.NewReplacer(`\`, `\\`, ",", `\,`).Replace(rename(strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(parts[2])))
-		})
-	}
+func (o chartOptions) mapFiles(rename func(string) string) chartOptions {
+	renamed := renderflags.Values{ValuesFiles: o.ValuesFiles, SetFile: o.SetFile}.MapPaths(rename)
+	o.ValuesFiles, o.SetFile = renamed.ValuesFiles, renamed.SetFile
 	return o
 }
 
 // named returns the files and the URLs that the options read.
-func (o ChartOptions) named() (names []string) {
+func (o chartOptions) named() (names []string) {
 	o.mapFiles(func(name string) string { names = append(names, name); return name })
 	return names
 }
@@ -64,7 +60,7 @@ func isURL(name string) bool { return strings.Contains(name, "://") }
 
 // step returns the one that renders a chart. A file in the project is read by the plugin, so that each side of a
 // change has its own, and it can be decrypted. Any other is read here.
-func (o ChartOptions) step(project *files.Project, chart string, stdin io.Reader) (_ manifest.Step, failure error) {
+func (o chartOptions) step(project *files.Project, chart string, stdin io.Reader) (_ manifest.Step, failure error) {
 	given := map[string][]byte{}
 	o = o.mapFiles(func(name string) string {
 		var err error
@@ -91,7 +87,7 @@ func (o ChartOptions) step(project *files.Project, chart string, stdin io.Reader
 			config[key] = value
 		}
 	}
-	for key, values := range map[string][]string{"valuesFiles": o.Values, "set": o.Set, "setString": o.SetString, "setFile": o.SetFile, "setJSON": o.SetJSON, "setLiteral": o.SetLiteral} {
+	for key, values := range map[string][]string{"valuesFiles": o.ValuesFiles, "set": o.Set, "setString": o.SetString, "setFile": o.SetFile, "setJSON": o.SetJSON, "setLiteral": o.SetLiteral} {
 		if len(values) > 0 {
 			config[key] = values
 		}
@@ -120,7 +116,7 @@ func withoutVersion(chart string) string {
 // openRemoteChart opens a chart that is named by a URL, or by a repository and a name. The current folder's
 // project, if there is one, may have its values.
 func openRemoteChart(name string, options Options) (_ *Source, err error) {
-	o := options.Chart
+	o := options.chart()
 	if err := options.check(Chart); err != nil {
 		return nil, err
 	}

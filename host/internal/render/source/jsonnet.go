@@ -6,58 +6,52 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/renderflags"
 
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// JsonnetOptions are the settings of a jsonnet file. Their paths are on disk.
+// JsonnetOptions are no error with another kind of target.
 type JsonnetOptions struct {
-	Paths                            []string
-	ExtStr, ExtCode, TLAStr, TLACode Variables
-	Environment                      string
-	MaxStack                         int
-
-	// These two are no error with another kind of target.
-	PathVariable string // the value of JSONNET_PATH
-	All          bool   // its inline environments will be its pipelines
+	All bool // its inline environments will be its pipelines
 }
 
-// Variables are values by their names, and the files that hold others.
-type Variables struct{ Values, Files map[string]string }
+// jsonnetFlags reads those that are for a jsonnet file.
+type jsonnetFlags renderflags.Values
 
-func (o JsonnetOptions) variables() []Variables {
-	return []Variables{o.ExtStr, o.ExtCode, o.TLAStr, o.TLACode}
+func (o jsonnetFlags) variables() []renderflags.Variables {
+	return []renderflags.Variables{o.ExtStr, o.ExtCode, o.TLAStr, o.TLACode}
 }
 
-func (o JsonnetOptions) hasVariables() bool {
-	return slices.ContainsFunc(o.variables(), func(v Variables) bool { return len(v.Values)+len(v.Files) > 0 })
+func (o jsonnetFlags) hasVariables() bool {
+	return slices.ContainsFunc(o.variables(), func(v renderflags.Variables) bool { return len(v.Values)+len(v.Files) > 0 })
 }
 
-func (o JsonnetOptions) given() bool {
+func (o jsonnetFlags) given() bool {
 	return len(o.Paths) > 0 || o.hasVariables() || o.Environment != "" || o.MaxStack != 0
 }
 
 // named returns all places that the options name.
-func (o JsonnetOptions) named() []string {
-	places := slices.Concat(o.Paths, filepath.SplitList(o.PathVariable))
+func (o jsonnetFlags) named() []string {
+	places := slices.Concat(o.Paths, o.PathVariable)
 	for _, v := range o.variables() {
 		places = slices.AppendSeq(places, maps.Values(v.Files))
 	}
 	return places
 }
 
-func (o JsonnetOptions) config(project *files.Project, dir, path string) (_ map[string]any, err error) {
+func (o jsonnetFlags) config(project *files.Project, dir, path string) (_ map[string]any, err error) {
 	config := map[string]any{"path": path}
 	if o.hasVariables() {
 		variables := map[string]map[string]string{}
-		for prefix, pair := range map[string][2]Variables{"ext": {o.ExtStr, o.ExtCode}, "tla": {o.TLAStr, o.TLACode}} {
+		for prefix, pair := range map[string][2]renderflags.Variables{"ext": {o.ExtStr, o.ExtCode}, "tla": {o.TLAStr, o.TLACode}} {
 			texts, code := map[string]string{}, map[string]string{}
 			variables[prefix+"Str"], variables[prefix+"Code"] = texts, code
-			if err := errors.Join(pair[0].fill(project, texts, code, "importstr"), pair[1].fill(project, code, code, "import")); err != nil {
+			if err := errors.Join(fill(pair[0], project, texts, code, "importstr"), fill(pair[1], project, code, code, "import")); err != nil {
 				return nil, err
 			}
 		}
@@ -74,12 +68,8 @@ func (o JsonnetOptions) config(project *files.Project, dir, path string) (_ map[
 			return nil, err
 		}
 	}
-	exported := slices.DeleteFunc(filepath.SplitList(o.PathVariable), func(name string) bool {
-		_, err := os.Stat(name)
-		return err != nil
-	})
-	if len(exported) > 0 {
-		if config["jsonnetPathVariable"], err = relativeTo(project, dir, exported); err != nil {
+	if len(o.PathVariable) > 0 {
+		if config["jsonnetPathVariable"], err = relativeTo(project, dir, o.PathVariable); err != nil {
 			return nil, problem.New("JSONNET_PATH: %w", err).Hint("or run without that variable")
 		}
 	}
@@ -88,7 +78,7 @@ func (o JsonnetOptions) config(project *files.Project, dir, path string) (_ map[
 
 // fill sets the values. A file in the project is imported, so that each side of a change has its own, and
 // finds what it imports in turn. Any other is read here.
-func (v Variables) fill(project *files.Project, values, code map[string]string, keyword string) error {
+func fill(v renderflags.Variables, project *files.Project, values, code map[string]string, keyword string) error {
 	maps.Copy(values, v.Values)
 	for name, file := range v.Files {
 		info, err := os.Stat(file)

@@ -41,7 +41,7 @@ func libraryFiles(name string) (all, locks []string) {
 // findNamed collects the places that flags name, and the search paths of the base's jsonnet steps.
 // No link in the work tree is followed, since the change could have made it.
 func (c *Change) findNamed(options Options) {
-	for _, name := range slices.Concat(options.AllowRead, options.Jsonnet.named(), options.Chart.named()) {
+	for _, name := range slices.Concat(options.AllowRead, jsonnetFlags(options.Flags).named(), options.chart().named()) {
 		if located, err := c.before.Locate(name); err == nil { // what is outside the root cannot be read anyway
 			c.nameAtBase(located)
 		}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/internal/renderflags"
+
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -24,12 +26,12 @@ type Options struct {
 	Stdin io.Reader
 
 	// Each of the rest is for one kind of target, and an error with any other.
-	Pipelines            []string // names or patterns
-	Vars                 map[string]string
-	Decrypt              bool
-	Jsonnet              JsonnetOptions
-	Chart                ChartOptions
-	LoadRestrictionsNone bool
+	Pipelines []string // names or patterns
+	Vars      map[string]string
+	Decrypt   bool
+	Jsonnet   JsonnetOptions
+	Chart     ChartOptions
+	Flags     renderflags.Values
 }
 
 // Adjusts reports whether any option says how the target is rendered.
@@ -45,11 +47,11 @@ func (o Options) check(kind Kind) error {
 		err = errors.New("--var fills the variables that a manifest declares")
 	case o.Decrypt && kind == Manifest:
 		return problem.New("a manifest says itself what is decrypted").Hint("set decrypt = true in the pipeline")
-	case o.Jsonnet.given() && kind != Jsonnet:
+	case jsonnetFlags(o.Flags).given() && kind != Jsonnet:
 		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
-	case o.Chart.given() && kind != Chart:
+	case o.chart().given() && kind != Chart:
 		err = errors.New("Helm's flags and --allow-lookup apply to a chart")
-	case o.LoadRestrictionsNone && kind != Kustomization:
+	case o.Flags.LoadRestrictionsNone && kind != Kustomization:
 		err = errors.New("the load restrictor applies to a kustomization")
 	default:
 		return nil
@@ -69,13 +71,13 @@ func (o Options) arguments(name string) (arguments []string) {
 	if o.Root != "" {
 		arguments = append(arguments, "--root", o.Root)
 	}
-	for _, dir := range slices.Backward(o.Jsonnet.Paths) {
+	for _, dir := range slices.Backward(o.Flags.Paths) {
 		arguments = append(arguments, "-J", dir)
 	}
 	if o.Follows {
 		arguments = append(arguments, "--follow")
 	}
-	if o.LoadRestrictionsNone {
+	if o.Flags.LoadRestrictionsNone {
 		arguments = append(arguments, "--load-restrictor", "LoadRestrictionsNone")
 	}
 	return arguments
@@ -83,7 +85,7 @@ func (o Options) arguments(name string) (arguments []string) {
 
 func (o Options) kustomizeConfig(path string) map[string]any {
 	config := map[string]any{"path": path}
-	if o.LoadRestrictionsNone {
+	if o.Flags.LoadRestrictionsNone {
 		config["loadRestrictor"] = "LoadRestrictionsNone"
 	}
 	return config

@@ -94,7 +94,7 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 		s.Manifest, s.Catalog, err = s.Target.Load(s.Files, options)
 	}
 	if err == nil {
-		err = s.grantTyped(options.Chart.named())
+		err = s.grantTyped(options.chart().named())
 	}
 	if err == nil && s.change == nil { // in a change, a variable may be known to one side alone
 		err = s.InManifest(s.Manifest.CheckGiven(s.Vars))

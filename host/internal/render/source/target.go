@@ -161,11 +161,11 @@ func (t Target) Load(project *files.Project, options Options) (*manifest.Manifes
 		step = manifest.Step{Package: relative}
 	case Chart:
 		var err error
-		if step, err = options.Chart.step(project, relative, options.Stdin); err != nil {
+		if step, err = options.chart().step(project, relative, options.Stdin); err != nil {
 			return nil, plugin.Catalog{}, err
 		}
 	case Jsonnet:
-		config, err := options.Jsonnet.config(project, t.Dir, relative)
+		config, err := jsonnetFlags(options.Flags).config(project, t.Dir, relative)
 		if err != nil {
 			return nil, plugin.Catalog{}, err
 		}

@@ -1,0 +1,47 @@
+package images
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestWhatIsAnImage(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("a", 64)
+	for object, want := range map[string]string{
+		"spec: {initContainers: [{name: a, image: busybox}], containers: [{name: b, image: 'Team/Web:1'}]}":                                                       "Team/Web:1 busybox",
+		"spec: {volumes: [{name: v, image: {reference: models/llm}}]}":                                                                                            "models/llm",
+		"spec: {image: 'quay.io/prometheus/prometheus:v3.0.0', version: 3.0.0}":                                                                                   "quay.io/prometheus/prometheus:v3.0.0",
+		"spec: {image: example.com/db, sidecar: {baseImage: team/side, tag: v1}}":                                                                                 "example.com/db team/side:v1",
+		"spec: {driver: {repository: nvcr.io/nvidia, image: driver, version: '550'}}":                                                                             "nvcr.io/nvidia/driver:550",
+		"spec: {image: {registry: example.com, repository: a/b, tag: 1.2, pullPolicy: Always}}":                                                                   "example.com/a/b:1.2",
+		"spec: {images: {proxy: 'envoy:v1', other: {name: a/b, newTag: x}}, imageName: 'pg:16'}":                                                                  "a/b:x envoy:v1 pg:16",
+		"args: ['--reloader=quay.io/a/b:edge', --helper-image, 'busybox:1', '--x=example.com/a:v1.2']":                                                            "busybox:1 example.com/a:v1.2 quay.io/a/b:edge",
+		"env: [{name: RELATED_IMAGE_DB, value: 'team/db:1'}, {name: A, value: example.com/a@" + digest + "}]":                                                     "example.com/a@" + digest + " team/db:1",
+		"env: [{name: KAFKA_IMAGES, value: \"3.8=example.com/k:a\\n3.9=example.com/k:b\"}]":                                                                       "example.com/k:a example.com/k:b",
+		"a: {image: 'example.com/a:one'}\nb: example.com/b:two\nc: other.example.com/role:worker":                                                                 "example.com/a:one example.com/b:two",
+		"data: {queue-sidecar-image: 'a/queue:1', _example: 'image: a/example:1'}":                                                                                "a/queue:1",
+		"data: {c.yaml: \"# image: a/comment:1\\nhelper:\\n  image:\\n    repository: a/b\\n    tag: v1\"}":                                                       "a/b:v1",
+		`data: {c.json: '{"image": "a/json:1"}', c.ini: "[x]\nimage = a/ini:1\nport = 1"}`:                                                                        "a/ini:1 a/json:1",
+		"spec: {containers: [{name: a, image: auto}, {name: b, image: '${IMAGE}'}, {name: c, image: 'a.example/*'}, {name: d, image: REPLACE_ME}, {image: any}]}": "",
+		"a: [oci://ghcr.io/a/chart:1.0.0, 'https://example.com/a:1.0', 'ghcr.io/a/b:v1.*', 'ghcr.io/a/b:v1-${X}', 'node-role.kubernetes.io/a:NoSchedule']":        "",
+		"args: ['--image-service=images.svc:8080', '--image-gc=true', '--listen=0.0.0.0:80']\ndescription: 'as in docker.io/library/nginx:1.14'":                  "",
+		"spec: {image: ubuntu, version: '22.04'}\nstatus: {image: 'a/b:1'}":                                                                                       "",
+		"kind: Secret\nstringData: {image: 'a/b:1'}":                                                                                                              "",
+	} {
+		encoded, err := yaml.YAMLToJSON([]byte(object))
+		if err != nil {
+			t.Fatal(object, err)
+		}
+		var f Finder
+		var got []string
+		f.Add(encoded)
+		for _, image := range f.Images() {
+			got = append(got, image.Reference)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s\ngot  %s\nwant %s", object, got, want)
+		}
+	}
+}
