@@ -25,7 +25,8 @@ func diffCommand() *cli.Command {
 		Usage:     "show what apply would change and prune, or what changed since a revision",
 		ArgsUsage: "[TARGET]",
 		Description: `It makes the same plan as apply, and writes nothing. With --base it needs no cluster, and
-never decrypts. The values of Secrets are masked. It exits 0 if there is no difference, 1 if
+never decrypts; for a Flux or an Argo CD repository, name the folder that a cluster starts
+from, and it shows what is delivered from there too. The values of Secrets are masked. It exits 0 if there is no difference, 1 if
 there is, and 2 on an error or if apply would refuse. Pass the digest that it prints to
 "apply --expect", to apply this plan and no other.
 

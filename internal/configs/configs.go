@@ -95,6 +95,8 @@ type Helm struct {
 	Unpacked   bool              `json:"unpacked,omitempty"`
 	Defaults   json.RawMessage   `json:"defaults,omitempty"`
 	AsText     bool              `json:"asText,omitempty"`
+	Probe      bool              `json:"probe,omitempty"` // also answer what a cluster could change
+	Upgrade    bool              `json:"upgrade,omitempty"`
 	NameFormat string            `json:"nameFormat,omitempty"`
 }
 

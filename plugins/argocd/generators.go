@@ -202,7 +202,9 @@ func (set *applicationSet) clusterRows(g *clusterGenerator) (rows []row, _ error
 		needsLocal = needsLocal && data["server"] != inCluster
 		rows = append(rows, row{"name": data["name"], "nameNormalized": normalize(data["name"]), "server": data["server"], "project": data["project"], "metadata": metadata})
 	}
-	if needsLocal {
+	if len(secrets) > 0 && len(rows) == 0 && !needsLocal {
+		set.Gap(abi.Gap{Incomplete: true, Folder: "."}, "no cluster whose Secret can be read matches its selector, so only Argo CD knows its clusters")
+	} else if needsLocal {
 		rows = append(rows, row{"name": "in-cluster", "nameNormalized": "in-cluster", "server": inCluster, "project": ""})
 	}
 	for i := 0; i < len(rows) && err == nil; i++ {

@@ -71,8 +71,8 @@ func (s *source) helm() (_ []*delivery.Object, err error) {
 	config.ReleaseName, config.Namespace = cmp.Or(h.ReleaseName, s.app.Name), cmp.Or(h.Namespace, s.app.Destination.Namespace, "default")
 	config.KubeVersion, config.APIVersions, config.SkipSchemaValidation = h.KubeVersion, h.APIVersions, h.SkipSchemaValidation
 	config.IncludeCRDs, config.Hooks = new(!h.SkipCrds), charts.HooksFor(false, h.SkipTests)
-	chart, err := s.app.Helm(config)
-	return append(chart.CRDs, chart.Objects...), err
+	crds, objects, err := s.app.Helm(config, false)
+	return append(crds, objects...), err
 }
 
 // fetchChart first reads the files of other sources, so that a change to one is noticed even without the chart.

@@ -33,7 +33,7 @@ type kustomizeSource struct {
 }
 
 func (s *source) kustomize() ([]*delivery.Object, error) {
-	options, err := s.app.buildOptions()
+	options, known, err := s.app.buildOptions()
 	if err != nil {
 		return nil, err
 	}
@@ -57,22 +57,25 @@ func (s *source) kustomize() ([]*delivery.Object, error) {
 		return objects, err
 	} else if strings.Contains(options, "--enable-alpha-plugins") {
 		return nil, delivery.Unknown(cmp.Or(s.folder(), "."), "it does not render without kustomize's plugins, which are not run: %w", err)
-	} else if options == "" {
-		return nil, fmt.Errorf("%w\nhint: no build option is known; if Argo CD has some, pass --argocd-kustomize-options", err)
+	} else if known {
+		return nil, err
 	}
-	return nil, err
+	config.NoHelm, config.LoadRestrictor = false, "LoadRestrictionsNone"
+	if objects, err = s.app.Call("kustomize", nil, config); err == nil {
+		s.app.Gap(abi.Gap{}, "it is shown as if Argo CD allowed charts and files outside its folder, since no argocd-cm is among the objects\nhint: pass --argocd-kustomize-options")
+	}
+	return objects, err
 }
 
-func (app *application) buildOptions() (string, error) {
+func (app *application) buildOptions() (options string, known bool, _ error) {
 	if given := app.Config.KustomizeOptions; given != nil {
-		return *given, nil
+		return *given, true, nil
 	}
 	own, err := settings()
 	if own == nil {
-		app.Assume("Argo CD has no build options for kustomize, since no argocd-cm is among the objects")
-		return "", err
+		return "", false, err
 	}
-	return own.Values()["kustomize.buildOptions"], err
+	return own.Values()["kustomize.buildOptions"], true, err
 }
 
 // edit does what Argo CD does with `kustomize edit`.

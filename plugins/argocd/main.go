@@ -65,7 +65,9 @@ func render(r *delivery.Reader) (objects []*delivery.Object, _ error) {
 	}
 	places := make([]place, len(app.Sources))
 	for i, written := range app.Sources {
-		if json.Unmarshal(written, &places[i]) != nil || places[i].RepoURL == "" {
+		if err := delivery.Decode("source", written, &places[i]); err != nil && written != nil {
+			return nil, err
+		} else if places[i].RepoURL == "" {
 			return nil, errors.New("a source has no repoURL")
 		} else if places[i].Ref != "" {
 			app.refs["$"+places[i].Ref] = places[i]
@@ -113,8 +115,8 @@ func (p place) fetch() (string, error) {
 
 func (app *application) renderSource(written json.RawMessage, at place) (_ []*delivery.Object, err error) {
 	s := &source{app: app}
-	if err := json.Unmarshal(written, s); err != nil {
-		return nil, fmt.Errorf("source: %w", err)
+	if err := delivery.Decode("source", written, s); err != nil {
+		return nil, err
 	} else if s.Chart != "" {
 		return s.helm()
 	} else if s.root, err = at.fetch(); err != nil {
@@ -122,6 +124,7 @@ func (app *application) renderSource(written json.RawMessage, at place) (_ []*de
 	} else if s.dir, err = delivery.Inside(s.root, s.root, at.Path); err != nil {
 		return nil, err
 	}
+	app.Folder = s.folder()
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return nil, fmt.Errorf("its source has no folder %s", at.Path)
@@ -192,6 +195,9 @@ func (s *source) expand(text string) string {
 			return app.Name
 		case "ARGOCD_APP_REVISION", "ARGOCD_APP_REVISION_SHORT", "ARGOCD_APP_REVISION_SHORT_8":
 			app.Guess("$%s is the commit that is yet to be merged", name)
+			if s.folder() != "" {
+				app.Gap(abi.Gap{Folder: s.folder()}, "each commit to this repository changes it")
+			}
 			return delivery.StandIn("revision")
 		}
 		return map[string]string{

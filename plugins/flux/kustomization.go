@@ -73,6 +73,7 @@ func build(r *delivery.Reader) ([]*delivery.Object, error) {
 		return nil, err
 	}
 	dir := source.Name(source.Path(spec.Path))
+	r.Folder = delivery.SameFolder(spec.Path)
 	if !source.IsDir(dir) {
 		return nil, fmt.Errorf("its source has no folder %s", spec.Path)
 	}

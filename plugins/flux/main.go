@@ -15,6 +15,8 @@ func main() {
 			return build(r)
 		case "HelmRelease":
 			return release(r)
+		case "FluxInstance":
+			return instance(r)
 		}
 		return nil, delivery.Unknown(".", "a %s is not followed", r.Kind)
 	})

@@ -12,7 +12,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/strvals"
 
-	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 	"github.com/bulkhead/bulkhead/plugins/internal/delivery"
@@ -35,7 +34,10 @@ type releaseSpec struct {
 		CRDs                                            string
 		SkipCRDs, DisableHooks, DisableSchemaValidation bool
 	}
-	Upgrade struct{ DisableHooks bool }
+	Upgrade struct {
+		CRDs         string
+		DisableHooks bool
+	}
 }
 
 type valuesReference struct {
@@ -58,20 +60,17 @@ func release(r *delivery.Reader) ([]*delivery.Object, error) {
 		return nil, err
 	}
 	config.ReleaseName, config.Namespace, config.Values = spec.name(r.Name), cmp.Or(spec.TargetNamespace, r.Namespace), values
-	config.IncludeCRDs, config.SkipSchemaValidation = new(spec.Install.CRDs != "Skip" && !spec.Install.SkipCRDs), spec.Install.DisableSchemaValidation
+	config.IncludeCRDs, config.SkipSchemaValidation = new(spec.Install.CRDs != "Skip" && !spec.Install.SkipCRDs || strings.HasPrefix(spec.Upgrade.CRDs, "Create")), spec.Install.DisableSchemaValidation
 	config.Hooks = charts.HooksFor(spec.Install.DisableHooks && spec.Upgrade.DisableHooks, !spec.Test.Enable)
-	chart, err := r.Helm(config)
-	if err != nil {
-		return nil, err
-	} else if len(chart.Sought) > 0 {
-		r.Gap(abi.Gap{}, "the chart looks up %s, and only the cluster knows what that finds", strings.Join(chart.Sought, ", "))
+	crds, objects, err := r.Helm(config, true)
+	if err == nil {
+		objects, err = spec.postRender(r, objects)
 	}
-	objects, err := spec.postRender(r, chart.Objects)
 	if err != nil {
 		return nil, err
 	}
 	spec.CommonMetadata.Put(objects)
-	objects = append(slices.DeleteFunc(chart.CRDs, func(o *delivery.Object) bool { return o.Kind() != "CustomResourceDefinition" }), objects...)
+	objects = append(slices.DeleteFunc(crds, func(o *delivery.Object) bool { return o.Kind() != "CustomResourceDefinition" }), objects...)
 	owner(r, "helm.toolkit.fluxcd.io").Put(objects)
 	return objects, delivery.Place(objects, config.Namespace)
 }
@@ -141,9 +140,10 @@ func (spec releaseSpec) postRender(r *delivery.Reader, objects []*delivery.Objec
 		groups[isHook] = append(groups[isHook], o)
 	}
 	batches := [][]*delivery.Object{objects}
-	if spec.PostRenderStrategy == "nohooks" {
+	switch spec.PostRenderStrategy {
+	case "nohooks":
 		all, batches = groups[1], groups[:1]
-	} else if spec.PostRenderStrategy == "separate" {
+	case "separate":
 		batches = groups[:]
 	}
 	for _, batch := range batches {

@@ -54,6 +54,9 @@ func (r *release) options(name string) (common.ReleaseOptions, error) {
 		}
 	}
 	revision := answer.Value
+	if r.Upgrade {
+		revision = abi.Revision{Number: 2}
+	}
 	return common.ReleaseOptions{Name: name, Namespace: namespace, Revision: revision.Number, IsInstall: revision.Install, IsUpgrade: !revision.Install}, err
 }
 

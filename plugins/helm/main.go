@@ -47,6 +47,7 @@ func render(in *guest.Input, out *guest.Output) error {
 	}
 	if c.AsText {
 		texts := charts.Reply{Sought: slices.Compact(slices.Sorted(slices.Values(r.sought)))}
+		texts.Lacked, texts.TellsUpgrade = lacked, r.Probe && tellsUpgrade(r.chart)
 		for _, d := range documents {
 			texts.Documents = append(texts.Documents, d.Document)
 		}

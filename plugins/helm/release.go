@@ -129,6 +129,9 @@ func (r *release) render() (result rendering, err error) {
 	if err != nil {
 		return result, err
 	}
+	if r.Probe {
+		values["Capabilities"] = probedCapabilities{r.capabilities, probedVersions(r.capabilities.APIVersions)}
+	}
 	files, err := helmengine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), r.chart, values)
 	if err != nil {
 		return result, err

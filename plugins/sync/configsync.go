@@ -91,6 +91,6 @@ func (spec syncSpec) renderChart(r *delivery.Reader, home string) ([]*delivery.O
 		name := "ConfigMap " + ref.Name + " " + key
 		config.ValuesFiles, config.Files[name] = append(config.ValuesFiles, name), []byte(found.Values()[key]+"\n")
 	}
-	chart, err := r.Helm(config)
-	return append(chart.CRDs, chart.Objects...), err
+	crds, objects, err := r.Helm(config, false)
+	return append(crds, objects...), err
 }

@@ -111,7 +111,7 @@ func TestAnApplicationFollowsArgosRules(t *testing.T) {
 		r.wantTexts(source, objects, gaps, wants)
 	}
 	objects, gaps := r.delivered(application(ownSource("path: charted")))
-	r.wantTexts("with no options", objects, gaps, []string{"failed: ", "--argocd-kustomize-options"})
+	r.wantTexts("with no options", objects, gaps, []string{"unknown: it is shown as if", "--argocd-kustomize-options", "kind"})
 }
 
 func TestApplicationSetsFollowArgosRules(t *testing.T) {

@@ -227,3 +227,33 @@ func TestFluxsSources(t *testing.T) {
 		r.wantTexts(what, objects, gaps, c.wants)
 	}
 }
+
+func TestWhatAClusterWouldChangeInAChartIsNotPassedOver(t *testing.T) {
+	r := newRepository(t, echoChart)
+	r.write("chart/crds/a.yaml", "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd}}")
+	r.write("chart/templates/b.yaml", `{{ if and (.Capabilities.APIVersions.Has "example.com/v1") .Values.watch }}
+{apiVersion: example.com/v1, kind: Policy, metadata: {name: watched}}
+{{ else if and .Release.IsUpgrade .Values.migrate }}
+`+configMap("migration", "")+`{{ else if has "v1" .Capabilities.APIVersions }}
+`+configMap("plain", "v: {{ .Capabilities.KubeVersion.Major | quote }}")+"{{ end }}")
+	const crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: policies.example.com}, spec: {versions: [{name: v1}]}}"
+	for what, c := range map[string]struct{ objects, wants []string }{
+		"it does not matter": {[]string{helmRelease("values: {}")}, []string{`"name": "plain"`}},
+		"an unknown API":     {[]string{helmRelease("values: {watch: true}")}, []string{"unknown: the chart renders otherwise on a cluster that serves example.com/v1", `!"watched"`}},
+		"a rendered CRD":     {[]string{helmRelease("values: {watch: true}"), crd}, []string{`"name": "watched"`}},
+		"an upgrade":         {[]string{helmRelease("values: {migrate: true}")}, []string{"unknown: the chart renders otherwise in an upgrade"}},
+		"CRDs of an upgrade": {[]string{helmRelease("install: {crds: Skip}, upgrade: {crds: CreateReplace}")}, []string{`"name": "crd"`}},
+		"a number":           {[]string{helmRelease("releaseName: 1")}, []string{"failed: spec: releaseName cannot hold this number"}},
+	} {
+		objects, gaps := r.delivered(c.objects...)
+		r.wantTexts(what, objects, gaps, c.wants)
+	}
+}
+
+func TestAFluxInstanceIsFollowed(t *testing.T) {
+	r := newRepository(t, map[string]string{"app/a.yaml": configMap("a", "")})
+	result := r.follow(`{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system}, spec: {
+		sync: {kind: GitRepository, url: '` + ownURL + `', ref: refs/heads/main, path: app},
+		kustomize: {patches: [{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/targetNamespace, value: patched}'}]}}}`)
+	r.wantTexts("sync", result.Deliveries[1].Objects, "", []string{`"name": "a"`, `"namespace": "patched"`})
+}

@@ -93,7 +93,7 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 	what := "cannot fetch " + fetch.KeyOf(wanted).Describe()
 	var fetched *fetch.Fetched
 	follows := c.top().known != nil
-	if follows {
+	if c.run.Follow != nil {
 		if dir, err := c.atHand(ctx, wanted); err != nil {
 			return nil, &refusal{what, err}
 		} else if dir != "" {

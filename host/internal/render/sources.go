@@ -66,6 +66,9 @@ func (c *call) atHand(ctx context.Context, wanted abi.Remote) (string, error) {
 		folder, err := mapped.read()
 		return c.view.Show(fmt.Sprintf("source-%.32s", store.DigestOf([]byte(mapped.dir)).Hex()), folder), err
 	}
+	if c.top().known == nil { // the target's own remote bases are fetched, as in any render
+		return "", nil
+	}
 	f.once.Do(func() { f.checkout = git.Identify(ctx, project.Root(), f.Base) })
 	if wanted.As == abi.RemoteGit && f.checkout.HasRemote(wanted.URL) && f.checkout.HasRef(wanted.Ref) {
 		return abi.SourceDir, nil
@@ -82,7 +85,7 @@ func (r *run) explainSource(wanted abi.Remote, err error) error {
 		err = fmt.Errorf("that is this repository at another ref, and %w", err)
 	}
 	if errors.Is(err, fetch.ErrNotPinned) {
-		return problem.Wrap(err).Hint("or pass --allow-fetch for its URL, or --source URL=DIR")
+		return problem.Wrap(err).Hint("or pass --allow-fetch for its URL, or --source %s=DIR", path.Join("URL", wanted.Chart))
 	}
 	return err
 }

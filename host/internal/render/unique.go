@@ -19,6 +19,7 @@ func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool)
 		return nil
 	}
 	var problems []error
+	hint := "remove or rename one of each pair"
 	first := make(map[object.ID]object.Item, len(objects))
 	for _, obj := range objects {
 		id := obj.ID()
@@ -32,6 +33,9 @@ func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool)
 			continue
 		} else if twin.Input < 0 || obj.Input < 0 || twin.Input == obj.Input {
 			problems = append(problems, fmt.Errorf("%s is defined twice: in %s and in %s", obj.ID(), twin.Source, obj.Source))
+			if readerOf(id) != "" {
+				hint = "if they are for two clusters, name the folder that one of them starts from; otherwise remove or rename one of each pair"
+			}
 		}
 	}
 	if len(problems) == 0 {
@@ -40,7 +44,7 @@ func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool)
 	if len(problems) > maxShown {
 		problems = append(problems[:maxShown], fmt.Errorf("and %d more", len(problems)-maxShown))
 	}
-	return problem.Wrap(errors.Join(problems...)).Hint("remove or rename one of each pair")
+	return problem.Wrap(errors.Join(problems...)).Hint("%s", hint)
 }
 
 func isSelected(obj object.Object) bool {

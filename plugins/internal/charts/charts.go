@@ -33,6 +33,9 @@ type Reply struct {
 	Documents []Document `json:"documents,omitempty"`
 	Names     []string   `json:"names,omitempty"`
 	Sought    []string   `json:"sought,omitempty"` // what the chart looked up in vain
+	// These answer Probe: the APIs that it asked for in vain, and whether it may tell an upgrade from an install.
+	Lacked       []string `json:"lacked,omitempty"`
+	TellsUpgrade bool     `json:"tellsUpgrade,omitempty"`
 }
 
 // Ask calls the helm plugin.

@@ -3,6 +3,7 @@
 package delivery
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ import (
 type Reader struct {
 	Kind, Name, Namespace string
 	Config                configs.Reader
+	// Folder is that of the source in hand, as in [abi.Gap], or "".
+	Folder string
 
 	spec json.RawMessage
 	out  *guest.Output
@@ -53,12 +56,16 @@ func Main(read func(*Reader) ([]*Object, error)) {
 	})
 }
 
-// Spec decodes the object's.
-func (r *Reader) Spec(into any) error {
-	if err := json.Unmarshal(r.spec, into); err != nil {
-		return fmt.Errorf("spec: %w", err)
+func (r *Reader) Spec(into any) error { return Decode("spec", r.spec, into) }
+
+// Decode names a field of the wrong type as its file does.
+func Decode(what string, data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+		return fmt.Errorf("%s: %s cannot hold this %s\nhint: text that looks like a number or a boolean needs quotes", what, strings.ToLower(field[:min(1, len(field))])+field[min(1, len(field)):], wrong.Value)
 	}
-	return nil
+	return err
 }
 
 const standInPrefix = "bulkhead-unknown-"
@@ -91,7 +98,7 @@ func (r *Reader) Guess(format string, args ...any) {
 
 // Lose says that objects are missing because of an error, unless that is nil.
 func (r *Reader) Lose(err error) {
-	gap := abi.Gap{Incomplete: true, Folder: "."}
+	gap := abi.Gap{Incomplete: true, Folder: cmp.Or(r.Folder, ".")}
 	if unknown, isUnknown := errors.AsType[*unknownError](err); isUnknown {
 		gap.Folder = unknown.folder
 	} else if gap.Failed = !IsRefused(err) && !r.guessed; err == nil {

@@ -87,9 +87,17 @@ func (r *Review) Text(color func(diff string) string) string {
 		}
 		page.WriteString(color(text.Printable(g.Diff)) + "\n")
 	}
+	advised := map[string]bool{} // many gaps have the same hints
 	for _, gap := range r.Gaps {
 		line(string(gap.State), gap.Title())
-		page.WriteString("  " + strings.ReplaceAll(text.Printable(gap.Reason), "\n", "\n  ") + "\n")
+		reason := text.Printable(gap.Reason)
+		if cause, advice, _ := strings.Cut(reason, "\n"); !gap.Reached && gap.State == Unknown {
+			if advised[advice] {
+				reason = cause
+			}
+			advised[advice] = true
+		}
+		page.WriteString("  " + strings.ReplaceAll(reason, "\n", "\n  ") + "\n")
 	}
 	return page.String()
 }

@@ -216,7 +216,7 @@ func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures
 		}
 	}
 	check("lookup", s.Lookup, func(grant string) bool { return manifest.CoversLookup(p.allow.Lookup, grant) })
-	if s.Implicit {
+	if s.Implicit && s.Files == nil {
 		s.Implicit, s.Fetch = false, p.allow.Fetch // its pins are no longer its grant
 		return s, failures
 	}

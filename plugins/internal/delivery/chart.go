@@ -1,0 +1,141 @@
+package delivery
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	abi "github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/internal/configs"
+	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/plugins/internal/kindtable"
+)
+
+// Helm renders a chart as a first install. If the config has no API versions, they are Kubernetes' own, those of the flag,
+// and those of the CRDs in the repository. A chart that a cluster would render otherwise is a gap. live says that the tool
+// runs Helm on the cluster, where a chart can look up objects and tell an upgrade.
+func (r *Reader) Helm(config configs.Helm, live bool) (crds, objects []*Object, _ error) {
+	if config.KubeVersion = cmp.Or(config.KubeVersion, r.Config.KubeVersion); config.KubeVersion == "" {
+		r.Assume("charts are installed for the first time, on Kubernetes 1.37; --kube-version says otherwise")
+	}
+	kinds, _, err := kindtable.Read()
+	if err != nil {
+		return nil, nil, err
+	}
+	told := config.APIVersions != nil || r.Config.APIVersions != nil
+	if config.APIVersions == nil {
+		config.APIVersions = slices.Clone(r.Config.APIVersions)
+		for _, k := range kinds {
+			if k.RemovedIn == "" {
+				config.APIVersions = append(config.APIVersions, k.APIVersion+"/"+k.Kind)
+			}
+		}
+	}
+	config.AsText, config.Probe = true, true
+	reply, err := charts.Ask(r.out, nil, config)
+	if err == nil && !told {
+		reply, err = r.withAddedAPIs(&config, reply, kinds)
+	}
+	if live && len(reply.Sought) > 0 {
+		r.Gap(abi.Gap{}, "the chart looks up %s, and only the cluster knows what that finds", strings.Join(reply.Sought, ", "))
+	} else if config.Upgrade = true; live && reply.TellsUpgrade {
+		if other, failure := charts.Ask(r.out, nil, config); failure != nil || !slices.Equal(other.Documents, reply.Documents) {
+			r.Gap(abi.Gap{}, "the chart renders otherwise in an upgrade, and only its first install is shown")
+		}
+	}
+	for _, d := range reply.Documents {
+		_, inChart, _ := strings.Cut(d.Template, "/")
+		source := d.Template
+		if config.Chart != "" {
+			source = path.Join(config.Chart, inChart)
+		}
+		parsed, err := Parse(source, d.Text)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", d.Template, err)
+		} else if d.CRD {
+			crds = append(crds, parsed...)
+		} else {
+			objects = append(objects, parsed...)
+		}
+	}
+	return crds, objects, err
+}
+
+// withAddedAPIs tries a chart with the APIs of others that it asked for. If that matters, it gets those that the repository defines.
+func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds []kindtable.Kind) (_ charts.Reply, err error) {
+	groupOf := func(api string) string { group, _, _ := strings.Cut(api, "/"); return group }
+	const maxRounds = 4 // one check may hide another
+	for range maxRounds {
+		asked := slices.DeleteFunc(slices.Clone(reply.Lacked), func(api string) bool {
+			return !strings.Contains(groupOf(api), ".") || slices.ContainsFunc(kinds, func(k kindtable.Kind) bool { return groupOf(k.APIVersion) == groupOf(api) })
+		})
+		if len(asked) == 0 {
+			break
+		}
+		with := *config
+		with.APIVersions = slices.Concat(config.APIVersions, asked)
+		other, failure := charts.Ask(r.out, nil, with)
+		if failure == nil && slices.Equal(other.Documents, reply.Documents) && len(other.Lacked) == len(reply.Lacked)-len(asked) {
+			break
+		}
+		found, served := slices.Clone(asked), servedAPIs(slices.DeleteFunc(other.Documents, func(d charts.Document) bool { return slices.Contains(reply.Documents, d) }))
+		if found = slices.DeleteFunc(found, func(api string) bool { return !served[api] }); len(found) == 0 {
+			r.Gap(abi.Gap{}, "the chart renders otherwise on a cluster that serves %s\nhint: say what yours serves, with --api-versions", strings.Join(asked, " or "))
+			break
+		}
+		config.APIVersions = slices.Concat(config.APIVersions, found)
+		if reply, err = charts.Ask(r.out, nil, *config); err != nil {
+			break
+		}
+	}
+	return reply, err
+}
+
+// servedAPIs returns those of the documents' objects whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.
+func servedAPIs(documents []charts.Document) map[string]bool {
+	served := map[string]bool{}
+	for _, d := range documents {
+		objects, _ := Parse("", d.Text) // then it is a gap
+		for _, o := range objects {
+			kind := strings.ToLower(o.Kind())
+			for _, plural := range []string{kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies"} {
+				crd, _ := Find[struct{ Versions []struct{ Name string } }]("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", plural+"."+o.Group())
+				for i := 0; crd != nil && i < len(crd.Spec.Versions); i++ {
+					api := o.Group() + "/" + crd.Spec.Versions[i].Name
+					served[api], served[api+"/"+o.Kind()] = true, true
+				}
+			}
+		}
+	}
+	return served
+}
+
+// FetchChart returns the config of a remote chart. If that cannot be had, and its values name a source, it may lead back to the project.
+func FetchChart(remote abi.Remote, values string) (configs.Helm, error) {
+	folder := ""
+	if strings.Contains(values, "repoURL") || strings.Contains(values, "sourceRef") {
+		folder = "."
+	}
+	if remote.As = abi.RemoteChart; remote.Ref == "*" {
+		remote.Ref = ""
+	}
+	dir, err := Fetch(remote, folder)
+	return configs.Helm{Chart: dir, Unpacked: true}, err
+}
+
+// MergeValues merges as Helm does. It changes neither, and the result shares the maps that only one of them has.
+func MergeValues(base, over map[string]any) map[string]any {
+	merged := make(map[string]any, len(base))
+	maps.Copy(merged, base)
+	for key, value := range over {
+		inner, isMap := value.(map[string]any)
+		if earlier, wasMap := merged[key].(map[string]any); isMap && wasMap {
+			value = MergeValues(earlier, inner)
+		}
+		merged[key] = value
+	}
+	return merged
+}
