@@ -107,3 +107,6 @@ func (p *Project) Usage() (*Usage, error) {
 	}
 	return usage, problem.Public(err)
 }
+
+// Strays returns those of the paths in [Usage] that git ignores, and that may have been read only because they lie in a chart's folder.
+func (p *Project) Strays(ctx context.Context) []string { return p.request.Source.Strays(ctx) }

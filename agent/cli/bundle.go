@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -108,9 +109,11 @@ func inspectBundle(_ context.Context, cmd *cli.Command) error {
 	if v.Assumed {
 		v = bundle.Versions{}
 	}
+	flags, _ := json.Marshal(b.Flags.Masked()) // it is plain data
 	for _, fact := range [][2]string{
 		{"name", b.Name}, {"kind", fmt.Sprintf("%s, for %s", b.Kind, strings.Join(b.Architectures(), " and "))}, {"revision", b.Revision}, {"made by", b.MadeBy},
 		{"kubernetes", v.Kubernetes}, {"containerd", v.Containerd}, {"runc", v.Runc}, {"cni", v.CNI},
+		{"flags", strings.TrimSuffix(string(flags[1:]), "}")}, {"namespace", b.Namespace}, {"cluster", b.ClusterName},
 	} {
 		if fact[1] != "" {
 			say(cmd, "%-10s %s", fact[0], fact[1])

@@ -67,7 +67,9 @@ func createBundle(ctx context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 0, 1); err != nil {
 		return err
 	}
-	if cmd.Bool("list-images") && !cmd.IsSet("config") {
+	if cmd.Bool("list-images") && cmd.IsSet("config") {
+		return problem.New("--list-images is for an application").Hint("`bulkhead node plan` shows a node's images")
+	} else if cmd.Bool("list-images") {
 		_, err := packApplication(ctx, cmd, "", nil)
 		return err
 	} else if !cmd.IsSet("output") {
@@ -174,7 +176,7 @@ func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle
 
 func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by *signature.Signer) (m bundle.Manifest, err error) {
 	notify := func(message string) { program.Tell(cmd, message) }
-	chosen := pack.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string]string{}}
+	chosen := pack.Images{Without: cmd.StringSlice("skip-image"), Archives: map[string][]string{}}
 	if chosen.Architectures, err = architectures(cmd, runtime.GOARCH); err != nil {
 		return m, err
 	} else if cmd.Bool("list-images") {
@@ -182,7 +184,7 @@ func packApplication(ctx context.Context, cmd *cli.Command, into store.Store, by
 	}
 	for _, written := range cmd.StringSlice("image") {
 		reference, archive, _ := strings.Cut(written, "=")
-		chosen.Archives[reference] = archive
+		chosen.Archives[reference] = slices.DeleteFunc(append(chosen.Archives[reference], archive), func(name string) bool { return name == "" })
 	}
 	options := host.Options{Root: cmd.String("root"), Pipeline: cmd.String("pipeline"), ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Notify: notify}
 	if options.Flags, err = renderflags.Read(cmd); err != nil {

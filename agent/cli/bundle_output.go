@@ -41,7 +41,9 @@ func openOutput(name, key, split string) (o *output, err error) {
 			return nil, problem.New("--split is a size of at least 1MiB, not %q", split).Hint("for FAT32, write 4095MiB")
 		}
 	}
-	if existing, err := os.Stat(name); err == nil {
+	if name == "-" {
+		return nil, problem.New("-o takes a file's name").Hint("for standard output, write /dev/stdout")
+	} else if existing, err := os.Stat(name); err == nil {
 		if keyFile, err := os.Stat(key); err == nil && os.SameFile(existing, keyFile) {
 			return nil, problem.New("-o %s is the key", name).Hint("name another file")
 		} else if existing.IsDir() {

@@ -126,7 +126,7 @@ func hostLife(h *host) {
 	h.fails("bulkhead node apply "+strings.Replace(flags, "--key /srv/ops.pub", "", 1), "only with the key that signed it")
 	h.wantUnchanged(before)
 
-	h.run("bulkhead node plan "+flags, "^update +file /etc/containerd/config.toml", "^    -# theirs")
+	h.run("bulkhead node plan "+flags, "^update +file /etc/containerd/config.toml", "contents that are not shown", "!theirs")
 	h.run("bulkhead node apply "+flags, "Node "+h.name+" is Ready")
 	h.servesPod()
 	h.run("ctr -n k8s.io images list", webImage+" .*io.cri-containerd.pinned=pinned")

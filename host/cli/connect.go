@@ -119,8 +119,16 @@ func locateTarget(ctx context.Context, cmd *cli.Command) (provenance.Destination
 	return connectOptions(cmd).Locate(ctx, cmd.Args().First(), options)
 }
 
+// namedSet is a set, and what a command's arguments say of it.
+type namedSet struct {
+	inventory.Set
+	revisions []int
+	noPrune   bool
+}
+
 // connectToSet is for a command that needs no source. Of its arguments, up to most may be the numbers of revisions.
-func connectToSet(ctx context.Context, cmd *cli.Command, most int) (_ *kube.Client, _ inventory.Set, revisions []int, _ error) {
+func connectToSet(ctx context.Context, cmd *cli.Command, most int) (_ *kube.Client, none namedSet, _ error) {
+	var revisions []int
 	var targets []string
 	for _, argument := range cmd.Args().Slice() {
 		if number, err := strconv.Atoi(argument); err == nil && most > 0 {
@@ -130,16 +138,16 @@ func connectToSet(ctx context.Context, cmd *cli.Command, most int) (_ *kube.Clie
 		}
 	}
 	if len(targets) > 1 || len(revisions) > most || slices.ContainsFunc(revisions, func(n int) bool { return n < 1 }) {
-		return nil, inventory.Set{}, nil, problem.New("%s takes %s, and revisions count from 1", cmd.Name, cmd.ArgsUsage).Hint("`bulkhead history` lists the revisions")
+		return nil, none, problem.New("%s takes %s, and revisions count from 1", cmd.Name, cmd.ArgsUsage).Hint("`bulkhead history` lists the revisions")
 	}
 	options, err := commandOptions(cmd)
 	if err != nil {
-		return nil, inventory.Set{}, nil, err
+		return nil, none, err
 	}
 	to, err := connectOptions(cmd).Locate(ctx, cmp.Or(targets...), options)
 	if err != nil {
-		return nil, inventory.Set{}, nil, err
+		return nil, none, err
 	}
 	client, set, err := connectTo(cmd, to)
-	return client, set, revisions, err
+	return client, namedSet{set, revisions, to.NoPrune}, err
 }

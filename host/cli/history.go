@@ -38,10 +38,11 @@ of Secrets are masked.
 }
 
 func showHistory(ctx context.Context, cmd *cli.Command) error {
-	client, set, numbers, err := connectToSet(ctx, cmd, 2)
+	client, named, err := connectToSet(ctx, cmd, 2)
 	if err != nil {
 		return err
 	}
+	set, numbers := named.Set, named.revisions
 	history, err := cluster.OpenHistory(ctx, client, set)
 	if err != nil {
 		return err

@@ -26,12 +26,14 @@ The default is the last good revision before the present one. It has the guards 
 			historyFlag(), trustStoredFlag(), timeoutFlag(),
 		}, guardFlags(), clusterFlags(), targetFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			client, set, revisions, err := connectToSet(ctx, cmd, 1)
+			client, named, err := connectToSet(ctx, cmd, 1)
 			if err != nil {
 				return err
 			}
-			out := newRunPrinter(newConsole(cmd), set, "")
-			return out.finish(cluster.Rollback(ctx, client, set, cmp.Or(revisions...), out.dryRun, runOptions(cmd, out)))
+			out := newRunPrinter(newConsole(cmd), named.Set, "")
+			options := runOptions(cmd, out)
+			options.NoPrune = options.NoPrune || named.noPrune
+			return out.finish(cluster.Rollback(ctx, client, named.Set, cmp.Or(named.revisions...), out.dryRun, options))
 		},
 	}
 }

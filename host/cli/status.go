@@ -39,10 +39,11 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Bool("all") {
 		return showAllStatuses(ctx, cmd)
 	}
-	client, set, _, err := connectToSet(ctx, cmd, 0)
+	client, named, err := connectToSet(ctx, cmd, 0)
 	if err != nil {
 		return err
 	}
+	set := named.Set
 	status, err := cluster.Status(ctx, client, set)
 	if err != nil {
 		return err

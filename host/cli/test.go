@@ -20,10 +20,11 @@ shows the end of its log.
   bulkhead test --applyset shop -n shop`,
 		Flags: slices.Concat([]cli.Flag{trustStoredFlag(), timeoutFlag()}, clusterFlags(), targetFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			client, set, _, err := connectToSet(ctx, cmd, 0)
+			client, named, err := connectToSet(ctx, cmd, 0)
 			if err != nil {
 				return err
 			}
+			set := named.Set
 			out := newRunPrinter(newConsole(cmd), set, "")
 			report, err := cluster.Test(ctx, client, set, cluster.Options{TrustStored: cmd.Bool("trust-stored"), Timeout: cmd.Duration("timeout"), Events: out.event})
 			if err == nil && len(report.Changes) == 0 && !out.json { // it has said that there are none

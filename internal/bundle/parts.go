@@ -40,6 +40,8 @@ func openParts(name string) (*parts, error) {
 		err := p.open(name)
 		if n > 0 && errors.Is(err, fs.ErrNotExist) {
 			break
+		} else if p.split && errors.Is(err, fs.ErrNotExist) {
+			return nil, problem.New("the bundle is incomplete: the part %s is missing", name).Hint("copy it again")
 		} else if err != nil {
 			p.close()
 			return nil, err
@@ -50,12 +52,12 @@ func openParts(name string) (*parts, error) {
 
 func (p *parts) open(name string) error {
 	info, err := os.Stat(name)
-	if err != nil {
+	if name == "-" || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		return problem.New("%s is a pipe or a device, and a bundle is read twice: to verify it, and to use it", name).Hint("save it as a file; the parts of a split one need no joining")
+	} else if err != nil {
 		return err
 	} else if info.IsDir() {
 		return problem.New("%s is a folder", name).Hint("name the bundle's file")
-	} else if !info.Mode().IsRegular() {
-		return problem.New("%s is a pipe or a device, and a bundle is read twice: to verify it, and to use it", name).Hint("save it as a file; the parts of a split one need no joining")
 	}
 	file, err := os.Open(name)
 	if err == nil {

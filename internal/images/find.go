@@ -33,7 +33,7 @@ func (f *Finder) Add(object []byte) {
 	if f.found == nil {
 		f.found, f.maybe = map[string]string{}, map[string]string{}
 	}
-	if f.object = fmt.Sprint(fields["kind"], " ", metadata["name"]); fields["kind"] != "Secret" {
+	if f.object = fmt.Sprint(fields["kind"], " ", metadata["name"]); !slices.Contains(notSearched, fmt.Sprint(fields["kind"])) {
 		delete(fields, "status")
 		f.walk(fields, "", 0)
 	}
@@ -56,7 +56,13 @@ func (f *Finder) Images() (all []Image) {
 	return all
 }
 
-func (f *Finder) add(reference string) { f.found[reference] = cmp.Or(f.found[reference], f.object) }
+func (f *Finder) add(reference string) {
+	if !noImage.MatchString(reference) {
+		f.found[reference] = cmp.Or(f.found[reference], f.object)
+	}
+}
+
+var noImage = regexp.MustCompile(`\.(?:png|jpe?g|gif|svg|webp|ico)$|:(?:[A-Z_]*TAG|[A-Z_]*VERSION|REPLACE_?ME|CHANGE_?ME)$`)
 
 const (
 	hostForm    = `(?:localhost|[a-z0-9][a-z0-9-]*(?:\.[a-z0-9-]+)+|[a-z0-9-]+:\d+)(?::\d+)?`
@@ -79,8 +85,11 @@ var (
 	placeholder = regexp.MustCompile(`[*?$<>{}|!%\s]|^[A-Z_-]+$|^(?:auto|-|none|placeholder)$|://`)
 )
 
+// notSearched are the kinds that name images which nothing pulls, and Secrets.
+var notSearched = []string{"Secret", "ImageRepository", "ImagePolicy"}
+
 // notPulled are the keys of text for people, and of copies.
-var notPulled = []string{"description", "example", "_example", "kubectl.kubernetes.io/last-applied-configuration"}
+var notPulled = []string{"description", "message", "example", "_example", "kubectl.kubernetes.io/last-applied-configuration"}
 
 func registryOf(reference string) string {
 	host, _, _ := strings.Cut(reference, "/")
@@ -95,19 +104,35 @@ func (f *Finder) walk(value any, key string, embedding int) {
 	case string:
 		f.text(value, key, embedding)
 	case []any:
+		used := f.fromParts(settingsIn(value), true)
 		for i, element := range value {
-			if flag, _ := value[max(i-1, 0)].(string); i > 0 && strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") {
+			if used[i] {
+				continue
+			} else if flag, _ := value[max(i-1, 0)].(string); i > 0 && strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") {
 				f.walk(element, flag, embedding)
 			} else {
 				f.walk(element, key, embedding)
 			}
 		}
 	case map[string]any:
-		used := f.fields(value, key)
-		for _, inner := range slices.Sorted(maps.Keys(value)) {
+		keys := slices.Sorted(maps.Keys(value))
+		var settings []setting
+		for i, inner := range keys {
+			if text, isText := value[inner].(string); isText {
+				settings = append(settings, setting{inner, text, i})
+			}
+		}
+		joined, used := map[int]bool{}, ""
+		if !strings.HasSuffix(strings.ToLower(key), "containers") {
+			joined = f.fromParts(settings, false)
+		}
+		if len(joined) == 0 {
+			used = f.fields(value, key)
+		}
+		for i, inner := range keys {
 			named, _ := value["name"].(string)
 			switch {
-			case inner == used || slices.Contains(notPulled, inner):
+			case joined[i] || inner == used || slices.Contains(notPulled, inner):
 			case inner == "value" && named != "":
 				f.walk(value[inner], named, embedding)
 			case imageKey.MatchString(key):
@@ -171,7 +196,7 @@ func (f *Finder) text(text, key string, embedding int) {
 	if isSettings := strings.Contains(text, "\n") || strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["); isSettings && embedding < maxEmbedding && imageKey.MatchString(text) {
 		for document := range strings.SplitSeq(text, "\n---") {
 			var settings any
-			if yaml.Unmarshal([]byte(document), &settings) == nil {
+			if yaml.Unmarshal([]byte(numericTag.ReplaceAllString(document, `$1"$2"`)), &settings) == nil {
 				// An INI file's first section parses as a list.
 				if _, isText := settings.(string); !isText && !section.MatchString(document) {
 					f.walk(settings, key, embedding+1)
@@ -185,7 +210,13 @@ func (f *Finder) text(text, key string, embedding int) {
 	f.words(text, key)
 }
 
+var (
+	numericTag = regexp.MustCompile(`(?im)((?:tag|version): +)(\d+\.\d+) *$`) // which as a number would lose a 0
+	wrapping   = regexp.MustCompile(`(?i)<[\w:-]*image[\w-]*>|\bdocker://`)
+)
+
 func (f *Finder) words(text, key string) {
+	text = strings.ReplaceAll(wrapping.ReplaceAllString(text, " image: "), "</", " </")
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
@@ -223,6 +254,6 @@ func Normal(reference string) string {
 func Match(patterns []string, reference string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		whole := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
-		return whole.MatchString(reference) || Normal(pattern) == Normal(reference)
+		return whole.MatchString(reference) || whole.MatchString(strings.TrimPrefix(Normal(reference), "index.")) || Normal(pattern) == Normal(reference)
 	})
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +63,7 @@ func (f filler) text(written string, path []string) string {
 		return written
 	}
 	filled, err := envsubst.Eval(written, func(name string) (string, bool) { value, set := f.vars[name]; return value, set })
-	if err == nil {
+	if err = cmp.Or(err, f.checkDefaults(written)); err == nil {
 		return filled
 	}
 	report := f.list.Errorf
@@ -70,6 +73,18 @@ func (f filler) text(written string, path []string) string {
 	}
 	report(f.item, strings.Join(path, "."), "%s\nhint: set the variable; or to keep the text, write $${…}, or annotate the object %s: disabled", strings.Replace(err.Error(), " (strict mode)", "", 1), optOut)
 	return filled
+}
+
+var noDefault = regexp.MustCompile(`(\$+)\{(\w+)(:?[?+])`)
+
+// checkDefaults refuses what the library takes for a default, and a shell does not.
+func (f filler) checkDefaults(written string) error {
+	for _, match := range noDefault.FindAllStringSubmatch(written, -1) {
+		if isEscaped := len(match[1])%2 == 0; !isEscaped && f.vars[match[2]] == "" {
+			return fmt.Errorf("variable not set, and %s gives no default: %q", match[3], match[2])
+		}
+	}
+	return nil
 }
 
 // onlyText reports whether Kubernetes takes nothing but a string at a path.

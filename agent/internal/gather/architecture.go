@@ -33,7 +33,7 @@ func builtFor(start []byte) string {
 		return processors[elf.Machine(order.Uint16(start[18:]))]
 	case strings.HasPrefix(string(start), "\xcf\xfa\xed\xfe"):
 		return "macOS"
-	case strings.HasPrefix(string(start), "MZ\x90\x00"):
+	case strings.HasPrefix(string(start), "MZ") && strings.Contains(string(start), "\x00"):
 		return "Windows"
 	}
 	return ""
@@ -54,6 +54,16 @@ func (g *Gatherer) addProgram(contents io.Reader) (store.Blob, error) {
 		return store.Blob{}, err
 	}
 	return g.add(buffered)
+}
+
+// addWholeFile is for a program that is not in an archive. It refuses what a failed download leaves.
+func (g *Gatherer) addWholeFile(contents io.Reader) (store.Blob, error) {
+	buffered := bufio.NewReader(contents)
+	start, err := buffered.Peek(20)
+	if page := strings.ToLower(strings.TrimSpace(string(start))); len(start) == 0 && errors.Is(err, io.EOF) || strings.HasPrefix(page, "<html") || strings.HasPrefix(page, "<!doctype") {
+		return store.Blob{}, problem.New("it is empty or a web page, and no program").Hint("download it again")
+	}
+	return g.addProgram(buffered)
 }
 
 // packageArchitecture reads a .deb's, as Go names it. It is "" for a package that suits all.

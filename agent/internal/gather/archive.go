@@ -110,7 +110,7 @@ func openArchive(file string, reference name.Reference, architecture string) (*o
 			}
 		}
 	}
-	layout, err := a.asLayout(reference)
+	layout, err := a.asLayout(reference, architecture)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, tar.ErrHeader) {
 		return saved, savedErr
 	}
@@ -145,7 +145,7 @@ func (a localArchive) asSaved(tag name.Tag) (*origin, error) {
 	}}, nil
 }
 
-func (a localArchive) asLayout(reference name.Reference) (*origin, error) {
+func (a localArchive) asLayout(reference name.Reference, architecture string) (*origin, error) {
 	contents, err := a.open("index.json")
 	if err != nil {
 		return nil, err
@@ -171,6 +171,9 @@ func (a localArchive) asLayout(reference name.Reference) (*origin, error) {
 	switch {
 	case len(named) == 1:
 		o.root = named[0]
+	case len(named) > 1 && !slices.ContainsFunc(named, func(d v1.Descriptor) bool { return d.Platform == nil }):
+		at := slices.IndexFunc(named, func(d v1.Descriptor) bool { return d.Platform.OS == "linux" && d.Platform.Architecture == architecture })
+		o.root = named[max(at, 0)]
 	case tagged && len(index.Manifests) == 1:
 		o.root = index.Manifests[0]
 	case tagged && !slices.ContainsFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Platform == nil || len(d.Annotations) > 0 && len(named) == 0 }):

@@ -54,7 +54,7 @@ func (g *Gatherer) artifact(ctx context.Context, goal *node.Artifact, checksums 
 		artifact, err = g.unpack(limited)
 	} else {
 		artifact = bundle.Artifact{{Executable: true}}
-		artifact[0].Blob, err = g.addProgram(limited)
+		artifact[0].Blob, err = g.addWholeFile(limited)
 	}
 	if err == nil {
 		_, err = io.Copy(io.Discard, limited)

@@ -36,8 +36,8 @@ type manifest struct {
 }
 
 type imageConfig struct {
-	Architecture string
-	RootFS       struct {
+	Architecture, OS string
+	RootFS           struct {
 		DiffIDs []store.Digest `json:"diff_ids"`
 	}
 }
@@ -79,6 +79,8 @@ func (o *origin) imageFor(d v1.Descriptor, architecture string) (v1.Descriptor, 
 			// What is no image, as for an image volume, may have no config.
 			if _, err := o.read(m.Config, &config); err != nil && m.Config.MediaType.IsConfig() {
 				return d, err
+			} else if config.OS != "" && config.OS != "linux" && config.OS != "unknown" {
+				return d, fmt.Errorf("it is for %s, not linux", config.OS)
 			} else if config.Architecture != "" && config.Architecture != architecture {
 				return d, fmt.Errorf("it is for %s, not %s", config.Architecture, architecture)
 			}
@@ -95,19 +97,43 @@ func (o *origin) imageFor(d v1.Descriptor, architecture string) (v1.Descriptor, 
 	return d, errors.New("its indexes nest too deep")
 }
 
-func (g *Gatherer) open(ctx context.Context, reference, local string) (*origin, error) {
+func archivesOf(local string) []string {
+	if local == "" {
+		return nil
+	}
+	return []string{local}
+}
+
+// open takes the one of the archives that is for an architecture, or with none asks the registry.
+func open(ctx context.Context, reference string, archives []string, architecture string) (*origin, error) {
 	parsed, err := name.ParseReference(reference)
 	if err != nil {
 		return nil, err
-	} else if local != "" {
-		return openArchive(local, parsed, g.Architecture)
+	} else if len(archives) == 0 {
+		return openRegistry(ctx, parsed)
 	}
-	return openRegistry(ctx, parsed)
+	var fitting []*origin
+	var failures error
+	for _, archive := range archives {
+		from, err := openArchive(archive, parsed, architecture)
+		if err != nil {
+			return nil, err
+		} else if _, err = from.imageFor(from.root, architecture); err == nil {
+			fitting = append(fitting, from)
+		}
+		failures = errors.Join(failures, err)
+	}
+	if len(fitting) == 0 {
+		return nil, failures
+	} else if len(fitting) > 1 {
+		return nil, problem.New("%d archives have it for %s", len(fitting), architecture).Hint("give one for each architecture")
+	}
+	return fitting[0], nil
 }
 
 // Image returns an image's parts, each after those that it names.
 func (g *Gatherer) Image(ctx context.Context, reference, local string) (bundle.Artifact, error) {
-	all, err := g.images(ctx, reference, local, []string{g.Architecture}, false)
+	all, err := g.images(ctx, reference, archivesOf(local), []string{g.Architecture}, false)
 	if err != nil {
 		return nil, err
 	}
@@ -115,18 +141,18 @@ func (g *Gatherer) Image(ctx context.Context, reference, local string) (bundle.A
 }
 
 // SignedImage returns the artifacts of an image and of its signatures, for each of some architectures.
-func (g *Gatherer) SignedImage(ctx context.Context, reference, local string, architectures []string) ([]map[string]bundle.Artifact, error) {
-	return g.images(ctx, reference, local, architectures, true)
+func (g *Gatherer) SignedImage(ctx context.Context, reference string, archives, architectures []string) ([]map[string]bundle.Artifact, error) {
+	return g.images(ctx, reference, archives, architectures, true)
 }
 
 // images keeps an index whole where its digest matters: if the reference has that, or a signature does.
-func (g *Gatherer) images(ctx context.Context, reference, local string, architectures []string, signed bool) (all []map[string]bundle.Artifact, _ error) {
+func (g *Gatherer) images(ctx context.Context, reference string, archives, architectures []string, signed bool) (all []map[string]bundle.Artifact, _ error) {
 	var from *origin
 	gathered := map[v1.Hash]bundle.Artifact{}
 	for _, architecture := range architectures {
 		var err error
-		if from == nil || local != "" { // a tag may move, so a registry is asked once
-			if from, err = (&Gatherer{Architecture: architecture}).open(ctx, reference, local); err != nil {
+		if from == nil || len(archives) > 0 { // a tag may move, so a registry is asked once
+			if from, err = open(ctx, reference, archives, architecture); err != nil {
 				return nil, err
 			}
 		}
@@ -229,7 +255,7 @@ func (p *parts) addBlob(d v1.Descriptor, unpacked store.Digest) error {
 	}()
 	blob, err := p.gatherer.add(io.TeeReader(contents, copier))
 	_ = copier.Close() // it never fails
-	if fits := <-matches; err == nil && (!fits || string(blob.Digest) != d.Digest.String()) {
+	if fits := <-matches; err == nil && (!fits || blob.Size != d.Size || string(blob.Digest) != d.Digest.String()) {
 		return errDamagedImage
 	}
 	p.artifact = append(p.artifact, bundle.File{Blob: blob, MediaType: "application/octet-stream"})

@@ -68,7 +68,7 @@ func (g *Gatherer) debootstrap(ctx context.Context) (io.ReadCloser, error) {
 
 // checkedImage reads a local archive twice, since flattening it checks nothing.
 func (g *Gatherer) checkedImage(ctx context.Context, reference, local string) (v1.Image, error) {
-	from, err := g.open(ctx, reference, local)
+	from, err := open(ctx, reference, archivesOf(local), g.Architecture)
 	if err != nil {
 		return nil, err
 	}

@@ -28,8 +28,8 @@ import (
 // Images chooses those of a bundle, beside the ones that its objects name.
 type Images struct {
 	Architectures []string
-	Archives      map[string]string // further references, and the local file of each that has one
-	Without       []string          // patterns
+	Archives      map[string][]string // further references, and the local files of each that has any
+	Without       []string            // patterns
 	// List, if set, is given each image, and none is gathered.
 	List func(images.Image)
 }
@@ -47,8 +47,16 @@ func Application(ctx context.Context, target string, options host.Options, chose
 	if err != nil {
 		return m, err
 	}
+	objects := slices.Clone(rendering.Objects)
+	for i, when := range []string{"an install", "an upgrade"} {
+		if other, err := project.RenderSupposing(ctx, i+1); err == nil {
+			objects = append(objects, other.Objects...)
+		} else if ctx.Err() == nil {
+			g.Notify("warning: " + when + " renders only with a real cluster, so an image that only that names is not found; `apply` would refuse it")
+		}
+	}
 	if chosen.List != nil {
-		return m, chosen.add(ctx, &m, rendering.Objects, g)
+		return m, chosen.add(ctx, &m, objects, g)
 	}
 	usage, err := project.Usage()
 	if err != nil {
@@ -61,15 +69,21 @@ func Application(ctx context.Context, target string, options host.Options, chose
 	if rendering.Origin != usage.Root { // a path of this machine means nothing on another
 		m.Origin = rendering.Origin
 	}
-	if err = AddProject(&m, usage, g.Into); err == nil && signer != nil {
-		err = leaveOutKey(ctx, &m, *signer, g.Into, options, rendering)
+	if err = AddProject(&m, usage, g.Into); err == nil {
+		err = leaveOut(ctx, &m, project.Strays(ctx), g.Into, options, rendering)
+	}
+	if err == nil && signer != nil {
+		var keys []string
+		if keys, err = m.FilesWithKey(*signer, g.Into.Copy); err == nil {
+			err = leaveOut(ctx, &m, keys, g.Into, options, rendering)
+		}
 	}
 	if err != nil {
 		return m, err
 	}
 
 	m.Name = strings.TrimSpace(strings.TrimPrefix(path.Join(path.Base("/"+m.Origin), m.Target), "/") + " " + m.Pipeline)
-	return m, chosen.add(ctx, &m, rendering.Objects, g)
+	return m, chosen.add(ctx, &m, objects, g)
 }
 
 // flagsFromRoot gives each file that the flags name its path in the project, and makes it a part of that.
@@ -100,9 +114,12 @@ func (chosen Images) add(ctx context.Context, m *bundle.Manifest, objects []host
 	for _, object := range objects {
 		finder.Add(object.JSON)
 	}
-	found, archives := finder.Images(), map[string]string{}
+	found, archives := finder.Images(), map[string][]string{}
 	for _, reference := range slices.Sorted(maps.Keys(chosen.Archives)) {
-		if archives[images.Normal(reference)] = chosen.Archives[reference]; !slices.ContainsFunc(found, func(i images.Image) bool { return images.Normal(i.Reference) == images.Normal(reference) }) {
+		if images.Match(chosen.Without, reference) {
+			return problem.New("--image adds %s, and --skip-image leaves it out", reference).Hint("drop one of them, or narrow the pattern")
+		}
+		if archives[images.Normal(reference)] = append(archives[images.Normal(reference)], chosen.Archives[reference]...); !slices.ContainsFunc(found, func(i images.Image) bool { return images.Normal(i.Reference) == images.Normal(reference) }) {
 			found = append(found, images.Image{Reference: reference, Object: "--image"})
 		}
 	}
@@ -137,15 +154,28 @@ func (chosen Images) add(ctx context.Context, m *bundle.Manifest, objects []host
 	return failures
 }
 
-// leaveOutKey takes the signing key out of the project, if the same objects come without it. A
-// chart reads every file in its folder, whether it uses that or not.
-func leaveOutKey(ctx context.Context, m *bundle.Manifest, signer signature.Signer, from store.Store, options host.Options, whole *host.Rendering) error {
-	names, err := m.FilesWithKey(signer, from.Copy)
-	if err != nil || names == nil {
-		return err
+// leaveOut takes files out of the project, if the same objects come without them. A chart reads every file
+// in its folder, whether it uses that or not. If they cannot all go, each is tried by itself.
+func leaveOut(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole *host.Rendering) error {
+	const maxTries = 32
+	if len(names) == 0 {
+		return nil
 	}
+	before := len(m.Project)
+	err := tryWithout(ctx, m, names, from, options, whole)
+	if len(m.Project) == before && len(names) > 1 {
+		for _, name := range names[:min(len(names), maxTries)] {
+			err = cmp.Or(err, tryWithout(ctx, m, []string{name}, from, options, whole))
+		}
+	}
+	return err
+}
+
+func tryWithout(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole *host.Rendering) (err error) {
 	without := *m
-	without.Project = slices.DeleteFunc(slices.Clone(m.Project), func(file bundle.File) bool { return slices.Contains(names, file.Name) })
+	without.Project = slices.DeleteFunc(slices.Clone(m.Project), func(file bundle.File) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(file.Name+"/", name+"/") })
+	})
 	if options.Root, err = without.UnpackProject(from.Copy); err != nil {
 		return err
 	}
@@ -153,7 +183,7 @@ func leaveOutKey(ctx context.Context, m *bundle.Manifest, signer signature.Signe
 	options.Notify, options.Flags = nil, m.Flags.MapPaths(func(name string) string { return filepath.Join(options.Root, name) })
 	project, err := host.Open(filepath.Join(options.Root, m.Target), options)
 	if err != nil {
-		return nil // the key stays, so the bundle is refused
+		return nil // the files stay
 	}
 	defer project.Close()
 	if rest, err := project.Render(ctx); err == nil && slices.EqualFunc(rest.Objects, whole.Objects, func(a, b host.Object) bool { return bytes.Equal(a.JSON, b.JSON) }) {

@@ -165,3 +165,14 @@ func TestWhatAppearsDuringTheRunIsNotOverwritten(t *testing.T) {
 	f.refuse("would change its data.password", secretOf("db", "password: changeme")) // although it is now on record
 	f.wantField("Secret/db", "dGhlLW9ubHktY29weQ==", "data", "password")
 }
+
+func TestASharedObjectThatAnotherMadeKeepsItsValues(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.create(configMapOf("a", "k: theirs"))
+	shared := configMapOf("a", "k: ours", `annotations: {bulkhead.dev/shared: "true"}`)
+	f.change(f.apply(shared), "ConfigMap/a", Ignore)
+	f.wantField("ConfigMap/a", "theirs", "data", "k")
+	f.adopting().apply(shared)
+	f.wantField("ConfigMap/a", "ours", "data", "k")
+}

@@ -106,6 +106,9 @@ func (r *run) claimsThatGoWith(ctx context.Context, p *plan, deletes []*removal)
 	})
 	for _, claim := range claims {
 		cause, err := l.goesWith(ctx, claim, 0)
+		if cause == (object.ID{}) && err == nil && namespaces[""] {
+			cause, err = l.namespaceGoesWith(ctx, claim.Namespace)
+		}
 		if fatal(ctx, err) {
 			return nil, err
 		} else if err != nil { // its owner cannot be read, and may be an operator's work

@@ -141,3 +141,13 @@ func TestForceSparesTheOwnerOfABoundClaim(t *testing.T) {
 	f.bind("data")
 	f.refuse("can lose data", job("load", "two"))
 }
+
+func TestAClaimThatGoesWithItsNamespaceCounts(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.apply(configMap("a"), yamlOf(groupRBAC+"/v1", "ClusterRole", "$NS", ""))
+	f.create(yamlOf("v1", "Namespace", "$NS-tenant", "", f.ownedBy("ClusterRole/$NS")))
+	f.kubectl(claim("data", "namespace: $NS-tenant"), "create", "-n", "$NS-tenant", "-f", "-")
+	f.kubectl("", "patch", "-n", "$NS-tenant", "pvc", "data", "--subresource=status", "--type=merge", "-p", `{"status":{"phase":"Bound"}}`)
+	f.wantGuarded("PersistentVolumeClaim $NS-tenant/data (with ClusterRole $NS)", configMap("a"))
+}

@@ -88,6 +88,8 @@ func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventor
 			return nil
 		} else if !m.needsWrite {
 			return nil
+		} else if r.opts.Diff {
+			m.inherited = r.secretsOnRecord(ctx, m)
 		}
 	}
 	switch {
@@ -198,7 +200,10 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 	m.validated = true
 	result := kube.MetaOf(after)
 	if m.keepsValues {
-		if err := m.checkValues(before, after); err != nil {
+		if err := m.checkValues(before, after); err != nil && m.shared {
+			m.leaveShared("somebody else has made it with other values")
+			return nil
+		} else if err != nil {
 			m.fail(err)
 			return nil
 		}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/host/internal/object"
+
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,18 +97,29 @@ func (r *run) narrow(ctx context.Context, m *member, fix *repair) {
 		if len(fix.leftovers) > 1 && r.try(ctx, m, fix, but(at)) == nil {
 			continue
 		}
-		if _, isItem := at[len(at)-1].(int); isItem { // what would be left of an item is nobody's wish
-			continue
-		}
-		inner, _ := valueAt(fix.merged, at).(map[string]any)
-		var parts []fields.Place
-		for _, key := range slices.Sorted(maps.Keys(inner)) {
-			parts = append(parts, append(slices.Clip(at), key))
-		}
-		if len(parts) > 1 && r.try(ctx, m, fix, but(at, parts...)) == nil {
+		if parts := partsOf(fix.merged, at); len(parts) > 0 && r.try(ctx, m, fix, but(at, parts...)) == nil {
 			queue = slices.Concat(queue, parts)
 		}
 	}
+}
+
+// partsOf returns what might go in place of a whole value. Of an item, such as a container, those are only the items
+// of its lists, since what would be left without its other fields is nobody's wish.
+func partsOf(root map[string]any, at fields.Place) (parts []fields.Place) {
+	inner, _ := valueAt(root, at).(map[string]any)
+	_, isItem := at[len(at)-1].(int)
+	for _, key := range slices.Sorted(maps.Keys(inner)) {
+		place := append(slices.Clip(at), key)
+		if !isItem && len(inner) > 1 {
+			parts = append(parts, place)
+		}
+		for i, item := range object.Field[[]any](inner, key) {
+			if _, isMap := item.(map[string]any); isItem && isMap {
+				parts = append(parts, append(slices.Clip(place), i))
+			}
+		}
+	}
+	return parts
 }
 
 // try makes a dry run without some fields. If the server accepts that, they are the repair's leftovers.

@@ -87,7 +87,8 @@ func TestSourceThatIsWrongInItselfRemovesNothing(t *testing.T) {
 }
 
 const openSpec = "auto: {type: object, properties: {heal: {type: boolean}}}, owner: {type: string, nullable: true}, size: {type: integer}, " +
-	"values: {type: object, x-kubernetes-preserve-unknown-fields: true}, caBundle: {type: string}"
+	"values: {type: object, x-kubernetes-preserve-unknown-fields: true}, caBundle: {type: string}, " +
+	"hooks: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
 
 func widgetOf(spec string) string {
 	return yamlOf("$NS.example.com/v1", "Widget", "w", "spec: {"+spec+"}")
@@ -141,16 +142,19 @@ func TestPlaceholderLeavesAnInjectedCertificateAlone(t *testing.T) {
 		labels := "labels: {v: " + label + "}"
 		return []string{
 			widgetCRD(widgetVersion("v1", true, true, openSpec)), yamlOf("$NS.example.com/v1", "Widget", "w", `spec: {caBundle: ""}`, labels),
+			yamlOf("$NS.example.com/v1", "Widget", "listed", `spec: {hooks: [{name: a, caBundle: Cg==}]}`, labels),
 			yamlOf("v1", "Secret", "tls", `type: kubernetes.io/tls, data: {tls.crt: "", tls.key: Cg==}`, labels),
 			strings.Replace(webhookConfiguration("service: {namespace: $NS, name: hook}, caBundle: XG4=", "nothings"), "name: $NS}", "name: $NS, "+labels+"}", 1),
 		}
 	}
 	f.apply(source("one")...)
 	f.patch("Widget/w", `{"spec":{"caBundle":"Y2VydA=="}}`)
+	f.patch("Widget/listed", `{"spec":{"hooks":[{"name":"a","caBundle":"Y2VydA=="}]}}`)
 	f.patch("Secret/tls", `{"data":{"tls.crt":"Y2VydA==","tls.key":"a2V5"}}`)
 	f.kubectl("", "patch", "validatingwebhookconfiguration", "$NS", "--type=json", "-p", `[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"Y2VydA=="}]`)
 	f.apply(source("two")...)
 	f.wantField("Widget/w", "Y2VydA==", "spec", "caBundle")
+	f.wantField("Widget/listed", "[map[caBundle:Y2VydA== name:a]]", "spec", "hooks")
 	f.wantField("Secret/tls", "map[tls.crt:Y2VydA== tls.key:a2V5]", "data")
 	f.wantText(fmt.Sprint(f.get("ValidatingWebhookConfiguration/$NS").Object), "caBundle:Y2VydA==", "v:two")
 	f.wantIdle(source("two")...)
@@ -193,4 +197,13 @@ func TestSourcesCountHoldsToAndFromZeroUnderAnAutoscaler(t *testing.T) {
 	f.kubectl("", "scale", "deployment/web", "--replicas=0")
 	f.apply(deployment("web", "replicas: 2", "args: [new]"))
 	f.wantField("Deployment/web", "0", "spec", "replicas")
+}
+
+func TestAnothersSidecarLosesOnlyItsMount(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.apply(strings.Replace(deployment("web", "", ""), "containers:", "volumes: [{name: v, emptyDir: {}}], containers:", 1))
+	f.kubectl("", "patch", "deployment", "web", "-p", `{"spec":{"template":{"spec":{"containers":[{"name":"side","image":"side","env":[{"name":"A","value":"kept"}],"volumeMounts":[{"name":"v","mountPath":"/v"}]}]}}}}`)
+	f.wantText(f.change(f.apply(deployment("web", "", "")), "Deployment/web", Update).Note, "volumeMounts[0], which")
+	f.wantText(fmt.Sprint(f.get("Deployment/web").Object["spec"]), "name:side", "value:kept")
 }

@@ -22,9 +22,10 @@ type lineage struct {
 	client    *kube.Client
 	discovery *kube.Discovery
 
-	known   map[types.UID]*metav1.ObjectMeta // nil for an owner that is gone
-	inSet   map[types.UID]bool
-	deleted map[types.UID]object.ID
+	known      map[types.UID]*metav1.ObjectMeta // nil for an owner that is gone
+	namespaces map[string]*metav1.ObjectMeta    // nil for one that cannot be read
+	inSet      map[types.UID]bool
+	deleted    map[types.UID]object.ID
 	// deliverers are those among the deleted objects whose controllers then delete what they applied.
 	deliverers []object.ID
 }
@@ -32,7 +33,7 @@ type lineage struct {
 // newLineage is told which objects are about to be deleted.
 func (r *run) newLineage(p *plan, deletes []*removal) *lineage {
 	l := &lineage{
-		client: r.client, discovery: p.discovery,
+		client: r.client, discovery: p.discovery, namespaces: map[string]*metav1.ObjectMeta{},
 		known: map[types.UID]*metav1.ObjectMeta{}, inSet: map[types.UID]bool{}, deleted: map[types.UID]object.ID{},
 	}
 	add := func(live *metav1.ObjectMeta) {
@@ -104,6 +105,22 @@ func (l *lineage) goesWith(ctx context.Context, live *metav1.ObjectMeta, depth i
 		}
 	}
 	return cause, err
+}
+
+// namespaceGoesWith is goesWith for a Namespace that is not itself among the deletes, which have a guard of their own.
+func (l *lineage) namespaceGoesWith(ctx context.Context, name string) (object.ID, error) {
+	live, read := l.namespaces[name]
+	if !read {
+		var err error
+		if live, err = l.client.GetMeta(ctx, kube.Namespaces.Ref("", name)); fatal(ctx, err) {
+			return object.ID{}, err
+		}
+		l.namespaces[name] = live
+	}
+	if live == nil || l.deleted[live.UID] != (object.ID{}) {
+		return object.ID{}, nil
+	}
+	return l.goesWith(ctx, live, 0)
 }
 
 // isOfSet reports whether an object is one of the set's, or descends from one.

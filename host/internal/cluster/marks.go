@@ -8,12 +8,13 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
 // markPatch returns all that we change in an object that is only created: our
 // marks, its last owner's, and the keys that a later prune reads from it.
 func (r *run) markPatch(m *member) (patch kube.MetaPatch, needed bool) {
-	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn, keySubstitutions, health.RuleKey}
+	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn, object.SubstitutionsKey, health.RuleKey}
 	if r.rival(m.id, m.live) != "" {
 		keys = append(keys, rivalMarks(m.live)...)
 	}

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"strings"
 	"sync"
+
+	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -46,6 +49,21 @@ func (r *run) secretFields(m *member) secret.Fields {
 	return r.masker.Find(body)
 }
 
+// secretsOnRecord returns the fields that held a secret when another set applied a member. If that cannot be read, any may have.
+func (r *run) secretsOnRecord(ctx context.Context, m *member) secret.Fields {
+	namespace, name, _ := strings.Cut(m.live.Annotations[annotationInventory], "_")
+	set := inventory.Set{Namespace: namespace, Name: name}
+	if m.live.Labels[labelPartOf] != set.ID() {
+		return ""
+	}
+	load, _ := r.otherSets.LoadOrStore(set, sync.OnceValues(func() (*inventory.Parent, error) { return inventory.Load(ctx, r.client, set) }))
+	parent, err := load.(func() (*inventory.Parent, error))()
+	if err != nil {
+		return secret.Everywhere
+	}
+	return parent.Entries[m.id].Secret
+}
+
 // learn masks the secrets in live objects from here on. They may be older than those of the source,
 // and still be in use elsewhere. They are the values of Secrets, and the lines that the source no longer
 // has in the fields that held a secret when they were applied, or are about to.
@@ -72,7 +90,7 @@ func (r *run) learn(p *plan, objects map[object.ID]*unstructured.Unstructured) {
 func (p *plan) valuesThatHeldSecrets(id object.ID, live *unstructured.Unstructured) []string {
 	held := p.parent.Entries[id].Secret
 	if m := p.member(id); m != nil {
-		held = held.Union(m.secrets)
+		held = held.Union(m.secrets).Union(m.inherited)
 	}
 	if held == "" || live == nil {
 		return nil

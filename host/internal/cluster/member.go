@@ -37,12 +37,13 @@ type member struct {
 	labels, annotations map[string]string
 	dependsOn           []object.ID
 	substitutions       []*substitution
-	written             object.Object // which they are made in
-	disabled            bool          // not to be created, updated or deleted
-	createOnly          bool          // only its marks are ever updated
-	shared              bool          // it gets no marks, so that it is never pruned and several sets can apply it
-	ignored             [][]string    // the fields that are only set at creation
-	placeholders        bool          // it has some, where a certificate is to be injected
+	written             object.Object  // which they are made in
+	disabled            bool           // not to be created, updated or deleted
+	createOnly          bool           // only its marks are ever updated
+	shared              bool           // it gets no marks, so that it is never pruned and several sets can apply it
+	ignored             [][]string     // the fields that are only set at creation
+	injected            map[string]any // a live custom resource, if the source has placeholders
+	placeholders        bool           // it has some, where a certificate is to be injected
 
 	// From discovery. Plural is empty while the kind is unknown.
 	resource kube.Resource
@@ -52,8 +53,9 @@ type member struct {
 	// From the plan.
 	recorded      bool // the inventory had it before this run
 	secrets       secret.Fields
-	keepsValues   bool   // it is adopted unasked, so none of its values may change
-	valuesChecked string // the resourceVersion at which none would
+	inherited     secret.Fields // those that the set which it is taken from has on record
+	keepsValues   bool          // it is adopted unasked, so none of its values may change
+	valuesChecked string        // the resourceVersion at which none would
 	autoscaled    bool
 	scalesToZero  bool // its autoscaler works at zero replicas too
 	atZero        bool // it has no replicas now, which has switched its autoscaler off
@@ -216,7 +218,7 @@ func (m *member) readKeys() error {
 		return err
 	}
 	m.shared = m.annotations[abi.SharedKey] != ""
-	if m.substitutions, err = parseSubstitutions(m.annotations[keySubstitutions]); err == nil {
+	if m.substitutions, err = parseSubstitutions(m.annotations[object.SubstitutionsKey]); err == nil {
 		m.dependsOn, err = parseDependsOn(m.annotations[keyDependsOn])
 	}
 	return err

@@ -109,12 +109,17 @@ func (r *run) owns(id object.ID, live *metav1.ObjectMeta) bool {
 	return r.marked(id, live) && len(claimants(live)) == 0
 }
 
+func (m *member) leaveShared(why string) {
+	m.Action, m.Note, m.needsWrite, m.entry.State = Ignore, "it is shared, and "+why, false, inventory.Ignored
+}
+
 // claim decides whether the run may take a live object that it does not own.
 func (r *run) claim(m *member) error {
 	if rival := r.rival(m.id, m.live); m.shared && rival == "" {
+		m.keepsValues = !r.opts.Adopt && fields.Ours(m.live).Empty()
 		return nil
 	} else if m.shared && !r.opts.Adopt {
-		m.Action, m.Note, m.needsWrite, m.entry.State = Ignore, "it is shared, and belongs to "+rival, false, inventory.Ignored
+		m.leaveShared("belongs to " + rival)
 		return nil
 	}
 	m.Action, m.keepsValues = Adopt, false

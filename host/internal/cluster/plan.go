@@ -231,7 +231,7 @@ func (r *run) findExternal(ctx context.Context, p *plan) error {
 func missingDependency(m *member, id object.ID) error {
 	key := keyDependsOn
 	if slices.ContainsFunc(m.substitutions, func(s *substitution) bool { return s.source == id }) {
-		key = keySubstitutions
+		key = object.SubstitutionsKey
 	}
 	return problem.New("%s depends on %s, which is neither in the set nor in the cluster", describe(m.id, m.Source), id).
 		Hint("check the group, kind, namespace and name in %s", key)

@@ -243,7 +243,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 			continue
 		}
 		x.dependsOn, _ = parseDependsOn(x.live.Annotations[keyDependsOn]) // one that was damaged orders nothing
-		x.dependsOn = append(x.dependsOn, sourcesOf(x.live.Annotations[keySubstitutions], x.id.Namespace)...)
+		x.dependsOn = append(x.dependsOn, sourcesOf(x.live.Annotations[object.SubstitutionsKey], x.id.Namespace)...)
 		if x.disabledBy == "" {
 			x.Source = x.live.Annotations[annotationSource]
 		}

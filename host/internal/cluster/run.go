@@ -50,6 +50,7 @@ type run struct {
 	createdHome  *Change
 	awaited      sync.Map // of object.ID
 	schemas      sync.Map // of kube.Resource to a function that reads it once
+	otherSets    sync.Map // loads the parent of each set that a member is taken from
 
 	mu       sync.Mutex // guards what follows, and calls of opts.Events
 	warnings []string

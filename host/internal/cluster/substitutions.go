@@ -18,9 +18,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// keySubstitutions lists the fields that are filled from other live objects, as in kpt and Config Sync.
-const keySubstitutions = "config.kubernetes.io/apply-time-mutation"
-
 // substitution is one entry of that list.
 type substitution struct {
 	SourceRef struct {
@@ -43,11 +40,11 @@ func parseSubstitutions(value string) (all []*substitution, _ error) {
 	if value == "" {
 		return nil, nil
 	} else if err := yaml.UnmarshalStrict([]byte(value), &all); err != nil {
-		return nil, problem.New("%s: %w", keySubstitutions, err).Hint(hint)
+		return nil, problem.New("%s: %w", object.SubstitutionsKey, err).Hint(hint)
 	}
 	for _, s := range all {
 		if s == nil || s.SourceRef.Kind == "" || s.SourceRef.Name == "" || s.SourcePath == "" || s.TargetPath == "" {
-			return nil, problem.New("%s: an entry is incomplete", keySubstitutions).Hint(hint)
+			return nil, problem.New("%s: an entry is incomplete", object.SubstitutionsKey).Hint(hint)
 		}
 		ref := s.SourceRef
 		s.source = object.ID{Group: cmp.Or(ref.Group, object.Group(ref.APIVersion)), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
@@ -81,7 +78,7 @@ func (r *run) findSources(ctx context.Context, p *plan) error {
 			} else if p.expected(s.source) == nil {
 				kind, err := p.discovery.FindAnyVersion(ctx, groupKind(s.source).WithVersion(s.version))
 				if err != nil {
-					return problem.Invalid.New("%s is filled from %s: %w", describe(m.id, m.Source), s.source, err).Hint("check the sourceRef in %s", keySubstitutions)
+					return problem.Invalid.New("%s is filled from %s: %w", describe(m.id, m.Source), s.source, err).Hint("check the sourceRef in %s", object.SubstitutionsKey)
 				} else if s.source = beside; !kind.Namespaced {
 					s.source.Namespace = ""
 				}
@@ -121,9 +118,9 @@ func (r *run) fill(ctx context.Context, p *plan, m *member) error {
 	for _, s := range m.substitutions {
 		value, err := r.readSource(ctx, p, s)
 		if err != nil {
-			return fmt.Errorf("%s: %s of %s: %w", keySubstitutions, s.SourcePath, s.source, err)
+			return fmt.Errorf("%s: %s of %s: %w", object.SubstitutionsKey, s.SourcePath, s.source, err)
 		} else if err := s.put(target, value); err != nil {
-			return fmt.Errorf("%s: %s: %w", keySubstitutions, s.TargetPath, err)
+			return fmt.Errorf("%s: %s: %w", object.SubstitutionsKey, s.TargetPath, err)
 		}
 	}
 	if written.JSON, err = ajson.Marshal(target); err != nil {
@@ -133,7 +130,7 @@ func (r *run) fill(ctx context.Context, p *plan, m *member) error {
 	if err != nil {
 		return err
 	} else if object.Field[string](filled.body, "metadata", "name") != written.Name || object.Field[string](filled.body, "metadata", "namespace") != written.Namespace {
-		return problem.New("%s would change the object's name or namespace, by which it is tracked", keySubstitutions).Hint("write those in the source")
+		return problem.New("%s would change the object's name or namespace, by which it is tracked", object.SubstitutionsKey).Hint("write those in the source")
 	}
 	m.body, m.labels, m.annotations, filled.resource = filled.body, filled.labels, filled.annotations, m.resource
 	r.place(filled)

@@ -30,6 +30,14 @@ func (r *run) tidy(ctx context.Context, m *member) error {
 		hasNulls = hasNulls || value == nil && key != "creationTimestamp"
 		m.placeholders = m.placeholders || isPlaceholder(key, value)
 	})
+	if m.placeholders && stageOf(m.id) == stageCustom {
+		live, err := r.client.Get(ctx, m.ref())
+		if fatal(ctx, err) {
+			return err
+		} else if live != nil {
+			m.injected = live.Object
+		}
+	}
 	var schema map[string]any
 	if hasNulls && strings.Contains(m.id.Group, ".") { // as that of every CRD does
 		var err error
@@ -141,6 +149,30 @@ func isPlaceholder(key string, value any) bool {
 	return strings.TrimSpace(text) == "" || err == nil && (strings.TrimSpace(string(decoded)) == "" || string(decoded) == `\n`)
 }
 
+// keepInjected gives the placeholders in lists their live values, since a custom resource's list is as a rule replaced whole.
+// An item is known by its name, or else by its place.
+func keepInjected(wanted, live any, inList bool) {
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		for key, value := range wanted {
+			if theirs := object.Field[string](live, key); inList && theirs != "" && isPlaceholder(key, value) {
+				wanted[key] = theirs
+			}
+			keepInjected(value, object.Field[any](live, key), inList)
+		}
+	case []any:
+		items, _ := live.([]any)
+		for i, item := range wanted {
+			if name := object.Field[string](item, "name"); name != "" {
+				i = slices.IndexFunc(items, func(other any) bool { return object.Field[string](other, "name") == name })
+			}
+			if i >= 0 && i < len(items) {
+				keepInjected(item, items[i], true)
+			}
+		}
+	}
+}
+
 // podSpecPaths are where Kubernetes' own kinds have a Pod's spec.
 var podSpecPaths = [][]string{{"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}, {"template", "spec"}}
 
@@ -152,6 +184,7 @@ func (m *member) fitted(body map[string]any) map[string]any {
 	if m.placeholders {
 		body = copyOf(body)
 		fields.DropTheirs(m.live, body, isPlaceholder)
+		keepInjected(body, m.injected, false)
 	}
 	for _, at := range podSpecPaths {
 		pod := object.Field[map[string]any](body, at...)

@@ -14,3 +14,6 @@ func (o Object) WithAnnotation(key, value string) Object {
 	o.JSON, _ = json.Marshal(body)
 	return o
 }
+
+// SubstitutionsKey lists the fields that are filled from other live objects, as in kpt and Config Sync.
+const SubstitutionsKey = "config.kubernetes.io/apply-time-mutation"

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
@@ -58,15 +59,18 @@ func (o *observed) add(other *observed) {
 }
 
 // isBlank reports whether a file is as a failed export leaves it: with nothing but white space and
-// the separators of documents. One with comments has been edited to be so.
+// the separators of documents, or a null, or a List with no items. One with comments has been edited to be so.
 func isBlank(contents []byte) bool {
 	const longest = 1024
 	if len(contents) > longest {
 		return false
 	}
 	decoded, err := text.Decode(contents)
-	return err == nil && len(bytes.Trim(decoded, " \t\r\n\x00-")) == 0
+	rest := bytes.Trim(decoded, " \t\r\n\x00-")
+	return err == nil && (len(rest) == 0 || string(rest) == "null" || bytes.Contains(rest, []byte("List")) && emptyList.Match(rest))
 }
+
+var emptyList = regexp.MustCompile(`^\{?\s*"?apiVersion"?: "?v1"?,?\s+"?items"?: \[\],?\s+"?kind"?: "?List"?,?\s*("?metadata"?:[^#]*|\}?)$`)
 
 // keep makes what a step has observed the run's.
 func (r *run) keep(seen *observed) {

@@ -149,29 +149,6 @@ func (r *run) readInput(ctx context.Context) error {
 	return cmp.Or(err, checkUnique(r.result.Items, "", false))
 }
 
-// runRequired runs the validators of the policy, which no step of the manifest can come after. They have
-// the policy's files and plugins, and the cluster's name as it was given, not as the change states it.
-func (r *run) runRequired(ctx context.Context) error {
-	if !r.Trust.RequiresValidators() {
-		return nil
-	}
-	request := r.Request
-	request.Source, request.Pipeline, request.Input, request.Trust = r.Trust.required, r.Trust.policy.Required, r.result.All(), r.Trust.forValidators()
-	request.Pipeline.Namespace, request.Pipeline.ApplySet, request.Follow = r.Pipeline.Namespace, r.Pipeline.ApplySet, nil
-	validators := r.runtime.newRun(request, r.secrets)
-	validators.live, validators.trace, validators.result.Destination = r.live, nil, r.result.Destination
-	validators.required = &abi.Required{Namespace: cmp.Or(r.Facts.Namespace, r.Pipeline.Namespace)}
-	err := validators.runPipeline(ctx)
-	for _, finding := range validators.result.Findings {
-		finding.Step = "the policy's " + finding.Step
-		r.result.Findings = append(r.result.Findings, finding)
-	}
-	if r.result.Logs = append(r.result.Logs, validators.result.Logs...); err != nil {
-		return fmt.Errorf("the policy's %w", err)
-	}
-	return nil
-}
-
 // finish masks the result's text, and adds what the steps were seen to read.
 func (r *run) finish() Result {
 	result := r.result

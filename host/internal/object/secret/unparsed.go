@@ -18,7 +18,8 @@ var quoting = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 		`unsupported map key of type: .*?, key: (.*)`,              // YAML to JSON
 		`invalid literal source (.*), expected key=value`,          // kustomize's generators
 		`literal sources \[(.*)\]:`,                                // kustomize's generators
-		`invalid utf8 bytes: (.*)`,                                 // kustomize's env files
+		`line (\[[\d ]*\]) has invalid utf8`,                       // kustomize's env files
+		`invalid utf8 bytes ?: (.*)`,                               // kustomize's env files
 	} {
 		patterns = append(patterns, regexp.MustCompile(pattern))
 	}

@@ -47,6 +47,12 @@ func OpenChange(ctx context.Context, name, revision string, options Options) (_ 
 		return nil, err
 	}
 	c.Commit = c.git.Base
+	c.git.Unlist(func(place string, held func(string) bool) bool {
+		return isBesideChart(place, held) && !slices.ContainsFunc(options.AllowRead, func(name string) bool {
+			allowed, err := files.RealPath(name)
+			return err == nil && (files.Within(filepath.ToSlash(allowed), filepath.ToSlash(place)) || files.Within(filepath.ToSlash(place), filepath.ToSlash(allowed)))
+		})
+	})
 	c.before.Replace(c.git.Before())
 	base := &Source{Files: c.before, Base: revision, change: c.git}
 	var baseErr, headErr error

@@ -1,9 +1,14 @@
 package source
 
 import (
+	"context"
+	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/bulkhead/bulkhead/host/internal/render/project/git"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
@@ -36,6 +41,25 @@ func libraryFiles(name string) (all, locks []string) {
 		}
 	}
 	return all, locks
+}
+
+// isBesideChart reports whether a place on disk is in a chart's folder, and no part of the chart itself. Helm loads
+// such a file whether a template uses it or not, so that it was read says nothing.
+func isBesideChart(place string, exists func(place string) bool) bool {
+	for ; filepath.Dir(place) != place; place = filepath.Dir(place) {
+		if exists(filepath.Join(filepath.Dir(place), "Chart.yaml")) {
+			return !slices.Contains([]string{"charts", "templates", "crds", "Chart.yaml", "Chart.lock", "requirements.lock", "values.yaml", "values.schema.json"}, filepath.Base(place))
+		}
+	}
+	return false
+}
+
+// Strays returns the files that git ignores, and that may have been read only because they lie in a chart's folder.
+func (s *Source) Strays(ctx context.Context) []string {
+	exists := func(place string) bool { _, err := os.Stat(place); return err == nil }
+	return git.Ignored(ctx, s.Files.Root(), slices.DeleteFunc(slices.Sorted(maps.Keys(s.Files.Used())), func(name string) bool {
+		return !isBesideChart(filepath.Join(s.Files.Root(), name), exists)
+	}))
 }
 
 // findNamed collects the places that flags name, and the search paths of the base's jsonnet steps.

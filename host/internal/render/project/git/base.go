@@ -36,7 +36,9 @@ func (c *Change) before() router {
 	for name := range c.ignored {
 		info, err := c.folder.Lstat(filepath.FromSlash(name))
 		if parent := s[path.Dir(name)]; err == nil && s[name] == nil && parent != nil && parent.mode == modeFolder {
-			borrowed[name], parent.children = true, append(parent.children, fs.FileInfoToDirEntry(info))
+			if borrowed[name] = true; !c.unlisted[name] {
+				parent.children = append(parent.children, fs.FileInfoToDirEntry(info))
+			}
 		}
 	}
 	return c.throughSubmodules(c.base, (*Change).before, func(name string, _ bool) (files.Disk, string, error) {

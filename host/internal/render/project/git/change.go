@@ -28,6 +28,7 @@ type Change struct {
 	base, index entries
 	// ignored are the files and folders that git ignores, and that neither side holds.
 	ignored    map[string]bool
+	unlisted   map[string]bool // those of them that no listing has
 	added      map[string]bool // the other files that the index lacks
 	submodules map[string]func() (*Change, error)
 	opened     sync.Map // of the submodules' *Change

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -103,4 +104,34 @@ func (c *Change) Ignores(place string) bool {
 		return err == nil && sub.Ignores(place)
 	}
 	return c.ignores(name) && c.base[name].id == ""
+}
+
+// Unlist leaves out of both sides' listings the ignored files that a function chooses. That is given a place on disk, and
+// can ask whether either side holds another. Call it before [Change.Before].
+func (c *Change) Unlist(choose func(place string, held func(place string) bool) bool) {
+	held := func(place string) bool {
+		name, inside := inner(c.dir, place)
+		return inside && (c.base[name].id != "" || c.index[name].id != "" || c.added[name])
+	}
+	c.unlisted = map[string]bool{}
+	for name := range c.ignored {
+		if choose(filepath.Join(c.dir, name), held) {
+			c.unlisted[name] = true
+		}
+	}
+}
+
+// Ignored returns those of some paths from a folder that git ignores. Outside a checkout there are none.
+func Ignored(ctx context.Context, dir string, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	check := git{ctx, dir}.command("check-ignore", "-z", "--stdin")
+	check.Stdin = strings.NewReader("./" + strings.Join(names, "\x00./"))
+	printed, _ := output(check) // it fails if there are none
+	ignored := splitAtNulls(printed)
+	for i, name := range ignored {
+		ignored[i] = path.Clean(name)
+	}
+	return ignored
 }

@@ -2,7 +2,9 @@ package git
 
 import (
 	"io/fs"
+	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/render/project/files"
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -25,17 +27,18 @@ func (c *Change) after(mayRead func(place string) bool) router {
 		}
 	}
 	sparse := newSnapshot(absent, func(_ string, e entry) ([]byte, error) { return c.read(e.id) })
+	folder := thinned{c.folder, c.unlisted}
 	routerOf := func(sub *Change) router { return sub.after(mayRead) }
 	return c.throughSubmodules(c.index, routerOf, func(name string, opens bool) (files.Disk, string, error) {
 		switch place := filepath.Join(c.dir, name); {
 		case sparse[name] != nil && !exists(place):
 			return sparse, name, nil
 		case sparse[name] != nil:
-			return completed{c.folder, sparse}, name, nil
+			return completed{folder, sparse}, name, nil
 		case opens && !c.isPartOfChange(name) && !mayRead(place):
 			return nil, "", errIgnored
 		}
-		return c.folder, name, nil
+		return folder, name, nil
 	})
 }
 
@@ -60,4 +63,15 @@ type completed struct {
 func (d completed) ReadDir(name string) ([]fs.DirEntry, error) {
 	present, err := d.Disk.ReadDir(name)
 	return merged(present, d.rest[filepath.ToSlash(name)].children), err
+}
+
+// thinned leaves some files out of its listings.
+type thinned struct {
+	files.Disk
+	unlisted map[string]bool
+}
+
+func (d thinned) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := d.Disk.ReadDir(name)
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return d.unlisted[path.Join(filepath.ToSlash(name), e.Name())] }), err
 }

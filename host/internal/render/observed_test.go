@@ -1,0 +1,16 @@
+package render
+
+import "testing"
+
+func TestWhatAFailedExportLeavesIsBlank(t *testing.T) {
+	for contents, want := range map[string]bool{
+		"---\n": true, "null\n": true, "# on purpose\n": false, "{}\n": false,
+		"apiVersion: v1\nitems: []\nkind: List\nmetadata:\n  resourceVersion: \"\"\n":                                         true,
+		"{\n \"apiVersion\": \"v1\",\n \"items\": [],\n \"kind\": \"List\",\n \"metadata\": {\"resourceVersion\": \"\"}\n}\n": true,
+		"apiVersion: v1\nitems: [{}]\nkind: List\n":                                                                           false,
+	} {
+		if isBlank([]byte(contents)) != want {
+			t.Errorf("%q is blank: %t", contents, !want)
+		}
+	}
+}
