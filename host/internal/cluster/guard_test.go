@@ -91,7 +91,7 @@ func (f fixture) asFormat1() {
 	parent, err := inventory.Load(f.ctx, admin, f.set)
 	f.must(err)
 	inv := parent.Inventory
-	inv.Sources = inventory.Sources{}
+	inv.Sources, inv.Release, inv.History = inventory.Sources{}, inventory.Release{}, inventory.History{}
 	for id, entry := range inv.Entries {
 		entry.Secret = ""
 		inv.Entries[id] = entry

@@ -104,3 +104,14 @@ func TestABadAnnotationIsRefusedBeforeAnyWrite(t *testing.T) {
 	}
 	f.wantNoWrites(proxy)
 }
+
+func TestTheHooksOfAFormat1SetAreNeitherPrunedNorRunForAnInstall(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.apply(configMap("init"), configMap("migrate"), configMapOf("app", "k: a"))
+	f.asFormat1()
+	sameHook, sameApp := f.sameUID("ConfigMap/init"), f.sameUID("ConfigMap/app")
+	f.wantRun(f.apply(configMap("init", hooked("pre-install")), configMap("migrate", hooked("pre-upgrade")), configMapOf("app", "k: b")), "pre-upgrade migrate")
+	sameHook()
+	sameApp()
+}

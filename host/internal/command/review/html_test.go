@@ -45,7 +45,9 @@ func TestAPageHasDiffsSideBySideAndTextStaysText(t *testing.T) {
 
 func TestAPageInABrowser(t *testing.T) {
 	browser, err := exec.LookPath("chromium")
-	if err != nil {
+	if err != nil && os.Getenv("CI") != "" {
+		t.Fatal(err)
+	} else if err != nil {
 		t.Skip("it needs chromium")
 	}
 	file := filepath.Join(t.TempDir(), "review.html")
