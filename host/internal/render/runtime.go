@@ -5,6 +5,9 @@ import (
 	"context"
 	"sync"
 
+	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/host/internal/render/source"
+
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/host/internal/render/cache"
@@ -34,7 +37,9 @@ func (rt *Runtime) Render(ctx context.Context, request Request) (Result, error) 
 	}
 	r := rt.newRun(request, new(secret.Masker))
 	err := r.runPipeline(ctx)
-	if err == nil && request.Follow != nil {
+	if target := request.Source.Target; err != nil && request.Follow != nil && target.Kind == source.Plain && target.Path == abi.SourceDir {
+		err = problem.Wrap(err).Hint("in a Flux or an Argo CD repository, name the folder that one cluster starts from")
+	} else if err == nil && request.Follow != nil {
 		err = r.follow(ctx)
 		r.trimCache(ctx)
 	}
