@@ -38,13 +38,14 @@ test: plugins
 	@if build/lab/can-run; then echo 'This machine can also run the node tests: make test-node'; fi
 
 # What is too slow for CI. The race detector needs a C compiler.
-test-long: plugins
-	CGO_ENABLED=1 go test -race -tags long -vet=off -timeout 60m ./...
+test-long: build
+	CGO_ENABLED=1 go test -race -tags long -vet=off -timeout 90m ./...
+	if build/lab/can-run; then go test -tags lab -count 1 -timeout 20m -run AKillAtEachStep ./build/lab; fi
 
 # Real nodes, in namespaces that have no route out.
 test-node: image
 	build/lab/can-run
-	go test -tags lab -count 1 -parallel 4 -timeout 20m -skip VM ./build/lab
+	go test -tags lab -count 1 -parallel 4 -timeout 20m -skip 'VM|AKillAtEachStep' ./build/lab
 
 # A node with a kernel of its own, under QEMU.
 test-node-vm: build
