@@ -117,6 +117,7 @@ func TestAValueStaysMaskedOnceTheSourceHasLostIt(t *testing.T) {
 	f.wantMasked(f.decrypting("canary-2").diff(source("canary-2", "error")...), "-  level: debug", "value: debug", "size: large", "--quiet")
 	f.wantMasked(f.diff(source("public", "debug")...), "+  url: db://public@host")
 	f.wantMasked(f.diff(configMap("b"), source("public", "debug")[1]), "-  level: debug")
+	f.wantMasked(f.named("other").adopting().diff(source("public", "debug")[0]), "+  url: db://public@host")
 
 	// A run that fails, or does not prune, forgets none.
 	failing, _ := f.through(func(r testcluster.Request, w http.ResponseWriter, forward func(http.ResponseWriter)) {
