@@ -230,9 +230,9 @@ func (r *run) withLog(ctx context.Context, live *unstructured.Unstructured, mess
 
 // removeHookObjects ends a delete. The hooks have changed these objects since the plan was made.
 func (r *run) removeHookObjects(ctx context.Context, p *plan) error {
-	entries := map[object.ID]inventory.Entry{}
+	all, entries := p.hookEntries(), map[object.ID]inventory.Entry{}
 	for _, h := range p.hooks {
-		entries[h.id] = p.hookEntries()[h.id]
+		entries[h.id] = all[h.id]
 	}
 	p.removals = filter(p.removals, func(x *removal) bool { _, again := entries[x.id]; return !again })
 	made, err := r.locate(ctx, p, entries)

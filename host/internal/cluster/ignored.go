@@ -1,13 +1,11 @@
 package cluster
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
@@ -71,9 +69,7 @@ func fits(node any, steps []string) bool {
 
 // withoutIgnored returns a copy of a body that leaves the ignored fields of a live object as they are.
 func (m *member) withoutIgnored(body map[string]any, live *unstructured.Unstructured) map[string]any {
-	var copied map[string]any
-	raw, _ := json.Marshal(body)      // it was decoded from JSON
-	_ = kjson.Unmarshal(raw, &copied) // with numbers as the server's are
+	copied, _ := withServersNumbers(body) // the server refuses a number that does not fit
 	for _, steps := range m.ignored {
 		fields.Leave(kube.MetaOf(live), live.Object, copied, steps)
 	}

@@ -49,11 +49,17 @@ func (m *member) emptiesAField() bool {
 	return strings.Contains(m.id.Group, ".") && fields.Emptied(m.live, m.body)
 }
 
+// withServersNumbers returns a copy of a body whose numbers have the types that a live object's have.
+func withServersNumbers(body map[string]any) (copied map[string]any, _ error) {
+	raw, _ := json.Marshal(body) // it was decoded from JSON
+	err := kjson.Unmarshal(raw, &copied)
+	return copied, err
+}
+
 // findRepair returns nil if no removal of undeclared fields makes the server accept the member.
 func (r *run) findRepair(ctx context.Context, m *member, live *unstructured.Unstructured) *repair {
-	var wanted map[string]any
-	raw, _ := json.Marshal(m.request("", m.leavesReplicas())) // it was decoded from JSON
-	if kjson.Unmarshal(raw, &wanted) != nil {                 // with numbers as the server's are
+	wanted, err := withServersNumbers(m.request("", m.leavesReplicas()))
+	if err != nil {
 		return nil
 	}
 	if replicas, found, _ := unstructured.NestedInt64(live.Object, "spec", "replicas"); found && m.leavesReplicas() {
