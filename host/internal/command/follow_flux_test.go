@@ -66,9 +66,9 @@ func (r repository) fluxBuild(written, variables string) (printed []byte, _ erro
 func TestKustomizationsEqualFluxsOwn(t *testing.T) {
 	const web = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: a, image: web}, {name: b, image: 'side:1'}]}}}\n"
 	r := newRepository(t, map[string]string{
-		"app/kustomization.yaml":     "resources: [web.yaml, ../shared.yaml]\nnamespace: own\nnamePrefix: own-\nimages: [{name: web, newName: mirror/web, newTag: own}]\npatches: [{patch: '- {op: add, path: /spec/replicas, value: 1}', target: {kind: Deployment}}]",
+		"app/kustomization.yaml":     "resources: [web.yaml, ../common.yaml]\nnamespace: own\nnamePrefix: own-\nimages: [{name: web, newName: mirror/web, newTag: own}]\npatches: [{patch: '- {op: add, path: /spec/replicas, value: 1}', target: {kind: Deployment}}]",
 		"app/web.yaml":               web,
-		"shared.yaml":                configMap("shared", "a: b"),
+		"common.yaml":                configMap("common", "a: b"),
 		"extra/kustomization.yaml":   "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\ncommonAnnotations: {extra: 'yes'}",
 		"made/kustomization.yml":     "configMapGenerator: [{name: made, literals: [a=b]}]",
 		"plain/a.yaml":               configMap("a", ""),
@@ -90,7 +90,7 @@ func TestKustomizationsEqualFluxsOwn(t *testing.T) {
 		"path: app, targetNamespace: there, namePrefix: a-, nameSuffix: -z",
 		"path: app, images: [{name: web, newTag: v2}, {name: side, newName: other, digest: 'sha256:24a0c4b4a4c0eb97a1aabb8e29f18e917d05abfe1b7a7c07857230879ce7d3d3'}]",
 		"path: app, images: [{name: web, newName: only}]",
-		"path: app, patches: [{patch: '- {op: replace, path: /spec/replicas, value: 2}', target: {group: apps, name: 'w.*'}}, {patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {a: c}}'}]",
+		"path: app, patches: [{patch: '- {op: replace, path: /spec/replicas, value: 2}', target: {group: apps, name: 'w.*'}}, {patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: common}, data: {a: c}}'}]",
 		"path: plain, patchesStrategicMerge: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: b}}], patchesJson6902: [{target: {version: v1, kind: ConfigMap, name: c}, patch: [{op: add, path: /immutable, value: true}]}]",
 		"path: app, components: [../extra]", "path: plain, components: [../extra, ../missing], ignoreMissingComponents: true",
 		"path: text, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}], substitute: {who: inline}}",
