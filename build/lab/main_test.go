@@ -151,7 +151,8 @@ func removeCgroups(tops []string) (err error) {
 func inside(m *testing.M) error {
 	must("mount", "-t", "tmpfs", "tmpfs", "/run")
 	must("ip", "link", "set", "lo", "up")
-	must("ip", "link", "add", "lab0", "up", "type", "bridge")
+	// A bridge with no address of its own takes that of a port, so each new host could cut off the others.
+	must("ip", "link", "add", "lab0", "address", "02:00:00:00:00:01", "up", "type", "bridge")
 	must("ip", "address", "add", serverIP+"/24", "dev", "lab0")
 	if routes := must("ip", "route", "show", "default"); routes != "" {
 		return fmt.Errorf("the lab has a route out: %s", routes)
