@@ -50,6 +50,9 @@ func (r *Run) stopUnits(ctx context.Context) error {
 				}
 			}
 			_, err := u.Place.Run(ctx, "systemctl", "stop", u.Name)
+			if u.Name == containerdUnit { // containerd 2 keeps a sandbox's shim after its last task
+				_, _ = u.Place.Run(ctx, "systemctl", "kill", "--signal=SIGKILL", u.Name) // it fails if none is left
+			}
 			_, _ = u.Place.Run(ctx, "systemctl", "reset-failed", u.Name) // it fails if there is nothing to reset
 			if err != nil && !u.Place.IsActive(ctx, u.Name) {
 				return nil // its file is gone already
