@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build plugins install dist image demo test test-long test-node test-node-vm lint bench bench-render bench-apply bench-controller clean
+.PHONY: build plugins install dist image demo test test-long test-node test-node-long test-node-vm lint bench bench-render bench-apply bench-controller clean
 
 build: plugins
 	go build -ldflags '$(STAMP)' -o bin/bulkhead ./cmd/bulkhead
@@ -40,12 +40,17 @@ test: plugins
 # What is too slow for CI. The race detector needs a C compiler.
 test-long: build
 	CGO_ENABLED=1 go test -race -tags long -vet=off -timeout 90m ./...
-	if build/lab/can-run; then go test -tags lab -count 1 -timeout 20m -run AKillAtEachStep ./build/lab; fi
+	if build/lab/can-run; then $(MAKE) -o build test-node-long; fi
 
 # Real nodes, in namespaces that have no route out.
 test-node: image
 	build/lab/can-run
-	go test -tags lab -count 1 -parallel 4 -timeout 20m -skip 'VM|AKillAtEachStep' ./build/lab
+	go test -tags lab -count 1 -parallel 4 -timeout 20m -skip 'VM|Long' ./build/lab
+
+# Upgrades, kills, a second control plane and restores.
+test-node-long: build
+	build/lab/can-run
+	LAB_LONG=1 go test -tags lab -count 1 -timeout 90m -run Long ./build/lab
 
 # A node with a kernel of its own, under QEMU.
 test-node-vm: build

@@ -1,4 +1,4 @@
-// Package agent makes a Linux machine a Kubernetes worker node.
+// Package agent makes a Linux machine a Kubernetes worker or control plane.
 //
 // Sandboxed plugins turn a [Config] into goals, and this package meets them: see
 // [Plan], [Apply] and [Reset]. The package prints nothing. Fields may be added to its structs.
@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
@@ -27,7 +29,7 @@ type (
 
 // ReadConfig reads a file, and reports all of its mistakes at once.
 func ReadConfig(name string) (Config, error) {
-	c, err := config.Read(name, true, bundle.Versions{})
+	c, err := config.Read(name, config.NeedsCredential, bundle.Versions{})
 	return c, problem.Public(err)
 }
 
@@ -46,6 +48,17 @@ type Options struct {
 	Bundle        string
 	PublicKey     []byte
 	SkipSignature bool
+
+	// Images are applications' bundles, whose images are loaded and pinned. They are verified as Bundle is.
+	Images []string
+
+	// Kubeconfig is an administrator's file. With it, the Node is drained before a change that restarts
+	// its Pods. Such a change is refused unless the Node is drained, or NoDrain is set.
+	Kubeconfig string
+	NoDrain    bool
+
+	// DestroyCluster lets [Reset] take the cluster's last control plane.
+	DestroyCluster bool
 
 	// Facts, if set, makes [Plan] plan for that machine, which it takes to be bare.
 	Facts *node.Facts
@@ -74,27 +87,48 @@ func Apply(ctx context.Context, c Config, o Options) (*Result, error) {
 
 // Reset puts back all that was changed, and deletes the node's data.
 func Reset(ctx context.Context, o Options) (*Result, error) {
-	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Reset(ctx, false) })
+	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Reset(ctx, false, o.DestroyCluster) })
 }
 
 func withJob(ctx context.Context, o Options, work func(*install.Job) (Result, error)) (_ *Result, err error) {
 	defer func() { err = problem.Public(err) }()
 	job := &install.Job{ConfigFile: o.ConfigFile, Target: o.Target, Pipeline: o.Pipeline, Facts: o.Facts, Skip: o.Skip, Timeout: o.Timeout, Notify: o.Notify, Report: o.Report}
-	if o.Bundle != "" {
-		if o.PublicKey == nil && !o.SkipSignature {
-			return nil, errors.New("a bundle is used only with the key that signed it")
+	if job.Drain.Off = o.NoDrain; o.Kubeconfig != "" {
+		if job.Drain.Admin, err = clientcmd.BuildConfigFromFlags("", o.Kubeconfig); err != nil {
+			return nil, err
 		}
-		if job.Bundle, err = bundle.Open(o.Bundle, o.PublicKey); err != nil {
+	}
+	if o.Bundle != "" {
+		if job.Bundle, err = o.open(ctx, o.Bundle); err != nil {
 			return nil, err
 		}
 		defer job.Bundle.Close()
-		if err := job.Bundle.Verify(ctx, func(_, _ int64) {}); err != nil {
+	}
+	for _, name := range o.Images {
+		b, err := o.open(ctx, name)
+		if err != nil {
 			return nil, err
 		}
+		defer b.Close()
+		job.Images = append(job.Images, b)
 	}
 	done, err := work(job)
 	if err != nil {
 		return nil, err
 	}
 	return &done, nil
+}
+
+func (o Options) open(ctx context.Context, name string) (*bundle.Bundle, error) {
+	if o.PublicKey == nil && !o.SkipSignature {
+		return nil, errors.New("a bundle is used only with the key that signed it")
+	}
+	b, err := bundle.Open(name, o.PublicKey)
+	if err != nil {
+		return nil, err
+	} else if err := b.Verify(ctx, func(_, _ int64) {}); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
 }

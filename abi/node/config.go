@@ -25,6 +25,9 @@ const (
 	RuntimeHost    = "host"
 )
 
+// BuiltInNetwork is the CNI.AddOn that Bulkhead provides itself.
+const BuiltInNetwork = "builtin"
+
 // Config describes a node. docs/node-config.md has each field, and its default.
 type Config struct {
 	MachineName string
@@ -36,6 +39,9 @@ type Config struct {
 	Kubelet KubeletConfig
 	CRI     CRIConfig
 	CNI     CNIConfig
+
+	// ControlPlane, if set, makes the machine one.
+	ControlPlane *ControlPlaneConfig `json:",omitempty"`
 
 	// OCIImage is the machine's root file system. If it is empty, debootstrap makes one.
 	OCIImage string `json:",omitempty"`
@@ -50,6 +56,23 @@ type ClusterConfig struct {
 	CaCertBase64 string
 	ClusterDNS   string
 	Version      string
+	ServiceCIDR  string `json:",omitempty"`
+	PodCIDR      string `json:",omitempty"`
+}
+
+// ControlPlaneConfig is what kubeadm is told. With Cluster.CaCertBase64 the machine joins
+// that cluster, and without it starts one.
+type ControlPlaneConfig struct {
+	// CertificateKey opens the CA's keys to a machine that joins. No plugin sees it.
+	CertificateKey string `json:",omitempty"`
+
+	ImageRepository string `json:",omitempty"`
+	EtcdTag         string `json:",omitempty"`
+	DNSTag          string `json:",omitempty"`
+
+	// Config is merged over the ClusterConfiguration, and KubeProxy over the KubeProxyConfiguration.
+	Config    map[string]any `json:",omitempty"`
+	KubeProxy map[string]any `json:",omitempty"`
 }
 
 // KubeletConfig is how the kubelet joins it.
@@ -116,14 +139,20 @@ type RuncConfig struct {
 type CNIConfig struct {
 	PluginVersion string `json:",omitempty"`
 
-	// Network is a conflist. With none, the cluster's network add-on writes one.
+	// AddOn names what provides the network: [BuiltInNetwork], or an add-on that the cluster runs.
+	AddOn string `json:",omitempty"`
+	// NodeCIDR holds the addresses of all machines of the built-in network.
+	NodeCIDR string `json:",omitempty"`
+
+	// Network is a conflist, in place of an add-on's.
 	Network json.RawMessage `json:",omitempty"`
 }
 
 // Sources say where things come from, in place of the usual sites. Each of the
-// first four is a local file, or the URL of a mirror with that site's layout.
+// first five is a local file, or the URL of a mirror with that site's layout.
 type Sources struct {
 	Kubelet    string `json:",omitempty"`
+	Kubeadm    string `json:",omitempty"`
 	Containerd string `json:",omitempty"`
 	Runc       string `json:",omitempty"`
 	CNI        string `json:",omitempty"`
@@ -140,10 +169,16 @@ type Sources struct {
 
 // CertificateDir is where the kubelet keeps what it was issued. It is named after
 // the cluster's CA and the Node, so an upgrade keeps the certificate, another
-// cluster never gets it, and a rollback finds the old one.
+// cluster never gets it, and a rollback finds the old one. A control plane's is where kubeadm looks.
 func (c *Config) CertificateDir() string {
+	if c.ControlPlane != nil {
+		return "/var/lib/kubelet/pki"
+	}
 	return fmt.Sprintf("/var/lib/kubelet/pki-%.6x", sha256.Sum256([]byte(c.Cluster.CaCertBase64+" "+c.NodeName)))
 }
+
+// HasOwnNetwork reports whether the agent writes the Pods' network. If not, an add-on does.
+func (c *Config) HasOwnNetwork() bool { return c.CNI.Network != nil || c.CNI.AddOn == BuiltInNetwork }
 
 // Facts are what a step may learn of the machine.
 type Facts struct {
@@ -164,6 +199,13 @@ type Facts struct {
 	// Resolved says that systemd-resolved runs, whose stub pods cannot reach.
 	Resolved bool `json:"resolved,omitempty"`
 
+	// NoNameserver says that the host has none that a Pod could reach.
+	NoNameserver bool `json:"noNameserver,omitempty"`
+
+	// Addresses are the machine's, with their prefix lengths: "10.0.0.7/24". The default route's come first.
+	Addresses      []string `json:"addresses,omitempty"`
+	NoDefaultRoute bool     `json:"noDefaultRoute,omitempty"`
+
 	// ModulesDir says that /lib/modules exists.
 	ModulesDir bool `json:"modulesDir,omitempty"`
 
@@ -178,6 +220,9 @@ type Change struct {
 	Step   string `json:"step,omitempty"` // that asked for it; empty for what is put back
 	Diff   string `json:"diff,omitempty"`
 	Root   bool   `json:"root,omitempty"` // it lets that step run code as root
+
+	// RestartsPods says that the Node is to be drained first.
+	RestartsPods bool `json:"restartsPods,omitempty"`
 }
 
 // Result is what a run of the agent did.

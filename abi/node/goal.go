@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"path"
 	"reflect"
 	"regexp"
@@ -109,6 +110,28 @@ type Machine struct {
 	Service  string `json:"service,omitempty"`
 }
 
+// ControlPlane is met by running kubeadm, after all other goals but the kubelet's unit.
+type ControlPlane struct {
+	NodeName string `json:"nodeName"`
+	Address  string `json:"address"` // of the API server and of etcd
+
+	// Cluster is kubeadm's ClusterConfiguration, and Proxy the KubeProxyConfiguration, without kind and version.
+	Cluster map[string]any `json:"cluster"`
+	Proxy   map[string]any `json:"proxy,omitempty"`
+
+	// IgnoreChecks names checks of kubeadm's whose failure is no error.
+	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
+
+	// WorkerImages are those that the cluster runs on its workers too.
+	WorkerImages []string `json:"workerImages,omitempty"`
+}
+
+// Where a control plane's goals and the agent agree that things are.
+const (
+	KubeadmProgram = "/usr/local/bin/kubeadm"
+	EtcdDir        = "/var/lib/etcd"
+)
+
 // UnitDir is where units are written.
 const UnitDir = "/etc/systemd/system"
 
@@ -141,6 +164,9 @@ func (*Image) Place() string { return "/var/lib/containerd/images" }
 
 // Place is the folder that holds both slots.
 func (*Machine) Place() string { return "/var/lib/machines" }
+
+// Place is etcd's folder.
+func (*ControlPlane) Place() string { return EtcdDir }
 
 // unless returns the name of a field that is not valid, or "".
 func unless(valid bool, field string) string {
@@ -195,7 +221,13 @@ func (g *Image) check() string {
 
 func (*Machine) check() string { return "" }
 
-var goals = []Goal{&File{}, &Directory{}, &Symlink{}, &Artifact{}, &Package{}, &Sysctl{}, &KernelModule{}, &Unit{}, &Image{}, &Machine{}}
+func (g *ControlPlane) check() string {
+	version, _ := g.Cluster["kubernetesVersion"].(string)
+	_, err := netip.ParseAddr(g.Address)
+	return cmp.Or(unless(matches(`[a-z0-9][a-z0-9.-]*`, g.NodeName), "nodeName"), unless(err == nil, "address"), unless(matches(`v\d+\.\d+\.\d+\S*`, version), "cluster.kubernetesVersion"))
+}
+
+var goals = []Goal{&File{}, &Directory{}, &Symlink{}, &Artifact{}, &Package{}, &Sysctl{}, &KernelModule{}, &Unit{}, &Image{}, &Machine{}, &ControlPlane{}}
 
 func kindOf(g Goal) string { return reflect.TypeOf(g).Elem().Name() }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/agent/internal/config"
+
 	"github.com/bulkhead/bulkhead/internal/images"
 	"github.com/bulkhead/bulkhead/internal/renderflags"
 
@@ -158,7 +160,7 @@ func packNode(ctx context.Context, cmd *cli.Command, into store.Store) (m bundle
 			return m, problem.New("--%s is for an application", flag.Names()[0]).Hint("for a node, set it in the pipeline's plugins.toml")
 		}
 	}
-	c, err := readConfig(cmd, false, nil)
+	c, err := readConfig(cmd, config.NeedsCluster, nil)
 	if err != nil {
 		return m, err
 	}

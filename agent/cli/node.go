@@ -38,6 +38,10 @@ func timeoutFlag() cli.Flag {
 	return &cli.DurationFlag{Name: "timeout", Value: 3 * time.Minute, Usage: "give the kubelet `DURATION` to join"}
 }
 
+func imagesFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "images", TakesFile: true, Usage: "load and pin the images of the application's bundle `FILE`"}
+}
+
 func projectFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "pipeline", Aliases: []string{"p"}, OnlyOnce: true, Usage: "run the pipeline `NAME` of the target's plugins.toml"},
@@ -51,26 +55,36 @@ func nodeCommand() *cli.Command {
 		return []cli.Flag{&cli.StringFlag{Name: "config", Hidden: true}, program.FormatFlag()}
 	}
 	return &cli.Command{
-		Name: "node", Usage: "make this machine a Kubernetes worker",
+		Name: "node", Usage: "make machines Kubernetes workers and control planes",
 		Commands: []*cli.Command{
 			{
 				Name: "check", Usage: "check that this machine can join, and change nothing",
 				Description: "Example:\n  bulkhead node check --config agent.json",
-				Flags:       append(bundle.Flags(), configFlag(), skipFlag()), Action: checkNode,
+				Flags:       append(bundle.Flags(), imagesFlag(), configFlag(), skipFlag()), Action: checkNode,
 			},
 			{
 				Name: "plan", Usage: "show what apply would change", ArgsUsage: "[TARGET]",
 				Description: "A TARGET is a folder with a plugins.toml. With none, the default steps run.\n\n" +
 					"Examples:\n  bulkhead node plan --config agent.json --bundle node.bundle --key ops.pub\n  bulkhead node plan --config agent.json --facts facts.json",
-				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), program.FormatFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
+				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
 				Action: withConfig(planNode),
 			},
 			{
 				Name: "apply", Usage: "install, upgrade or repair the node, or else leave it as it was", ArgsUsage: "[TARGET]",
 				Description: "Example:\n  bulkhead node apply --config agent.json --bundle node.bundle --key ops.pub",
-				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{configFlag(), program.FormatFlag(), skipFlag(), timeoutFlag()}),
+				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag(), skipFlag(), timeoutFlag()}, drainFlags()),
 				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
 					result, err := job.Apply(ctx, c)
+					return finish(cmd, result, err)
+				}),
+			},
+			rolloutCommand(), remoteCommand(),
+			{
+				Name: "load", Usage: "load the images of a coming upgrade, and change nothing else", ArgsUsage: "[TARGET]",
+				Description: "Run it on every machine before the control plane is upgraded. A rollout does that itself.\n\nExample:\n  bulkhead node load --config agent.json --bundle node.bundle --key ops.pub",
+				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag()}),
+				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
+					result, err := job.Load(ctx, c)
 					return finish(cmd, result, err)
 				}),
 			},
@@ -82,19 +96,33 @@ func nodeCommand() *cli.Command {
 			{
 				Name: "rollback", Usage: "return to the previous generation",
 				Description: "It needs no config, no bundle and no token.\n\nExample:\n  bulkhead node rollback",
-				Flags:       append(unused(), skipFlag(), timeoutFlag()),
-				Action: func(ctx context.Context, cmd *cli.Command) error {
+				Flags:       slices.Concat(unused(), []cli.Flag{skipFlag(), timeoutFlag()}, drainFlags()),
+				Action: func(ctx context.Context, cmd *cli.Command) (err error) {
 					if err := program.WantArguments(cmd, 0, 0); err != nil {
 						return err
 					}
-					result, err := newJob(cmd).Rollback(ctx)
+					job := newJob(cmd)
+					if job.Drain, err = readDrain(cmd); err != nil {
+						return err
+					}
+					result, err := job.Rollback(ctx)
 					return finish(cmd, result, err)
 				},
 			},
 			{
 				Name: "reset", Usage: "stop the node, delete its data, and put back what was changed",
 				Description: "Examples:\n  bulkhead node reset --dry-run\n  bulkhead node reset",
-				Flags:       append(unused(), &cli.BoolFlag{Name: "dry-run", Usage: "only show what would be done"}), Action: resetNode,
+				Flags: append(unused(), &cli.BoolFlag{Name: "dry-run", Usage: "only show what would be done"},
+					&cli.BoolFlag{Name: "destroy-cluster", Usage: "reset the last control plane, and so lose the cluster"}), Action: resetNode,
+			},
+			{
+				Name: "snapshot", Usage: "save etcd's data and the control plane's keys, and print the folder",
+				Description: "Example:\n  bulkhead node snapshot", Action: saveSnapshot,
+			},
+			{
+				Name: "restore", Usage: "return the cluster to a snapshot", ArgsUsage: "SNAPSHOT",
+				Description: "All that the cluster has stored since is lost.\n\nExample:\n  bulkhead node restore /var/backups/bulkhead/20270102T030405Z-v1.34.3",
+				Flags:       []cli.Flag{program.FormatFlag(), timeoutFlag()}, Action: restoreSnapshot,
 			},
 			{
 				Name: "pipeline", Usage: "print the default steps, for editing",
@@ -127,13 +155,11 @@ func newJob(cmd *cli.Command) *install.Job {
 		ConfigFile: cmd.String("config"), Target: cmd.Args().First(), Pipeline: cmd.String("pipeline"), Root: cmd.String("root"),
 		Skip: cmd.StringSlice("skip"), Timeout: cmd.Duration("timeout"),
 		Notify: func(message string) { program.Tell(cmd, message) },
-		Report: func(change node.Change) {
-			program.Tell(cmd, fmt.Sprintf("%-8s %s", change.Action, text.OneLine(change.Thing)))
-		},
+		Report: func(change node.Change) { program.Tell(cmd, describe(change)) },
 	}
 }
 
-func readConfig(cmd *cli.Command, needsCredential bool, from *bundle.Bundle) (node.Config, error) {
+func readConfig(cmd *cli.Command, needs config.Needs, from *bundle.Bundle) (node.Config, error) {
 	if cmd.String("config") == "" {
 		return node.Config{}, cli.Exit(problem.New("%s needs the node's config", cmd.FullName()).Hint("pass --config agent.json"), 2)
 	}
@@ -141,7 +167,7 @@ func readConfig(cmd *cli.Command, needsCredential bool, from *bundle.Bundle) (no
 	if from != nil {
 		made = from.Versions
 	}
-	return config.Read(cmd.String("config"), needsCredential, made)
+	return config.Read(cmd.String("config"), needs, made)
 }
 
 // readFacts returns those that --facts names, or nil.
@@ -181,10 +207,21 @@ func withConfig(work func(context.Context, *cli.Command, *install.Job, node.Conf
 				return err
 			}
 			defer job.Bundle.Close()
-		} else if cmd.IsSet("key") {
+		} else if cmd.IsSet("key") && !cmd.IsSet("images") {
 			return problem.New("--key verifies a bundle, and none is named, so this would download").Hint("pass --bundle FILE")
 		}
-		c, err := readConfig(cmd, job.Facts == nil, job.Bundle)
+		job.Images, err = openImages(ctx, cmd)
+		defer closeAll(job.Images)
+		if err != nil {
+			return err
+		} else if job.Drain, err = readDrain(cmd); err != nil {
+			return err
+		}
+		needs := config.NeedsCredential
+		if job.Facts != nil || cmd.Name == "load" {
+			needs = config.NeedsCluster
+		}
+		c, err := readConfig(cmd, needs, job.Bundle)
 		if err != nil {
 			return err
 		}
@@ -214,9 +251,46 @@ func resetNode(ctx context.Context, cmd *cli.Command) error {
 	if err := program.WantArguments(cmd, 0, 0); err != nil {
 		return err
 	}
-	result, err := newJob(cmd).Reset(ctx, cmd.Bool("dry-run"))
+	result, err := newJob(cmd).Reset(ctx, cmd.Bool("dry-run"), cmd.Bool("destroy-cluster"))
 	if err == nil && cmd.Bool("dry-run") {
 		return showPlan(cmd, result)
 	}
 	return finish(cmd, result, err)
+}
+
+func saveSnapshot(ctx context.Context, cmd *cli.Command) error {
+	if err := program.WantArguments(cmd, 0, 0); err != nil {
+		return err
+	}
+	dir, err := newJob(cmd).Snapshot(ctx)
+	if err == nil {
+		say(cmd, "%s", dir)
+	}
+	return err
+}
+
+func restoreSnapshot(ctx context.Context, cmd *cli.Command) error {
+	if err := program.WantArguments(cmd, 1, 1); err != nil {
+		return err
+	}
+	result, err := newJob(cmd).Restore(ctx, cmd.Args().First())
+	return finish(cmd, result, err)
+}
+
+// openImages also returns those that it has opened before an error.
+func openImages(ctx context.Context, cmd *cli.Command) (opened []*bundle.Bundle, _ error) {
+	for _, name := range cmd.StringSlice("images") {
+		b, err := bundle.OpenTrusted(ctx, cmd, name)
+		if err != nil {
+			return opened, err
+		}
+		opened = append(opened, b)
+	}
+	return opened, nil
+}
+
+func closeAll(bundles []*bundle.Bundle) {
+	for _, b := range bundles {
+		b.Close()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -37,18 +38,23 @@ func showChecks(cmd *cli.Command, results []check.Result) error {
 	return problem.New("this machine is not ready").Hint("to go on regardless, pass --skip %s", strings.Join(failed, ","))
 }
 
-func showChanges(cmd *cli.Command, changes []node.Change) {
+func describe(c node.Change) string { return fmt.Sprintf("%-8s %s", c.Action, text.OneLine(c.Thing)) }
+
+func showChanges(cmd *cli.Command, indent string, changes []node.Change) {
 	for _, c := range changes {
-		line := fmt.Sprintf("%-8s %s", c.Action, c.Thing)
+		line := indent + describe(c)
 		if c.Step != "" {
 			line += "  [" + c.Step + "]"
 		}
 		if c.Root {
 			line += "  (runs as root)"
 		}
+		if c.RestartsPods {
+			line += "  (needs a drain)"
+		}
 		say(cmd, "%s", line)
 		for line := range strings.Lines(terminal.ColorDiff(cmd.Root().Writer, text.Printable(c.Diff))) {
-			fmt.Fprint(cmd.Root().Writer, "    ", line)
+			fmt.Fprint(cmd.Root().Writer, indent, "    ", line)
 		}
 	}
 }
@@ -65,9 +71,19 @@ func showPlan(cmd *cli.Command, r node.Result) error {
 		r.Changes = append([]node.Change{}, r.Changes...)
 		return program.PrintJSON(cmd.Root().Writer, r)
 	}
-	showChanges(cmd, r.Changes)
+	showChanges(cmd, "", r.Changes)
 	say(cmd, "%s: %s to make", cmp.Or(r.MachineName, "this machine"), count(r.Changes))
 	return nil
+}
+
+func summary(r node.Result) string {
+	switch {
+	case r.Health != "":
+		return fmt.Sprintf("generation %d, after %s. %s", r.Generation, count(r.Changes), r.Health)
+	case len(r.Changes) == 0:
+		return "nothing to change"
+	}
+	return count(r.Changes) + " made"
 }
 
 // finish sums up a run whose changes were shown as they were made.
@@ -78,12 +94,10 @@ func finish(cmd *cli.Command, r node.Result, err error) error {
 	case cmd.String("output") == "json":
 		r.Changes = append([]node.Change{}, r.Changes...)
 		return program.PrintJSON(cmd.Root().Writer, r)
-	case r.Health != "":
-		say(cmd, "%s: generation %d, after %s. %s", name, r.Generation, count(r.Changes), r.Health)
-	case len(r.Changes) == 0:
-		say(cmd, "%s: nothing to change", name)
+	case cmd.Name == "reset" && len(r.Changes) > 0:
+		say(cmd, "%s: reset, with %s", name, count(r.Changes))
 	default:
-		say(cmd, "%s: reset, with %s. Its Node is still in the cluster: remove it with `kubectl delete node`", name, count(r.Changes))
+		say(cmd, "%s: %s", name, summary(r))
 	}
 	for _, thing := range r.Remains {
 		say(cmd, "remains: %s", thing)
@@ -115,8 +129,11 @@ func showStatus(ctx context.Context, cmd *cli.Command) error {
 			say(cmd, "unfinished  a run was cut off; `node apply` finishes it, and `node rollback` undoes it")
 		}
 		say(cmd, "health      %s", s.Health)
+		for _, c := range s.Certificates {
+			say(cmd, "expires     %s  %s", c.Expires.UTC().Format(time.DateOnly), c.Name)
+		}
 		say(cmd, "drift       %s", count(s.Drift))
-		showChanges(cmd, s.Drift)
+		showChanges(cmd, "", s.Drift)
 	}
 	if err == nil && (!s.Healthy || s.Unfinished || len(s.Drift) > 0) {
 		return cli.Exit("", 1)

@@ -14,11 +14,12 @@ fetch "${wanted[@]}" || { apt-get update && fetch "${wanted[@]}"; }
 for package in packages/*.deb; do dpkg --extract "$package" unpacked; done
 
 DEBOOTSTRAP_DIR=$PWD/unpacked/usr/share/debootstrap unshare --mount --pid --fork unpacked/usr/sbin/debootstrap \
-	--variant=minbase --include=systemd,systemd-sysv,systemd-container,dbus,iptables,iproute2,kmod,procps bookworm base
+	--variant=minbase --include=systemd,systemd-sysv,systemd-container,dbus,iptables,iproute2,kmod,procps,openssh-server,sudo bookworm base
 
 # The hosts lack systemd-container, so that a bundle has a package to install.
 mv base/var/cache/apt/archives/systemd-container_*.deb debs/
 chroot base dpkg --purge systemd-container
+chroot base systemctl disable ssh # a test that wants it turns it on
 rm -rf base/var/cache/apt base/var/lib/apt/lists base/usr/share/{doc,man,locale} base/dev/*
 : >base/etc/resolv.conf
 : >base/etc/machine-id
@@ -38,13 +39,21 @@ tar -C containerd -czf sources/containerd.tgz bin
 for name in runc containernetworking-plugins; do
 	dpkg-deb --field packages/"$name"_*.deb Version | grep -o '^[0-9.]*' | tr -d '\n' >"sources/$name.version"
 done
-tar -C unpacked/usr/lib/cni -czf sources/cni.tgz ./bridge ./host-local ./loopback
+tar -C unpacked/usr/lib/cni -czf sources/cni.tgz ./bridge ./host-local ./loopback ./portmap
 cp unpacked/usr/sbin/runc sources/runc
 
 mkdir -p busybox/bin
 cp unpacked/bin/busybox busybox/bin/
-for name in sh sleep httpd; do ln -s busybox "busybox/bin/$name"; done
+for name in sh sleep httpd wget nslookup; do ln -s busybox "busybox/bin/$name"; done
 tar -C busybox -cf busybox.tar .
+
+# What kube-proxy's image needs beside its program.
+mkdir -p iptables/usr/{sbin,lib}
+ln -s usr/lib usr/sbin iptables/
+cp base/usr/sbin/xtables-nft-multi iptables/usr/sbin/
+for name in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "iptables/usr/sbin/$name"; done
+chroot base sh -c 'tar -chf - /usr/lib/*/xtables /usr/lib/*/libm.so.6 $(ldd /usr/sbin/xtables-nft-multi | grep -o "/[^ ]*")' | tar -C iptables -xf - --keep-directory-symlink
+tar -C iptables -cf iptables.tar .
 
 # What must not touch a kernel that the lab shares. It applies in a container alone.
 for unit in systemd-{sysctl,modules-load,binfmt,pstore,remount-fs,logind}.service console-getty.service; do

@@ -26,12 +26,12 @@ func TestTheAirGapGuide(t *testing.T) {
 		write(outside+"/agent.json", string(encoded))
 	}
 	saveConfig()
-	must("sh", "-ec", `cd "$0"; PATH=$0/..:$PATH; ln -s ../kubelet ../*.tgz ../runc ../debs ../*.tar .`+"\n"+blocks[0]+blocks[1], outside)
+	must("sh", "-ec", `cd "$0"; PATH=$0/..:$PATH; ln -s ../kubelet ../*.tgz ../runc ../debs ../*.tar .`+"\n"+blocks[0]+blocks[4], outside)
 	h.copyCompiled()
 
 	c.Kubelet.Auth.BootstrapToken, _ = newToken()
 	saveConfig()
-	h.run("mkdir /root/carried; cd /srv/guide; cp agent.json ops.pub node.bundle /root/carried; cd /root/carried\n"+blocks[2], "Node guide is Ready", "^drift +0 changes")
+	h.run("mkdir /root/carried; cd /srv/guide; cp agent.json ops.pub node.bundle /root/carried; cd /root/carried\n"+blocks[5], "Node guide is Ready", "^drift +0 changes")
 	h.servesPod()
 }
 

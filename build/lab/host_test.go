@@ -27,6 +27,7 @@ type host struct {
 	name    string
 	number  int64
 	root    string
+	stop    func() // as a power cut would
 	command func(script string) *exec.Cmd
 	secrets []string // that nothing may print
 }
@@ -49,6 +50,19 @@ func layOut(t *testing.T, name string) *host {
 
 func newHost(t *testing.T, name string) *host {
 	h := layOut(t, name)
+	h.boot()
+	return h
+}
+
+// powerCut boots it again. The routes and the firewall's rules are gone too.
+func (h *host) powerCut() {
+	h.stop()
+	must("sh", "-ec", `ip link delete "$0"; ip netns delete "$0"`, h.name)
+	h.boot()
+}
+
+func (h *host) boot() {
+	name := h.name
 	var join string
 	for top := range strings.FieldsSeq(os.Getenv(cgroupsVariable)) {
 		for _, dir := range []string{top, top + "/" + name} {
@@ -61,8 +75,8 @@ func newHost(t *testing.T, name string) *host {
 		}
 		join += "echo 0 >" + top + "/" + name + "/cgroup.procs && "
 	}
-	must("sh", "-ec", strings.NewReplacer("NAME", name, "IP", h.ip()).Replace(`ip netns add NAME
-		ip link add NAME up master lab0 type veth peer name eth0 netns NAME
+	must("sh", "-ec", strings.NewReplacer("NAME", name, "IP", h.ip(), "MAC", fmt.Sprintf("02:00:00:00:00:%02x", h.number)).Replace(`ip netns add NAME
+		ip link add NAME up master lab0 type veth peer name eth0 address MAC netns NAME
 		nsenter --net=/run/netns/NAME sh -ec 'ip address add IP/24 dev eth0; ip link set eth0 up; ip link set lo up'`))
 
 	boot := exec.Command("sh", "-c", join+`exec nsenter --net=/run/netns/$1 unshare --mount --pid --uts --ipc --cgroup --fork --kill-child ./boot.sh "$0" "$1" "$2"`, h.root, name, shared(""))
@@ -72,7 +86,6 @@ func newHost(t *testing.T, name string) *host {
 		return exec.Command("nsenter", "--target", strings.TrimSpace(string(first)), "--all", "--root", "--wd", "env", "-i", "HOME=/root", "PATH=/usr/sbin:/usr/bin:/usr/local/bin", "sh", "-ec", script)
 	}
 	h.start(boot)
-	return h
 }
 
 // start runs the process that a host lives in, until the test ends.
@@ -81,13 +94,17 @@ func (h *host) start(boot *exec.Cmd) {
 	if err := boot.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if h.t.Failed() {
-			journal, _ := h.try("journalctl --no-pager --lines=15") // it may be down
-			log.Print(journal)                                      // ahead of the test's own lines, so that the output ends with the cause
-		}
-		_, _ = boot.Process.Kill(), boot.Wait() // it was killed
-	})
+	first := h.stop == nil
+	h.stop = func() { _, _ = boot.Process.Kill(), boot.Wait() } // it was killed
+	if first {
+		t.Cleanup(func() {
+			if h.t.Failed() {
+				journal, _ := h.try("journalctl --no-pager --lines=15") // it may be down
+				log.Print(journal)                                      // ahead of the test's own lines, so that the output ends with the cause
+			}
+			h.stop()
+		})
+	}
 	h.awaitBoot()
 }
 
@@ -98,6 +115,8 @@ func (h *host) awaitBoot() {
 	}
 }
 
+var secretForm = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|PRIVATE KEY|LS0tLS1CRUdJTiBSU0Eg|(?i:certificate.?key)\W+[0-9a-f]{64}`)
+
 func (h *host) try(script string) (string, error) {
 	h.t.Helper()
 	output, err := h.command(script).CombinedOutput()
@@ -105,6 +124,9 @@ func (h *host) try(script string) (string, error) {
 		if strings.Contains(string(output), secret) {
 			h.t.Errorf("%s prints a credential:\n%s", script, output)
 		}
+	}
+	if strings.Contains(script, "bulkhead node") && secretForm.Match(output) {
+		h.t.Errorf("%s prints a token or a key:\n%s", script, output)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s", script, err, output)

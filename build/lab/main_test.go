@@ -27,13 +27,18 @@ import (
 
 // What the process outside the namespaces tells the one inside.
 const (
-	runVariable     = "LAB_RUN"
-	assetsVariable  = "LAB_ASSETS"
-	cgroupsVariable = "LAB_CGROUPS"
-	programPrefix   = "LAB_PROGRAM_"
+	runVariable      = "LAB_RUN"
+	assetsVariable   = "LAB_ASSETS"
+	cgroupsVariable  = "LAB_CGROUPS"
+	partsVariable    = "LAB_PARTS"
+	previousVariable = "LAB_PARTS_PREVIOUS"
+	programPrefix    = "LAB_PROGRAM_"
 )
 
-var programs = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet", "kubelet-previous"}
+// longVariable asks for what only the long tests need.
+const longVariable = "LAB_LONG"
+
+var programs = []string{"etcd", "kubeadm", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet", "kubelet-previous"}
 
 func program(name string) string { return os.Getenv(programPrefix + name) }
 
@@ -87,19 +92,26 @@ func outside() (err error) {
 		return err
 	}
 	environment := []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin:" + assets + "/tools", assetsVariable + "=" + assets}
+	scripts := map[string]string{partsVariable: "parts.sh"}
+	if os.Getenv(longVariable) != "" {
+		scripts[previousVariable], programs = "parts-previous.sh", append(programs, "kubeadm-previous")
+	}
+	if os.Getenv(vmVariable) != "" {
+		scripts = map[string]string{vmVariable: "vm.sh"}
+	}
+	for variable, script := range scripts {
+		dir, err := prepared(script)
+		if err != nil {
+			return err
+		}
+		environment = append(environment, variable+"="+dir)
+	}
 	for _, name := range programs {
 		path, err := tools.Path(context.Background(), name)
 		if err != nil {
 			return err
 		}
 		environment = append(environment, programPrefix+name+"="+path)
-	}
-	if os.Getenv(vmVariable) != "" {
-		dir, err := prepared("vm.sh")
-		if err != nil {
-			return err
-		}
-		environment = append(environment, vmVariable+"="+dir)
 	}
 	run, err := os.MkdirTemp(filepath.Dir(assets), "lab-run-") // on a disk, which containerd needs
 	if err != nil {

@@ -68,22 +68,33 @@ func machineLife(h *host) {
 	const taint = "taint node one --overwrite lab=no:NoSchedule"
 	h.fails("bulkhead node apply "+flags, "nothing was changed", "kubectl "+taint+"$", "!unpack")
 	administer(taint)
-	h.run("bulkhead node apply "+flags, "unpack +machine kube2", "stop +unit systemd-nspawn@kube1", "move +/srv/data from machine kube1 to kube2", "!move +/(etc|usr|var)", "generation 2, .* v1.34.3")
+
+	// That restarts the Pods, so the Node is drained first.
+	h.run("bulkhead node plan "+flags, "stop +unit systemd-nspawn@kube1.service +\\(needs a drain\\)")
+	h.fails("bulkhead node apply "+flags, "restarts the Pods of the Node one", "--kubeconfig", "--no-drain", "nothing was changed")
+	must("cp", inRun("admin.conf"), inRun("ca.crt"), inRun("admin.crt"), inRun("admin.key"), h.root+"/root/")
+	drained := flags + " --kubeconfig /root/admin.conf"
+	h.fails("bulkhead node apply "+drained, "no controller would make these Pods again: default/web-one", "--delete-bare-pods", "nothing was changed")
+	h.want("the cordon", h.node(".spec.unschedulable"), "")
+	h.run("bulkhead node apply --delete-bare-pods "+drained, "^drain +Node one", "^uncordon Node one", "unpack +machine kube2", "stop +unit systemd-nspawn@kube1", "move +/srv/data from machine kube1 to kube2", "!move +/(etc|usr|var)", "generation 2, .* v1.34.3")
 	h.want("the labels", h.node(`.metadata.labels.example\.com/row`)+h.node(`.metadata.labels.example\.com/rack`), "b")
 	holdsData()
 	h.servesPod()
 	h.want("the number of certificates", fmt.Sprint(strings.Count(administer("get csr"), token[:6])), "1")
 	administer("taint node one --overwrite lab=yes:NoSchedule")
-	h.run("bulkhead node rollback", "!unpack", "generation 1, .* v1.33.4")
+	h.run("bulkhead node rollback --no-drain", "!unpack", "generation 1, .* v1.33.4")
 	h.want("the label", h.node(`.metadata.labels.example\.com/rack`), "a1")
 	holdsData()
 	administer(taint)
+	administer("drain one --force") // with which it needs no flag
 	h.run("bulkhead node rollback", "generation 2, .* v1.34.3")
+	h.want("another's cordon", h.node(".spec.unschedulable"), "true")
+	administer("uncordon one")
 
 	// A broken one undoes itself.
 	c.Sources.Kubelet = "broken-kubelet"
 	flags = h.bundle(c)
-	h.fails("bulkhead node apply "+flags, "the kubelet keeps exiting", "this kubelet is broken", "rolled back to generation 2, which works")
+	h.fails("bulkhead node apply --no-drain "+flags, "the kubelet keeps exiting", "this kubelet is broken", "rolled back to generation 2, which works")
 	holdsData()
 
 	// The node does not leave the data behind.
@@ -98,7 +109,7 @@ func machineLife(h *host) {
 	c.Sources.Kubelet, c.NodeName = "kubelet", "renamed"
 	flags = h.bundle(c)
 	h.fails("bulkhead node apply "+flags, "credential: the API server does not accept the bootstrap token", "nothing was changed", "--skip credential")
-	h.fails("bulkhead node apply --skip credential --timeout 5s "+flags, "!unpack", "rolled back to generation 2")
+	h.fails("bulkhead node apply --no-drain --skip credential --timeout 5s "+flags, "!unpack", "rolled back to generation 2")
 
 	h.run("bulkhead node reset", "remove +machine kube1", "remove +machine kube2", "remains: the package systemd-container", "remains: the network interface cni0")
 	h.fails("ls /var/lib/bulkhead /var/lib/kubelet /var/lib/machines/kube1 /etc/systemd/nspawn/kube2.nspawn 2>/dev/null | grep . || pgrep 'kubelet|httpd'")
@@ -164,7 +175,7 @@ func hostLife(h *host) {
 	h.wantUnchanged(before)
 }
 
-func TestAKillAtEachStep(t *testing.T) {
+func TestLongAKillAtEachStep(t *testing.T) {
 	t.Parallel()
 	for _, runtime := range []string{node.RuntimeHost, node.RuntimeMachine} {
 		t.Run(runtime, func(t *testing.T) {

@@ -7,12 +7,15 @@ import (
 	"crypto/elliptic"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
@@ -29,14 +32,27 @@ const (
 // shared returns a path in the folder that every host has at /srv.
 func shared(name string) string { return inRun("shared", name) }
 
-// saveImage writes an archive as `docker save` does.
-func saveImage(name, reference, layer string, command ...string) {
+// saveImage writes an archive as `docker save` does. Its layers have commas between them.
+func saveImage(name, reference, layers string, entrypoint ...string) {
 	dir := inRun("image-" + name)
-	encoded, _ := json.Marshal(command) // they are strings
-	write(dir+"/config.json", fmt.Sprintf(`{"architecture":%q,"os":"linux","config":{"Env":["PATH=/bin"],"Cmd":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%.64s"]}}`,
-		runtime.GOARCH, encoded, must("sha256sum", layer)))
-	write(dir+"/manifest.json", fmt.Sprintf(`[{"Config":"config.json","RepoTags":[%q],"Layers":[%q]}]`, reference, filepath.Base(layer)))
-	must("tar", "-cf", shared(name+".tar"), "-C", dir, "manifest.json", "config.json", "-C", filepath.Dir(layer), filepath.Base(layer))
+	archive := []string{"tar", "-cf", shared(name + ".tar"), "-C", dir, "manifest.json", "config.json"}
+	var names, digests []string
+	for layer := range strings.SplitSeq(layers, ",") {
+		file, err := os.Open(layer)
+		if err != nil {
+			log.Panic(err)
+		}
+		digest, err := digest.FromReader(file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			log.Panic(err)
+		}
+		names, digests, archive = append(names, filepath.Base(layer)), append(digests, string(digest)), append(archive, "-C", filepath.Dir(layer), filepath.Base(layer))
+	}
+	list := func(texts []string) []byte { encoded, _ := json.Marshal(texts); return encoded } // they are strings
+	write(dir+"/config.json", fmt.Sprintf(`{"architecture":%q,"os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/sbin:/bin"],"Entrypoint":%s},"rootfs":{"type":"layers","diff_ids":%s}}`,
+		runtime.GOARCH, list(entrypoint), list(digests)))
+	write(dir+"/manifest.json", fmt.Sprintf(`[{"Config":"config.json","RepoTags":[%q],"Layers":%s}]`, reference, list(names)))
+	must(archive...)
 }
 
 // fillShared lays out what an operator has: the binary, the sources, and keys.
@@ -48,7 +64,7 @@ func fillShared() {
 		must("cp", program(name), shared(name))
 	}
 	const stoppable = "trap exit TERM; %s & wait"
-	saveImage("pause", pauseImage, asset("busybox.tar"), "sh", "-c", fmt.Sprintf(stoppable, "sleep 999999"))
+	saveImage("pause", pauseImage, asset("busybox.tar"), "sh", "-c", `[ "$0" != -v ] || exit 0; `+fmt.Sprintf(stoppable, "sleep 999999")) // as kubeadm's Job runs it
 	saveImage("web", webImage, asset("busybox.tar"), "sh", "-c", "echo $HOSTNAME >/index.html; "+fmt.Sprintf(stoppable, "httpd -f -p 8080 -h /"))
 	saveImage("root", rootImage, asset("base.tar"))
 	for _, name := range []string{"ops", "stranger"} {

@@ -20,6 +20,9 @@ import (
 // KubernetesVersion is the version of kubectl and of the control plane.
 const KubernetesVersion = "1.34.3"
 
+// PreviousVersion is the one that the lab upgrades from.
+const PreviousVersion = "1.33.4"
+
 // pin is a conda-forge package. Where module is set, `go install` can build
 // the same release on a machine without micromamba.
 type pin struct{ name, version, module string }
@@ -31,7 +34,10 @@ var pins = map[string]pin{
 	"kube-controller-manager": {name: "kubernetes-server", version: KubernetesVersion},
 	"kube-scheduler":          {name: "kubernetes-server", version: KubernetesVersion},
 	"kubelet":                 {name: "kubernetes-server", version: KubernetesVersion},
-	"kubelet-previous":        {name: "kubernetes-node", version: "1.33.4"},
+	"kubeadm":                 {name: "kubernetes-server", version: KubernetesVersion},
+	"kube-proxy":              {name: "kubernetes-server", version: KubernetesVersion},
+	"kubelet-previous":        {name: "kubernetes-node", version: PreviousVersion},
+	"kubeadm-previous":        {name: "kubernetes-server", version: PreviousVersion}, // beside it are the rest of that control plane
 	"kube-apiserver":          {name: "kubernetes-server", version: KubernetesVersion},
 	"sops":                    {name: "go-sops", version: "3.13.1"},
 	"zstd":                    {name: "zstd", version: "1.5.7"},

@@ -92,7 +92,8 @@ type Bundle struct {
 	Signed bool
 	// KeyFile, if set, names a file in the bundle that holds the key which signed it. It then counts as unsigned.
 	KeyFile string
-	digest  store.Digest // of the manifest
+	Head    Head
+	loose   store.Store // has the contents, if there is no file
 	file    *parts
 	offsets map[store.Blob]int64
 }
@@ -114,7 +115,11 @@ func Open(name string, publicKey []byte) (_ *Bundle, err error) {
 }
 
 // Close releases the file.
-func (b *Bundle) Close() { b.file.close() }
+func (b *Bundle) Close() {
+	if b.file != nil {
+		b.file.close()
+	}
+}
 
 func (b *Bundle) read(publicKey []byte) error {
 	archive := tar.NewReader(io.NewSectionReader(b.file, 0, math.MaxInt64))
@@ -131,20 +136,8 @@ func (b *Bundle) read(publicKey []byte) error {
 		}
 	}
 	manifest, signed := entries[0], string(entries[1])
-	if b.Signed = signed != ""; publicKey != nil && !b.Signed {
-		return problem.New("the bundle has no signature").Hint("create it with --key")
-	} else if publicKey != nil {
-		if err := signature.Verify(publicKey, signed, manifest); err != nil {
-			return problem.Wrap(err).Hint("check the key with whoever made the bundle; do not use it until they agree")
-		}
-	}
-	err := json.Unmarshal(manifest, &b.Manifest)
-	if b.Version > formatVersion {
-		return problem.New("version %d is newer than this Bulkhead knows", b.Version).Hint("upgrade Bulkhead")
-	} else if err != nil || b.Version < 1 {
-		return errDamaged
-	} else if b.Version == 1 && b.Kind == ForNode {
-		b.Versions = version1Defaults
+	if err := b.readHead(Head{manifest, signed}, publicKey); err != nil {
+		return err
 	}
 	length := 2*block + padded(int64(len(manifest))) + padded(int64(len(signed)))
 	for _, blob := range b.Blobs() {
@@ -163,7 +156,7 @@ func (b *Bundle) read(publicKey []byte) error {
 	if !intact || !b.holds(at, make([]byte, 2*block)) || b.file.size() != length {
 		return errDamaged
 	}
-	if b.digest = store.DigestOf(manifest); !b.Signed {
+	if !b.Signed {
 		return nil
 	}
 	return b.checkKey(signature.Signer{Signature: signed, Data: manifest}, publicKey != nil)
@@ -172,7 +165,7 @@ func (b *Bundle) read(publicKey []byte) error {
 // OriginName names the bundle's project to a set. With no git remote on record, each bundle is a
 // project of its own.
 func (b *Bundle) OriginName() string {
-	return cmp.Or(b.Origin, fmt.Sprintf("bundle %.12s", b.digest.Hex()))
+	return cmp.Or(b.Origin, fmt.Sprintf("bundle %.12s", store.DigestOf(b.Head.Manifest).Hex()))
 }
 
 // padded returns the length of an entry with its header.
@@ -198,6 +191,9 @@ func (b *Bundle) holds(at int64, want []byte) bool {
 // Copy writes one blob. It finds damage only at the end, so nothing may use what
 // it wrote until it returns.
 func (b *Bundle) Copy(to io.Writer, blob store.Blob) error {
+	if b.file == nil {
+		return b.loose.Copy(to, blob)
+	}
 	found, err := store.Measure(io.TeeReader(b.Section(blob), to))
 	if err == nil && found != blob {
 		return errDamaged
@@ -205,15 +201,25 @@ func (b *Bundle) Copy(to io.Writer, blob store.Blob) error {
 	return err
 }
 
-// Section returns one blob, unchecked, for a reader that checks its digest.
+// Section returns one blob of a file, unchecked, for a reader that checks its digest.
 func (b *Bundle) Section(blob store.Blob) io.Reader {
 	return io.NewSectionReader(b.file, b.offsets[blob], blob.Size)
 }
+
+// Holds reports whether a file has a blob.
+func (b *Bundle) Holds(blob store.Blob) bool { return b.offsets[blob] != 0 }
 
 // Extract adds one blob to a store.
 func (b *Bundle) Extract(to store.Store, blob store.Blob) error {
 	if to.Has(blob) {
 		return nil
+	}
+	if b.file == nil {
+		data, err := b.loose.Get(blob.Digest)
+		if err == nil {
+			_, err = to.Put(data)
+		}
+		return err
 	}
 	added, err := to.Add(b.Section(blob))
 	if err == nil && added != blob {

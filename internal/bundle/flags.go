@@ -29,9 +29,8 @@ func Flags() []cli.Flag {
 	return append([]cli.Flag{&cli.StringFlag{Name: "bundle", TakesFile: true, Usage: "take everything from the bundle `FILE`, and nothing from the network"}}, TrustFlags()...)
 }
 
-// OpenTrusted opens a bundle as a command's flags say, and verifies all of it.
-func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, error) {
-	var key []byte
+// TrustedKeys returns the PEM of the keys that a command's flags name, or nil if they say to trust any bundle.
+func TrustedKeys(cmd *cli.Command) (key []byte, _ error) {
 	for _, name := range cmd.StringSlice("key") {
 		one, err := size.ReadFile(name, signature.MaxKey)
 		if err == nil {
@@ -47,6 +46,15 @@ func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, e
 	}
 	if key == nil && !cmd.Bool("insecure-skip-signature") {
 		return nil, problem.New("a bundle is used only with the key that signed it").Hint("pass --key with the public key, which must not travel in the bundle; or --insecure-skip-signature")
+	}
+	return key, nil
+}
+
+// OpenTrusted opens a bundle as a command's flags say, and verifies all of it.
+func OpenTrusted(ctx context.Context, cmd *cli.Command, name string) (*Bundle, error) {
+	key, err := TrustedKeys(cmd)
+	if err != nil {
+		return nil, err
 	}
 	b, err := Open(name, key)
 	if err != nil {

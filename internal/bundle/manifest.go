@@ -47,6 +47,8 @@ type Manifest struct {
 
 	// LeftOut are the images that the objects name, and that its maker has skipped.
 	LeftOut []string `json:"leftOut,omitempty"`
+	// AlwaysPulled are the images that an object has the kubelet pull although it has them.
+	AlwaysPulled []images.Image `json:"alwaysPulled,omitempty"`
 	// Versions are a node's.
 	Versions Versions `json:"versions,omitzero"`
 
@@ -74,8 +76,23 @@ type Versions struct {
 	SandboxImage string `json:"sandboxImage,omitempty"`
 	Glibc        string `json:"glibc,omitempty"` // of the machines, if their facts gave it
 
+	// Cluster is set if the config was a control plane's.
+	Cluster *Cluster `json:"cluster,omitempty"`
+
 	// Assumed says that the bundle does not record them, so a config may name others.
 	Assumed bool `json:"-"`
+}
+
+// Cluster is what the machines of one cluster must agree on, as far as the config named it.
+type Cluster struct {
+	WorkerImages    []string `json:"workerImages,omitempty"`
+	AddOn           string   `json:"addOn,omitempty"`
+	ServiceCIDR     string   `json:"serviceCIDR,omitempty"`
+	PodCIDR         string   `json:"podCIDR,omitempty"`
+	NodeCIDR        string   `json:"nodeCIDR,omitempty"`
+	ImageRepository string   `json:"imageRepository,omitempty"`
+	EtcdTag         string   `json:"etcdTag,omitempty"`
+	DNSTag          string   `json:"dnsTag,omitempty"`
 }
 
 // version1Defaults are what a bundle of version 1 was made for, where its config named nothing.

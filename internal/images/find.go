@@ -16,7 +16,10 @@ import (
 )
 
 // Image is a reference as it was written, and the first object that has it.
-type Image struct{ Reference, Object string }
+type Image struct {
+	Reference string `json:"reference"`
+	Object    string `json:"object"`
+}
 
 // Finder collects those of several objects. Its zero value is ready.
 type Finder struct {

@@ -18,10 +18,20 @@ func addGoals(s *nodestep.Step) error {
 		&node.Directory{Path: "/etc/cni/net.d"},
 		&node.Directory{Path: "/var/lib/cni", Mode: "0700", Data: true},
 	)
+	switch {
+	case s.CNI.AddOn == node.BuiltInNetwork:
+		return addBuiltInNetwork(s)
+	case s.Cluster.ServiceCIDR != "" && s.Facts.NoDefaultRoute:
+		addRoutes(s, serviceRoutes(s), "")
+	}
 	if s.CNI.Network == nil {
 		return nil
 	}
-	network, err := nodestep.JSON(s.CNI.Network)
+	return addConflist(s, s.CNI.Network)
+}
+
+func addConflist(s *nodestep.Step, conflist any) error {
+	network, err := nodestep.JSON(conflist)
 	s.Add(&node.File{Path: "/etc/cni/net.d/10-bulkhead.conflist", Content: network})
 	return err
 }

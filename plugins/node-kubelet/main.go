@@ -16,10 +16,13 @@ import (
 func main() { nodestep.Main(addGoals) }
 
 const (
-	program    = "/usr/local/bin/kubelet"
-	configFile = "/etc/kubernetes/kubelet.json"
-	caFile     = "/etc/kubernetes/pki/ca.crt"
-	podsDir    = "/etc/kubernetes/manifests"
+	program        = "/usr/local/bin/kubelet"
+	configFile     = "/etc/kubernetes/kubelet.json"
+	caFile         = "/etc/kubernetes/pki/ca.crt"
+	kubeconfigFile = "/etc/kubernetes/kubelet.conf"
+	bootstrapFile  = "/etc/kubernetes/bootstrap-kubelet.conf"
+	resolverFile   = "/etc/kubernetes/resolv.conf"
+	podsDir        = "/etc/kubernetes/manifests"
 )
 
 const unit = `[Unit]
@@ -37,47 +40,74 @@ RestartSec=2
 type table = map[string]any
 
 func addGoals(s *nodestep.Step) error {
-	ca, err := base64.StdEncoding.DecodeString(s.Cluster.CaCertBase64)
-	if err != nil {
-		return err
-	}
 	config, err := nodestep.JSON(nodestep.Merge(configuration(s), s.Kubelet.Config))
 	if err != nil {
 		return err
 	}
-
-	labels := []string{node.MachineNameLabel + "=" + s.MachineName}
-	for _, key := range slices.Sorted(maps.Keys(s.Kubelet.Labels)) {
-		labels = append(labels, key+"="+s.Kubelet.Labels[key])
-	}
-	command := []string{program, "--config=" + configFile, "--hostname-override=" + s.NodeName, "--node-labels=" + strings.Join(labels, ","), "--cert-dir=" + s.CertificateDir()}
-	if s.NodeIP != "" {
-		command = append(command, "--node-ip="+s.NodeIP)
-	}
-	restartOn := []string{program, configFile, caFile}
-	credential := &node.File{Path: "/etc/kubernetes/kubelet.conf", Credential: true}
-	if s.Kubelet.Auth.ExecCredential != nil {
-		command, restartOn = append(command, "--kubeconfig="+credential.Path), append(restartOn, credential.Path)
-	} else { // a new token matters only to a kubelet that has no certificate, and that one keeps exiting
-		credential.Path = "/etc/kubernetes/bootstrap-kubelet.conf"
-		// The kubelet writes this one once, from the bootstrap one, so it is named after the server.
-		issued := fmt.Sprintf("%s/kubeconfig-%.4x", s.CertificateDir(), sha256.Sum256([]byte(s.Kubelet.ApiServer)))
-		command = append(command, "--bootstrap-kubeconfig="+credential.Path, "--kubeconfig="+issued)
-	}
-
 	file := fmt.Sprintf("v%s/bin/linux/%s/kubelet", s.Cluster.Version, s.Facts.Architecture)
+	s.Add(nodestep.Artifact(node.Artifact{Path: program}, s.Sources.Kubelet, "https://dl.k8s.io", file, file+".sha256"))
+	addFiles := addWorkerFiles
+	if s.ControlPlane != nil {
+		addFiles = addControlPlaneFiles
+	}
+	service, restartOn, err := addFiles(s, config)
+	if standsInForNameserver(s) {
+		address, _, _ := strings.Cut(s.NodeIP, ",")
+		s.Add(&node.File{Path: resolverFile, Content: "nameserver " + address + "\n"})
+	}
 	s.Add(
-		nodestep.Artifact(node.Artifact{Path: program}, s.Sources.Kubelet, "https://dl.k8s.io", file, file+".sha256"),
-		&node.File{Path: caFile, Content: string(ca)},
-		&node.File{Path: configFile, Content: config},
-		credential,
 		&node.Directory{Path: podsDir},
 		&node.Directory{Path: "/var/lib/kubelet", Mode: "0750", Data: true},
 		&node.Directory{Path: "/var/log/pods", Mode: "0750", Data: true},
 		&node.Directory{Path: "/var/log/containers", Data: true},
-		&node.Unit{Name: "kubelet.service", Content: fmt.Sprintf(unit, nodestep.Command(command...)), RestartOn: restartOn},
+		&node.Unit{Name: "kubelet.service", Content: fmt.Sprintf(unit, service), RestartOn: append([]string{program}, restartOn...)},
 	)
-	return nil
+	return err
+}
+
+// command returns the kubelet's, with its config's flag.
+func command(s *nodestep.Step, config string) []string {
+	labels := []string{node.MachineNameLabel + "=" + s.MachineName}
+	for _, key := range slices.Sorted(maps.Keys(s.Kubelet.Labels)) {
+		labels = append(labels, key+"="+s.Kubelet.Labels[key])
+	}
+	words := []string{program, "--config=" + config, "--hostname-override=" + s.NodeName, "--node-labels=" + strings.Join(labels, ","), "--cert-dir=" + s.CertificateDir()}
+	if s.NodeIP != "" {
+		words = append(words, "--node-ip="+s.NodeIP)
+	}
+	return words
+}
+
+// addWorkerFiles returns the unit's command, and the files that restart it.
+func addWorkerFiles(s *nodestep.Step, config string) (service string, restartOn []string, _ error) {
+	ca, err := base64.StdEncoding.DecodeString(s.Cluster.CaCertBase64)
+	words, restartOn := command(s, configFile), []string{configFile, caFile}
+	credential := &node.File{Path: kubeconfigFile, Credential: true}
+	if s.Kubelet.Auth.ExecCredential != nil {
+		words, restartOn = append(words, "--kubeconfig="+credential.Path), append(restartOn, credential.Path)
+	} else { // a new token matters only to a kubelet that has no certificate, and that one keeps exiting
+		credential.Path = bootstrapFile
+		// The kubelet writes this one once, from the bootstrap one, so it is named after the server.
+		issued := fmt.Sprintf("%s/kubeconfig-%.4x", s.CertificateDir(), sha256.Sum256([]byte(s.Kubelet.ApiServer)))
+		words = append(words, "--bootstrap-kubeconfig="+credential.Path, "--kubeconfig="+issued)
+	}
+	s.Add(&node.File{Path: caFile, Content: string(ca)}, &node.File{Path: configFile, Content: config}, credential)
+	return nodestep.Command(words...), restartOn, err
+}
+
+// addControlPlaneFiles leaves the credentials and the main config to kubeadm. Ours is a drop-in, which
+// outlasts an upgrade that an administrator runs.
+func addControlPlaneFiles(s *nodestep.Step, config string) (service string, restartOn []string, _ error) {
+	const dropIns = "/etc/kubernetes/kubelet.conf.d"
+	words := append(command(s, "/var/lib/kubelet/config.yaml"), "--config-dir="+dropIns, "--bootstrap-kubeconfig="+bootstrapFile, "--kubeconfig="+kubeconfigFile)
+	s.Add(&node.File{Path: dropIns + "/10-bulkhead.conf", Content: config})
+	return nodestep.Command(words...) + " $KUBELET_KUBEADM_ARGS\nEnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env", []string{dropIns}, nil
+}
+
+// standsInForNameserver reports whether Pods are given the machine's own address as one. CoreDNS exits if it has
+// none, and this one refuses at once.
+func standsInForNameserver(s *nodestep.Step) bool {
+	return s.Facts.NoNameserver && s.NodeIP != "" && (s.ControlPlane != nil || s.CNI.AddOn != "" || s.Cluster.ServiceCIDR != "")
 }
 
 func configuration(s *nodestep.Step) table {
@@ -97,7 +127,9 @@ func configuration(s *nodestep.Step) table {
 	if len(s.Facts.CgroupV1) > 0 {
 		config["failCgroupV1"] = false
 	}
-	if s.Facts.Resolved && s.Runtime == node.RuntimeHost {
+	if standsInForNameserver(s) {
+		config["resolvConf"] = resolverFile
+	} else if s.Facts.Resolved && s.Runtime == node.RuntimeHost {
 		config["resolvConf"] = "/run/systemd/resolve/resolv.conf"
 	}
 	var taints []table

@@ -71,7 +71,7 @@ func (h *Health) Check(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	as, err := asKubelet(h.Config, h.Kubeconfig)
+	as, err := Access(h.Config, h.Kubeconfig)
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +101,7 @@ func (h *Health) Check(ctx context.Context) (string, error) {
 		summary := fmt.Sprintf("Node %s is Ready, with kubelet %s", live.Name, live.Status.NodeInfo.KubeletVersion)
 		// With no network of ours, that is for an add-on, which can be scheduled only now.
 		lacksNetwork := regexp.MustCompile(`^container runtime network not ready: [^,]*cni plugin not initialized$`).MatchString(condition.Message)
-		if lacksNetwork && h.Config.CNI.Network == nil {
+		if lacksNetwork && !h.Config.HasOwnNetwork() {
 			return fmt.Sprintf("Node %s has joined, with kubelet %s, and waits for the cluster's network add-on", live.Name, live.Status.NodeInfo.KubeletVersion), nil
 		} else if condition.Status != corev1.ConditionTrue {
 			return "", fmt.Errorf("the Node is not Ready: %s", condition.Message)

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/images"
+
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -40,12 +42,18 @@ type Preflight struct {
 	Facts      node.Facts
 	Kubeconfig []byte
 	Packages   []*node.Package
-	Installed  bool  // so that its ports are ours
-	Space      int64 // the bytes of the contents, as far as they are known
+	Goal       *node.ControlPlane // if the machine is to be one
+	Pulled     []images.Image     // that the machine is given, and that Pods would pull all the same
+	// AskServer is off where the machine is to provide the API server, or the cluster is not as it will be.
+	AskServer bool
+	Starts    bool  // the machine is to start a cluster
+	Installed bool  // so that its ports are ours
+	Space     int64 // the bytes of the contents, as far as they are known
 
 	server struct {
 		answer
 		unreached error
+		accepted  *rest.Config // the identity that it takes
 		version   struct{ GitVersion string }
 	}
 }
@@ -58,16 +66,22 @@ type check struct {
 // Sandbox names the one check that comes after an install.
 const Sandbox = "sandbox"
 
-var checks = []check{
-	{"systemd", (*Preflight).systemd}, {"kernel", (*Preflight).kernel}, {"cgroups", (*Preflight).cgroups}, {"swap", (*Preflight).swap},
-	{"packages", (*Preflight).packages}, {"ports", (*Preflight).ports}, {"runtime", (*Preflight).runtime}, {"disk", (*Preflight).disk}, {"route", (*Preflight).route},
-	{"ca", (*Preflight).ca}, {"credential", (*Preflight).credential}, {"clock", (*Preflight).clock}, {"version", (*Preflight).skew},
-}
+var (
+	localChecks = []check{
+		{"systemd", (*Preflight).systemd}, {"kernel", (*Preflight).kernel}, {"cgroups", (*Preflight).cgroups}, {"swap", (*Preflight).swap},
+		{"packages", (*Preflight).packages}, {"ports", (*Preflight).ports}, {"runtime", (*Preflight).runtime}, {"disk", (*Preflight).disk}, {"route", (*Preflight).route},
+	}
+	serverChecks = []check{
+		{"ca", (*Preflight).ca}, {"credential", (*Preflight).credential}, {"clock", (*Preflight).clock}, {"version", (*Preflight).skew}, {"cluster", (*Preflight).cluster},
+	}
+	endpointCheck = check{"endpoint", (*Preflight).endpoint}
+	pullCheck     = check{"pull-policy", (*Preflight).pullPolicy}
+)
 
 // CheckNames refuses to skip what is no check.
 func CheckNames(skip []string) error {
 	names := []string{Sandbox}
-	for _, c := range checks {
+	for _, c := range slices.Concat(localChecks, serverChecks, []check{endpointCheck, pullCheck}) {
 		names = append(names, c.name)
 	}
 	for _, name := range skip {
@@ -80,7 +94,17 @@ func CheckNames(skip []string) error {
 
 // Run runs every check. It changes nothing.
 func (p *Preflight) Run(ctx context.Context, skip []string) (results []Result) {
-	p.server.answer, p.server.unreached = get(ctx, anonymous(p.Config), "/version", &p.server.version)
+	checks := slices.Clone(localChecks)
+	if p.AskServer {
+		p.server.answer, p.server.unreached = get(ctx, anonymous(p.Config), "/version", &p.server.version)
+		checks = append(checks, serverChecks...)
+	}
+	if p.Starts && p.Config.Kubelet.ApiServer != "" {
+		checks = append(checks, endpointCheck)
+	}
+	if p.Pulled != nil {
+		checks = append(checks, pullCheck)
+	}
 	for _, c := range checks {
 		result := Result{Name: c.name, Skipped: slices.Contains(skip, c.name)}
 		if !result.Skipped {
@@ -127,9 +151,13 @@ func (p *Preflight) swap(context.Context) (cause, fix string) {
 
 func (p *Preflight) ports(context.Context) (cause, fix string) {
 	listeners := system.Read("/proc/net/tcp") + "\n" + system.Read("/proc/net/tcp6")
-	for _, port := range []int{10250, 10248} {
+	ports := []int{10250, 10248}
+	if p.Goal != nil {
+		ports = append(ports, 6443, 2379, 2380, 10257, 10259)
+	}
+	for _, port := range ports {
 		if !p.Installed && regexp.MustCompile(fmt.Sprintf(`(?m)^\s*\d+: \w+:%04X \S+ 0A `, port)).MatchString(listeners) {
-			return fmt.Sprintf("the kubelet's port %d is in use", port), fmt.Sprintf("stop what `ss -ltnp sport = %d` shows", port)
+			return fmt.Sprintf("the port %d is in use", port), fmt.Sprintf("stop what `ss -ltnp sport = %d` shows", port)
 		}
 	}
 	return "", ""
@@ -164,16 +192,13 @@ func (p *Preflight) route(context.Context) (cause, fix string) {
 		return fmt.Sprintf("the API server cannot be reached: %v", cause), "check Kubelet.ApiServer, the routes and any firewall between"
 	}
 	if p.Config.NodeIP == "" {
-		hasDefault := regexp.MustCompile(`(?m)^\S+\t00000000\t`).MatchString(system.Read("/proc/net/route")) ||
-			regexp.MustCompile(`(?m)^0{32} 00 .* [^l\s]\S*$`).MatchString(system.Read("/proc/net/ipv6_route"))
-		if !hasDefault {
+		if p.Facts.NoDefaultRoute {
 			return "there is no default route, from which the kubelet would find its address", "set NodeIP, and add a route to the cluster's Service range"
 		}
 		return "", ""
 	}
-	own, _ := net.InterfaceAddrs() // with none, the address is not here
 	for ip := range strings.SplitSeq(p.Config.NodeIP, ",") {
-		if !slices.ContainsFunc(own, func(a net.Addr) bool { n, ok := a.(*net.IPNet); return ok && n.IP.Equal(net.ParseIP(ip)) }) {
+		if !system.HasAddress(net.ParseIP(ip)) {
 			return ip + " is not an address of this machine", "set NodeIP to one that `ip address` shows"
 		}
 	}
@@ -209,6 +234,7 @@ func (p *Preflight) credential(ctx context.Context) (cause, fix string) {
 		var a answer
 		if a, err = get(ctx, as, "/api", &struct{}{}); err == nil && a.status == http.StatusOK {
 			_, _ = get(ctx, as, "/version", &p.server.version) // a server may not tell strangers
+			p.server.accepted = as
 			return "", ""
 		} else if err == nil {
 			err = fmt.Errorf("it answered %d %s", a.status, http.StatusText(a.status))

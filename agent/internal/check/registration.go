@@ -51,7 +51,7 @@ func (r Registration) update(ctx context.Context, query string) error {
 	if len(labels)+len(added)+len(removed) == 0 {
 		return nil
 	}
-	as, err := asKubelet(r.To, r.Kubeconfig)
+	as, err := Access(r.To, r.Kubeconfig)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
+
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -82,8 +84,12 @@ func issued(c node.Config) *rest.Config {
 	return as
 }
 
-// asKubelet returns the identity that the kubelet works with.
-func asKubelet(c node.Config, kubeconfig []byte) (*rest.Config, error) {
+// Access returns the identity that the kubelet works with, or on a control plane an administrator's.
+func Access(c node.Config, kubeconfig []byte) (*rest.Config, error) {
+	if c.ControlPlane != nil {
+		address, _, _ := strings.Cut(c.NodeIP, ",")
+		return kubeadm.Admin(kubeadm.LocalServer(address))
+	}
 	if c.Kubelet.Auth.ExecCredential != nil {
 		return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	}

@@ -32,7 +32,7 @@ func (m *mistakes) require(holds bool, field, format string, args ...any) {
 	}
 }
 
-func (m *mistakes) check(c *node.Config, needsCredential bool) {
+func (m *mistakes) check(c *node.Config, needs Needs) {
 	m.require(c.MachineName != "", "MachineName", "it is not set; it names the install, and labels the Node")
 	m.require(validation.IsValidLabelValue(c.MachineName) == nil, "MachineName", "it labels the Node, so it is %s", labelForm)
 	m.require(c.NodeName == "" || isNodeName(c.NodeName), "NodeName", "a Node's name has only lower-case letters, digits, dots and dashes")
@@ -40,8 +40,15 @@ func (m *mistakes) check(c *node.Config, needsCredential bool) {
 	m.require(slices.Contains([]string{"", node.RuntimeMachine, node.RuntimeHost}, c.Runtime), "Runtime", `want "machine" or "host"`)
 	m.require(c.OCIImage == "" || c.Runtime != node.RuntimeHost, "OCIImage", `it is a machine's root, and Runtime is "host"; remove one of them`)
 
-	m.checkCA("Cluster.CaCertBase64", c.Cluster.CaCertBase64)
-	m.require(!isNoIP(c.Cluster.ClusterDNS), "Cluster.ClusterDNS", "want the IP address of the cluster's DNS Service")
+	if c.ControlPlane != nil {
+		needs = NeedsNoCluster // only the machine knows whether it has yet to join
+		m.checkControlPlane(c)
+	}
+	if needs > NeedsNoCluster || c.Cluster.CaCertBase64 != "" {
+		m.checkCA("Cluster.CaCertBase64", c.Cluster.CaCertBase64)
+	}
+	m.require(!isNoIP(c.Cluster.ClusterDNS) || c.Cluster.ClusterDNS == "" && (knowsRanges(*c) || needs == NeedsNoCluster), "Cluster.ClusterDNS", "want the IP address of the cluster's DNS Service")
+	m.checkNetwork(c)
 	m.checkVersion("Cluster.Version", c.Cluster.Version, "1.28.0", true)
 	m.checkVersion("CRI.Containerd.Version", c.CRI.Containerd.Version, "1.6.0", false)
 	if written := c.CRI.Containerd.Version; written != "" && isAtLeast(c.Cluster.Version, "1.38") {
@@ -53,8 +60,10 @@ func (m *mistakes) check(c *node.Config, needsCredential bool) {
 	m.checkVersion("CRI.Runc.Version", c.CRI.Runc.Version, "1.0.0", false)
 	m.checkVersion("CNI.PluginVersion", c.CNI.PluginVersion, "0.8.0", false)
 
-	m.checkURL("Kubelet.ApiServer", serverURL(c.Kubelet.ApiServer), "https")
-	m.checkAuth(c.Kubelet.Auth, needsCredential)
+	if needs > NeedsNoCluster || c.Kubelet.ApiServer != "" {
+		m.checkURL("Kubelet.ApiServer", serverURL(c.Kubelet.ApiServer), "https")
+	}
+	m.checkAuth(c.Kubelet.Auth, needs == NeedsCredential)
 	m.checkLabels(c.Kubelet)
 	m.checkImages(c)
 	m.checkNoPassword("CRI.Containerd.Config", c.CRI.Containerd.Config)
@@ -67,7 +76,7 @@ func (m *mistakes) check(c *node.Config, needsCredential bool) {
 			"CNI.Network", "want a conflist: an object with cniVersion, name and plugins")
 	}
 	s := c.Sources
-	for _, source := range [][2]string{{"Kubelet", s.Kubelet}, {"Containerd", s.Containerd}, {"Runc", s.Runc}, {"CNI", s.CNI}, {"DebianMirror", s.DebianMirror}} {
+	for _, source := range [][2]string{{"Kubelet", s.Kubelet}, {"Kubeadm", s.Kubeadm}, {"Containerd", s.Containerd}, {"Runc", s.Runc}, {"CNI", s.CNI}, {"DebianMirror", s.DebianMirror}} {
 		if strings.Contains(source[1], "://") || source[0] == "DebianMirror" && source[1] != "" {
 			m.checkURL("Sources."+source[0], source[1], "https", "http")
 		}

@@ -51,11 +51,21 @@ func (m *mistakes) err() error {
 	return fmt.Errorf("%d mistakes\n  %s", len(m.lines), strings.Join(m.lines, "\n  "))
 }
 
-// Read reads a file, and reports all of its mistakes. One for a bundle needs no credential, and one with a bundle no versions.
-func Read(name string, needsCredential bool, made bundle.Versions) (c node.Config, err error) {
+// Needs says how much of what a worker joins with a config must have.
+type Needs int
+
+// From the least to the most.
+const (
+	NeedsNoCluster  Needs = iota // the cluster has yet to be started
+	NeedsCluster                 // its CA and its address
+	NeedsCredential              // and a way to authenticate
+)
+
+// Read reads a file, and reports all of its mistakes. With a bundle, it needs no versions.
+func Read(name string, needs Needs, made bundle.Versions) (c node.Config, err error) {
 	data, err := size.ReadFile(name, MaxSize)
 	if err == nil {
-		c, err = parse(data, needsCredential, made)
+		c, err = Parse(data, needs, made)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
@@ -63,7 +73,8 @@ func Read(name string, needsCredential bool, made bundle.Versions) (c node.Confi
 	return c, err
 }
 
-func parse(data []byte, needsCredential bool, made bundle.Versions) (c node.Config, err error) {
+// Parse is like [Read], for a file's contents.
+func Parse(data []byte, needs Needs, made bundle.Versions) (c node.Config, err error) {
 	if data, err = text.Decode(data); err != nil {
 		return c, err
 	}
@@ -75,14 +86,15 @@ func parse(data []byte, needsCredential bool, made bundle.Versions) (c node.Conf
 	decoder.UseNumber()
 	_ = decoder.Decode(&c) // checkShape has reported each field that it cannot fill
 	c.Cluster.Version = cmp.Or(c.Cluster.Version, made.Kubernetes)
-	m.check(&c, needsCredential)
+	inherited := inherit(c, made.Cluster)
+	m.check(&inherited, needs)
 	return c, m.err()
 }
 
 // Check reports all mistakes of a config that a program made.
-func Check(c node.Config, needsCredential bool) error {
+func Check(c node.Config, needs Needs) error {
 	var m mistakes
-	m.check(&c, needsCredential)
+	m.check(&c, needs)
 	return m.err()
 }
 
@@ -93,7 +105,11 @@ func WithDefaults(c node.Config, facts node.Facts) (node.Config, error) {
 	c.CRI.Containerd.Version = version(c.CRI.Containerd.Version, "2.3.9")
 	c.CRI.Runc.Version = version(c.CRI.Runc.Version, "1.5.4")
 	c.CNI.PluginVersion = version(c.CNI.PluginVersion, "1.10.0")
-	c.CRI.SandboxImage = cmp.Or(c.CRI.SandboxImage, "registry.k8s.io/pause:"+pauseVersion(c.Cluster.Version))
+	repository := "registry.k8s.io"
+	if c.ControlPlane != nil {
+		repository, c.Runtime = cmp.Or(c.ControlPlane.ImageRepository, repository), node.RuntimeHost
+	}
+	c.CRI.SandboxImage = cmp.Or(c.CRI.SandboxImage, repository+"/pause:"+pauseVersion(c.Cluster.Version))
 	c.Runtime = cmp.Or(c.Runtime, node.RuntimeMachine)
 	c.Sources.DebianSuite = cmp.Or(c.Sources.DebianSuite, "bookworm")
 	c.Kubelet.ApiServer = serverURL(c.Kubelet.ApiServer)
@@ -105,11 +121,11 @@ func WithDefaults(c node.Config, facts node.Facts) (node.Config, error) {
 	if c.NodeName = cmp.Or(c.NodeName, strings.ToLower(facts.Hostname)); !isNodeName(c.NodeName) {
 		return c, problem.New("the hostname %q cannot be a Node's name", facts.Hostname).Hint("set NodeName")
 	}
-	return c, nil
+	return withNetwork(c, facts)
 }
 
 func serverURL(written string) string {
-	if !strings.Contains(written, "://") {
+	if written != "" && !strings.Contains(written, "://") {
 		return "https://" + written
 	}
 	return written
@@ -126,9 +142,12 @@ func decodePEM(encoded string) []byte {
 	return pem
 }
 
-// Redacted returns the config as plugins and the journal have it.
+// Redacted returns the config as plugins and the journal have it. A control plane needs nothing of what it joined with.
 func Redacted(c node.Config) node.Config {
-	if exec := c.Kubelet.Auth.ExecCredential; exec != nil {
+	if c.ControlPlane != nil {
+		plane := *c.ControlPlane
+		c.ControlPlane, plane.CertificateKey, c.Kubelet.Auth, c.Cluster.CaCertBase64 = &plane, "", node.Auth{}, ""
+	} else if exec := c.Kubelet.Auth.ExecCredential; exec != nil {
 		c.Kubelet.Auth = node.Auth{ExecCredential: &node.ExecCredential{Command: exec.Command}}
 	} else {
 		c.Kubelet.Auth = node.Auth{BootstrapToken: "redacted"}

@@ -15,7 +15,7 @@ func FuzzShape(f *testing.F) {
 	f.Add(`{"Kubelet": {"Labels": {"a": "b"}, "Config": {"x": [1]}, "Auth": {"ExecCredential": {"env": [{"name": "a"}], "provideClusterInfo": true}}}}`)
 	f.Add(`{"CRI": {"Mirrors": {"docker.io": ["https://a"]}}, "Sources": {"Images": null}}`)
 	f.Fuzz(func(t *testing.T, written string) {
-		c, err := parse([]byte(written), true, bundle.Versions{})
+		c, err := Parse([]byte(written), NeedsCredential, bundle.Versions{})
 		var m mistakes
 		data, failure := m.checkShape([]byte(written))
 		if failure != nil || m.err() != nil {
@@ -28,8 +28,8 @@ func FuzzShape(f *testing.F) {
 }
 
 func TestUpstreamsLaterFields(t *testing.T) {
-	c, _ := parse([]byte(`{"kubelet": {"NodeIP": "192.0.2.7", "BootstrapToken": "t", "Configuration": {"maxPods": 9007199254740993}}, "AdditionalHostDevices": [],
-		"CRI": {"Containerd": {"SandboxImage": "pause:7"}}, "Downloads": {"Kubernetes": {"BaseURL": "https://k"}, "CNI": {"Version": "1.6.0"}}}`), true, bundle.Versions{})
+	c, _ := Parse([]byte(`{"kubelet": {"NodeIP": "192.0.2.7", "BootstrapToken": "t", "Configuration": {"maxPods": 9007199254740993}}, "AdditionalHostDevices": [],
+		"CRI": {"Containerd": {"SandboxImage": "pause:7"}}, "Downloads": {"Kubernetes": {"BaseURL": "https://k"}, "CNI": {"Version": "1.6.0"}}}`), NeedsCredential, bundle.Versions{})
 	got := fmt.Sprint(c.NodeIP, " ", c.Kubelet.Auth.BootstrapToken, " ", c.Kubelet.Config, " ", c.CRI.SandboxImage, " ", c.Sources.Kubelet, " ", c.CNI.PluginVersion)
 	if want := "192.0.2.7 t map[maxPods:9007199254740993] pause:7 https://k 1.6.0"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -41,7 +41,7 @@ func TestUpstreamsLaterFields(t *testing.T) {
 		`{"Downloads": {"Other": "a"}}`:                               "Downloads: unknown field",
 		`{"Kubelet": 1, "Downloads": {"Runc": {"Version": 1}}}`:       "CRI.Runc.Version: want a string",
 	} {
-		if _, err := parse([]byte(written), true, bundle.Versions{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(written), NeedsCredential, bundle.Versions{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", written, err, want)
 		}
 	}

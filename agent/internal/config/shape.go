@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,6 +80,43 @@ func (m *mistakes) checkValue(value any, want reflect.Type, field string) {
 				names = append(names, known.Name)
 			}
 			m.add(inner, "unknown field; the fields here are %s", strings.Join(names, ", "))
+		}
+	}
+}
+
+// WithOurNames checks the shape of a part of a config, and spells its fields as a marshalled [node.Config] does,
+// so that it can be merged over one.
+func WithOurNames(part []byte) ([]byte, error) {
+	var m mistakes
+	part, err := m.checkShape(part)
+	if err := cmp.Or(err, m.err()); err != nil {
+		return nil, err
+	}
+	var members map[string]any
+	values := json.NewDecoder(bytes.NewReader(part))
+	values.UseNumber()
+	if err := values.Decode(&members); err != nil {
+		return nil, err
+	}
+	respell(members, reflect.TypeFor[node.Config]())
+	return json.Marshal(members)
+}
+
+func respell(members map[string]any, want reflect.Type) {
+	if want.Kind() == reflect.Pointer {
+		want = want.Elem()
+	}
+	if want.Kind() != reflect.Struct {
+		return
+	}
+	for field := range want.Fields() {
+		key := keyIn(members, field.Name)
+		if value, found := members[key]; found {
+			tagged, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			delete(members, key)
+			members[cmp.Or(tagged, field.Name)] = value
+			inner, _ := value.(map[string]any)
+			respell(inner, field.Type)
 		}
 	}
 }

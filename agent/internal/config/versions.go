@@ -49,7 +49,7 @@ func HeldTo(c node.Config, made bundle.Versions) (node.Config, error) {
 	if err := m.err(); err != nil {
 		return c, problem.Wrap(err).Hint("take such a field out of the config, or create the bundle again")
 	}
-	return c, nil
+	return inherit(c, made.Cluster), nil
 }
 
 // Outdated returns a warning for each part of a config with its defaults that is no longer safe to run.

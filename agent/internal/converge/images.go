@@ -12,15 +12,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/bulkhead/bulkhead/abi/node"
-	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 )
 
 // pinLabel keeps the kubelet's garbage collection off an image.
 const pinLabel = "io.cri-containerd.pinned"
 
-// imageName returns a reference as containerd spells it.
-func imageName(reference string) string {
+// ImageName returns a reference as containerd spells it.
+func ImageName(reference string) string {
 	parsed, err := name.ParseReference(reference)
 	if err != nil {
 		return reference // gathering it has failed
@@ -46,8 +45,8 @@ func (i *images) line(ctx context.Context, image string) string {
 	return i.listed[image]
 }
 
-func (i *images) load(ctx context.Context, spec *node.Image, step string) error {
-	image, parts := imageName(spec.Reference), i.Artifacts[gather.KeyOf(spec, i.Config.Sources)]
+func (i *images) load(ctx context.Context, u *wantedUnit) error {
+	image, parts, step := ImageName(u.Spec.(*node.Image).Reference), u.parts, u.Step
 	if line := i.line(ctx, image); parts != nil && strings.Contains(line, string(parts[len(parts)-1].Digest)) && strings.Contains(line, pinLabel+"=pinned") {
 		return nil
 	}
@@ -118,7 +117,7 @@ func (r *Run) TrySandbox(ctx context.Context) error {
 	if err := remove(); err != nil {
 		return err
 	}
-	_, err := r.place.Ctr(ctx, nil, "run", "--detach", "--null-io", "--cgroup=", "--runc-binary=/usr/local/sbin/runc", imageName(r.Config.CRI.SandboxImage), id)
+	_, err := r.place.CtrRun(ctx, "--detach", "--null-io", ImageName(r.Config.CRI.SandboxImage), id)
 	if err != nil {
 		err = fmt.Errorf("no container can start: %w", err)
 	}

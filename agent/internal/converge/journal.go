@@ -11,8 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
+	"github.com/bulkhead/bulkhead/internal/bundle"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -32,7 +37,7 @@ const Store = store.Store(StateDir)
 
 const (
 	journalFile    = StateDir + "/journal.json"
-	journalVersion = 1
+	journalVersion = 2
 )
 
 // Generation is one set of goals, with all that it takes to meet them again.
@@ -42,6 +47,18 @@ type Generation struct {
 	Credential store.Blob   `json:"credential"` // the kubeconfig
 	Goals      []goals.Goal `json:"goals"`
 	gather.Contents
+}
+
+// ControlPlane returns that goal, or nil. The generation may be nil.
+func (g *Generation) ControlPlane() *node.ControlPlane {
+	if g != nil {
+		for _, goal := range g.Goals {
+			if spec, ok := goal.Spec.(*node.ControlPlane); ok {
+				return spec
+			}
+		}
+	}
+	return nil
 }
 
 // Journal is all that the agent remembers.
@@ -67,6 +84,9 @@ type Journal struct {
 	Units   []UnitRecord        `json:"units,omitempty"`   // in the order in which they were first started
 	Images  []string            `json:"images,omitempty"`  // that we pinned
 	Kept    []Kept              `json:"kept,omitempty"`
+
+	ControlPlane *kubeadm.Record `json:"controlPlane,omitempty"`
+	Preloaded    *Preloaded      `json:"preloaded,omitempty"`
 
 	// Stale are the units whose files have changed since they started, and Reload the
 	// places whose systemd has not read them.
@@ -134,9 +154,10 @@ func parseJournal(data []byte) (*Journal, error) {
 		return nil, problem.New("version %d is newer than this Bulkhead knows", stated.Version).Hint("upgrade Bulkhead")
 	}
 	j := NewJournal()
-	if err := json.Unmarshal(data, j); err != nil || stated.Version != journalVersion {
+	if err := json.Unmarshal(data, j); err != nil || stated.Version < 1 {
 		return nil, problem.New("it is damaged, so what was here before cannot be known").Hint("restore it from a backup; or remove its folder, and apply again, after which a reset keeps today's files")
 	}
+	j.Version = journalVersion // which only adds fields
 	return j, nil
 }
 
@@ -166,6 +187,9 @@ func (j *Journal) Commit(g *Generation) error {
 		j.Previous = j.Current
 	}
 	j.Current, j.Unfinished = g, false
+	if !j.Preloaded.isFor(j.Current) && !j.Preloaded.isFor(j.Previous) {
+		j.Preloaded = nil
+	}
 	if err := j.Save(); err != nil {
 		return err
 	}
@@ -173,16 +197,19 @@ func (j *Journal) Commit(g *Generation) error {
 	for _, original := range j.Paths {
 		wanted[original.Contents.Digest] = true
 	}
+	var artifacts []bundle.Artifact
 	for _, kept := range []*Generation{j.Current, j.Previous} {
 		if kept == nil {
 			continue
 		}
 		wanted[kept.Credential.Digest] = true
-		for _, artifact := range kept.Artifacts {
-			for _, file := range artifact {
-				wanted[file.Digest] = true
-			}
-		}
+		artifacts = slices.AppendSeq(artifacts, maps.Values(kept.Artifacts))
+	}
+	if j.Preloaded != nil {
+		artifacts = slices.AppendSeq(artifacts, maps.Values(j.Preloaded.Images))
+	}
+	for _, file := range slices.Concat(artifacts...) {
+		wanted[file.Digest] = true
 	}
 	return Store.Keep(wanted)
 }

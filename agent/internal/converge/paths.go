@@ -122,13 +122,15 @@ const cniDir = "/opt/cni/bin"
 
 // isAddOns reports whether an add-on has put its own build in place of a CNI plugin of ours, as Calico does at each start.
 func (r *Run) isAddOns(p *wantedPath, found Original) bool {
-	return within(cniDir, p.name) && r.Config.CNI.Network == nil && p.Kind == kindFile && found.Kind == kindFile &&
+	return within(cniDir, p.name) && !r.Config.HasOwnNetwork() && p.Kind == kindFile && found.Kind == kindFile &&
 		found.Mode&0o100 != 0 && found.Contents.Size > 0 && !Store.Has(found.Contents)
 }
 
 func (r *Run) writePaths(ctx context.Context) error {
 	for _, p := range r.paths {
-		if err := r.writePath(ctx, p); err != nil {
+		if r.waitsForUpgrade(p) {
+			continue
+		} else if err := r.writePath(ctx, p); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 )
@@ -21,10 +23,17 @@ type Run struct {
 	// Report is told of each change, once it is in the journal and before it is made.
 	Report func(node.Change)
 
+	// Plane has what a control plane needs beside its goal and its record.
+	Plane kubeadm.Machine
+
+	// NodeIsGone says that a reset has deleted the Node.
+	NodeIsGone bool
+
 	*wanted
-	changes   []node.Change
-	rebuilt   bool            // the node's slot is new, or would be
-	restarted map[string]bool // the units that this run has started
+	planeSteps []kubeadm.Step
+	changes    []node.Change
+	rebuilt    bool            // the node's slot is new, or would be
+	restarted  map[string]bool // the units that this run has started
 }
 
 // Converge meets a generation's goals, and returns the changes. With nil, it puts
@@ -34,7 +43,9 @@ func (r *Run) Converge(ctx context.Context, g *Generation) (_ []node.Change, err
 	if r.wanted, err = compile(g, r.chooseSlot(g)); err != nil {
 		return nil, err
 	}
+	r.addPreloaded()
 	for _, stage := range []func(context.Context) error{
+		r.planControlPlane,
 		r.checkLinks,
 		r.checkVolumes,
 		r.announceChecksums,
@@ -42,6 +53,7 @@ func (r *Run) Converge(ctx context.Context, g *Generation) (_ []node.Change, err
 		r.buildSlot,
 		r.writePaths, // into the other slot, so that the old one serves until the new one is ready
 		r.stopUnits,
+		r.removeControlPlane,
 		r.moveVolumes,
 		r.restorePaths,
 		r.restoreSysctls,
@@ -94,6 +106,9 @@ func (r *Run) Reset(ctx context.Context) (changes []node.Change, remains []strin
 	}
 	for _, kept := range r.Journal.Kept {
 		remains = append(remains, kept.String())
+	}
+	if !system.IsEmpty(kubeadm.SnapshotsDir) {
+		remains = append(remains, "the snapshots in "+kubeadm.SnapshotsDir+", which hold the cluster's keys and Secrets")
 	}
 	remains = append(remains, system.NetworkRemains(ctx)...)
 	if r.Dry {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 )
@@ -33,6 +35,19 @@ func unitThing(place system.Place, name string) string {
 	return "unit " + name + " in " + string(place)
 }
 
+// holdsPods reports whether the Pods end when a unit is stopped.
+func holdsPods(unit string) bool { return unit == containerdUnit || isMachine(unit) }
+
+func isMachine(unit string) bool {
+	return slices.ContainsFunc(slots, func(slot system.Place) bool { return machineUnit(slot) == unit })
+}
+
+// changesMinor reports whether the kubelet's minor version changes, which Kubernetes supports only on a drained Node.
+func (r *Run) changesMinor() bool {
+	minor := func(g *Generation) string { return semver.MajorMinor("v" + g.Config.Cluster.Version) }
+	return r.Journal.Current != nil && minor(r.Journal.Current) != minor(r.Generation)
+}
+
 // stopUnits stops those that no goal wants, last first. A machine's go with it.
 func (r *Run) stopUnits(ctx context.Context) error {
 	for _, u := range slices.Backward(r.Journal.Units) {
@@ -43,7 +58,7 @@ func (r *Run) stopUnits(ctx context.Context) error {
 		if state == "" || state == "inactive" && u.Name != containerdUnit {
 			continue
 		}
-		err := r.do(ctx, node.Change{Action: "stop", Thing: unitThing(u.Place, u.Name)}, func() error {
+		err := r.do(ctx, node.Change{Action: "stop", Thing: unitThing(u.Place, u.Name), RestartsPods: len(r.Goals) > 0 && holdsPods(u.Name) && state == "active"}, func() error {
 			if u.Name == containerdUnit {
 				if err := stopPods(ctx, u.Place); err != nil {
 					return err
@@ -136,9 +151,12 @@ func (r *Run) startUnits(ctx context.Context) error {
 	images := &images{Run: r}
 	for _, u := range r.units {
 		var err error
-		if spec, isImage := u.Spec.(*node.Image); isImage {
-			err = images.load(ctx, spec, u.Step)
-		} else {
+		switch u.Spec.(type) {
+		case *node.Image:
+			err = images.load(ctx, u)
+		case *node.ControlPlane:
+			err = r.meetControlPlane(ctx, u.Step)
+		default:
 			err = r.startUnit(ctx, u)
 		}
 		if err != nil {
@@ -168,6 +186,12 @@ func (r *Run) giveBackUnits(ctx context.Context) error {
 	return nil
 }
 
+func (r *Run) recordUnit(u UnitRecord) {
+	if !slices.ContainsFunc(r.Journal.Units, func(known UnitRecord) bool { return known.Place == u.Place && known.Name == u.Name }) {
+		r.Journal.Units = append(r.Journal.Units, u)
+	}
+}
+
 func (r *Run) startUnit(ctx context.Context, u *wantedUnit) error {
 	key := unitKey(u.place, u.name)
 	// A machine that has just booted has read its files, and started its units.
@@ -177,18 +201,16 @@ func (r *Run) startUnit(ctx context.Context, u *wantedUnit) error {
 		delete(r.Journal.Reload, u.place)
 	}
 	active := !r.assumesEmpty(u.place) && (!booted || !r.Dry) && u.place.IsActive(ctx, u.name)
-	if !slices.ContainsFunc(r.Journal.Units, func(known UnitRecord) bool { return known.Place == u.place && known.Name == u.name }) {
-		r.Journal.Units = append(r.Journal.Units, UnitRecord{u.place, u.name, active && !booted})
-	}
+	r.recordUnit(UnitRecord{u.place, u.name, active && !booted})
 	if err := r.reload(ctx, u.place); err != nil {
 		return err
 	}
-	if active && !r.Journal.Stale[key] {
+	if (active || r.restarted[key]) && !r.Journal.Stale[key] {
 		return nil
 	}
 	change := node.Change{Action: "start", Thing: unitThing(u.place, u.name), Step: u.Step}
 	if active {
-		change.Action = "restart"
+		change.Action, change.RestartsPods = "restart", isMachine(u.name) || u.name == KubeletUnit && r.changesMinor()
 	}
 	r.restarted[key] = true
 	err := r.do(ctx, change, func() error {

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/bundle"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/gather"
 	"github.com/bulkhead/bulkhead/agent/internal/goals"
@@ -42,12 +44,26 @@ type wantedPath struct {
 	data     bool
 }
 
-// wantedUnit is a unit or an image, since those are brought up in one order.
+// wantedUnit is a unit, an image or the control plane, since those are brought up in one order.
 type wantedUnit struct {
 	goals.Goal
 	place     system.Place
 	name      string
 	restartOn []string
+	parts     bundle.Artifact // of an image
+}
+
+func (u *wantedUnit) lateness() int {
+	if _, isControlPlane := u.Spec.(*node.ControlPlane); isControlPlane {
+		return 1
+	} else if u.name == KubeletUnit {
+		return 2
+	}
+	return 0
+}
+
+func (u *wantedUnit) watches(name string) bool {
+	return slices.ContainsFunc(u.restartOn, func(watched string) bool { return within(watched, name) })
 }
 
 func unitKey(place system.Place, name string) string { return path.Join(string(place), name) }
@@ -67,8 +83,11 @@ func compile(g *Generation, place system.Place) (*wanted, error) {
 		case *node.Package:
 			w.claim("the package "+spec.Name, goal.Step)
 		case *node.Image:
-			w.claim("the image "+imageName(spec.Reference), goal.Step)
-			w.units = append(w.units, &wantedUnit{Goal: goal, place: place})
+			w.claim("the image "+ImageName(spec.Reference), goal.Step)
+			w.units = append(w.units, &wantedUnit{Goal: goal, place: place, parts: w.Artifacts[gather.KeyOf(spec, w.Config.Sources)]})
+		case *node.ControlPlane:
+			w.claim("the control plane", goal.Step)
+			w.units = append(w.units, &wantedUnit{Goal: goal})
 		case *node.Unit:
 			w.addUnit(goal, spec)
 		case *node.Machine:
@@ -77,6 +96,9 @@ func compile(g *Generation, place system.Place) (*wanted, error) {
 		default:
 			w.addPaths(goal)
 		}
+	}
+	if g.ControlPlane() != nil { // kubeadm needs the images, and the kubelet's version follows the control plane's
+		slices.SortStableFunc(w.units, func(a, b *wantedUnit) int { return a.lateness() - b.lateness() })
 	}
 	const step = "the agent, so that a reboot keeps them"
 	if modules != "" {
@@ -164,7 +186,7 @@ func (w *wanted) addUnit(goal goals.Goal, spec *node.Unit) {
 		installed = "/usr/lib/systemd/system/" + spec.Name
 	}
 	w.add(&wantedPath{Node: Node{Kind: kindLink, Target: installed}, place: place, name: node.UnitDir + "/multi-user.target.wants/" + spec.Name, step: goal.Step})
-	w.units = append(w.units, &wantedUnit{goal, place, spec.Name, append([]string{file, file + ".d"}, spec.RestartOn...)})
+	w.units = append(w.units, &wantedUnit{Goal: goal, place: place, name: spec.Name, restartOn: append([]string{file, file + ".d"}, spec.RestartOn...)})
 }
 
 // addMachine makes the machine a unit of the host's, with the data folders bound in.

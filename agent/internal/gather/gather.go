@@ -197,7 +197,7 @@ func (g *Gatherer) localFile(goal node.Goal) (string, error) {
 		if IsURL(goal.Source) {
 			return "", nil
 		}
-		if named = goal.Source; !slices.Contains([]string{g.Sources.Kubelet, g.Sources.Containerd, g.Sources.Runc, g.Sources.CNI}, named) {
+		if named = goal.Source; !slices.Contains([]string{g.Sources.Kubelet, g.Sources.Kubeadm, g.Sources.Containerd, g.Sources.Runc, g.Sources.CNI}, named) {
 			return g.inProject(named)
 		}
 	}

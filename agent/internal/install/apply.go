@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/agent/internal/config"
+
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/check"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
@@ -24,12 +26,12 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err erro
 	if j.Facts != nil {
 		return r, errors.New("saved facts are for a plan; an apply is about this machine")
 	}
-	journal, unlock, err := lock()
+	journal, unlock, err := j.lock(ctx)
 	if err != nil {
 		return r, err
 	}
 	defer unlock()
-	if err := j.settle(c, true); err != nil {
+	if err := j.settle(c, config.NeedsCredential); err != nil {
 		return r, err
 	}
 	if err := j.render(ctx); err != nil {
@@ -40,24 +42,29 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err erro
 			Hint("start from `bulkhead node pipeline`; to remove a node, use `bulkhead node reset`")
 	}
 
-	g, err := j.generation(ctx, journal.Current, "") // reads only
+	g, err := j.generation(ctx, journal, "") // reads only
 	if err != nil {
 		return r, err
 	}
-	changes, err := preview(ctx, g)
+	p, err := j.preview(ctx, g)
 	if err != nil {
 		return r, err
 	}
-	if len(changes) == 0 && !journal.Unfinished && journal.Current != nil {
-		return node.Result{MachineName: c.MachineName, Generation: journal.Current.Number}, nil
+	if !hasWork(journal, g, p) {
+		return node.Result{MachineName: c.MachineName, Generation: journal.Current.Number}, j.uncordon(ctx, journal.Current)
 	}
-	if err := failures(j.preflight(ctx, g)); err != nil {
+	if goal := g.ControlPlane(); goal != nil {
+		if err := j.run(journal).ControlPlane(goal).CheckInvitation(); err != nil {
+			return r, err
+		}
+	}
+	if err := failures(j.preflight(journal, g).Run(ctx, j.Skip)); err != nil {
 		return r, err
 	}
 
 	// All contents are on disk, and checked, before the first change.
-	if g, err = j.generation(ctx, journal.Current, converge.Store); err == nil {
-		_, err = preview(ctx, g)
+	if g, err = j.generation(ctx, journal, converge.Store); err == nil {
+		p, err = j.preview(ctx, g)
 	}
 	if err != nil {
 		if !converge.Exists() {
@@ -65,8 +72,13 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err erro
 		}
 		return r, err
 	}
-	g.Number = number(journal, g)
-	return j.switchTo(ctx, journal, g)
+	return j.switchTo(ctx, journal, g, p)
+}
+
+// hasWork also holds for a new generation that changes nothing only because its images were loaded ahead.
+func hasWork(journal *converge.Journal, g *converge.Generation, p preview) bool {
+	return len(p.changes) > 0 || journal.Unfinished || journal.Current == nil ||
+		journal.Preloaded != nil && journal.Current.Number <= journal.Preloaded.Until && g.Number != journal.Current.Number
 }
 
 func isKubelet(goal goals.Goal) bool {
@@ -102,23 +114,28 @@ func failures(results []check.Result) error {
 	return problem.New("this machine is not ready, so nothing was changed\n  %s", strings.Join(lines, "\n  ")).Hint("to go on regardless, pass --skip %s", strings.Join(names, ","))
 }
 
-func (j *Job) run(journal *converge.Journal) *converge.Run {
-	run := &converge.Run{Journal: journal, Report: j.Report}
-	if run.Report == nil {
-		run.Report = func(node.Change) {}
-	}
-	return run
-}
-
 // defaultTimeout is how long a kubelet has to join. A shorter one does not cut short the way back.
 const defaultTimeout = 3 * time.Minute
 
-// switchTo goes to a generation, and if that does not work, back to the one that did.
-func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *converge.Generation) (node.Result, error) {
-	registration, err := registrationOf(journal.Current, g)
-	if err == nil {
+// prepare does what must come before the first change: it asks the cluster, and drains the Node.
+func (j *Job) prepare(ctx context.Context, journal *converge.Journal, g *converge.Generation, p preview) (registration check.Registration, err error) {
+	record := journal.ControlPlane
+	resumes := record != nil && (record.Upgrade != nil || j.restore != "") // and the API server may be down
+	if registration, err = registrationOf(journal.Current, g); err == nil {
 		err = registration.Check(ctx)
 	}
+	if err == nil && p.upgrades && !resumes {
+		err = j.run(journal).ControlPlane(g.ControlPlane()).CheckUpgrade(ctx)
+	}
+	if err == nil && RestartsPods(p.changes) && journal.Current != nil && !j.Drain.Off && !resumes {
+		err = j.drain(ctx, journal.Current)
+	}
+	return registration, err
+}
+
+// switchTo goes to a generation, and if that does not work, back to the one that did, where that is safe.
+func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *converge.Generation, p preview) (node.Result, error) {
+	registration, err := j.prepare(ctx, journal, g, p)
 	if err != nil {
 		return node.Result{}, withOutcome(err, "nothing was changed")
 	}
@@ -126,25 +143,31 @@ func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *conver
 	if failure == nil {
 		failure = registration.Update(ctx)
 	}
-	switch current := journal.Current; {
+	switch current, record := journal.Current, journal.ControlPlane; {
 	case failure == nil:
-		return result, journal.Commit(g)
+		return result, errors.Join(journal.Commit(g), j.uncordon(ctx, current))
 	case ctx.Err() != nil:
 		return result, problem.New("%w, and the node is half changed", context.Cause(ctx)).Hint("run `bulkhead node apply` again, or `node rollback`, or `node reset`")
+	case current == nil && record != nil:
+		return result, problem.Wrap(withOutcome(failure, "it was not undone, since that could cost etcd its data or its quorum")).Hint("mend the cause, and apply again; or run `bulkhead node reset`")
 	case current == nil:
 		j.notify("that did not work, so it is being undone")
 		if _, _, err := j.run(journal).Reset(ctx); err != nil {
 			return result, fmt.Errorf("%w\nand undoing it failed: %w", failure, err)
 		}
 		return result, withOutcome(failure, "the install was undone")
-	case current.Number == g.Number:
+	case current.Number == g.Number, j.restore != "":
 		return result, failure
+	case record != nil && !record.CanReturnTo(current.ControlPlane()):
+		return result, problem.Wrap(withOutcome(failure, "it was not undone, since etcd and the stored objects may not go back")).
+			Hint("mend the cause, and apply again").Hint("%s", record.RestoreHint())
 	default:
 		j.notify(fmt.Sprintf("that did not work, so the node is going back to generation %d", current.Number))
-		if _, err := j.meet(ctx, journal, current, max(j.Timeout, defaultTimeout)); err != nil {
+		j.Timeout = max(j.Timeout, defaultTimeout)
+		if _, err := j.meet(ctx, journal, current, j.Timeout); err != nil {
 			return result, fmt.Errorf("%w\nand generation %d does not work either: %w", failure, current.Number, err)
 		}
-		return result, errors.Join(withOutcome(failure, fmt.Sprintf("rolled back to generation %d, which works", current.Number)), journal.Commit(current))
+		return result, errors.Join(withOutcome(failure, fmt.Sprintf("rolled back to generation %d, which works", current.Number)), journal.Commit(current), j.uncordon(ctx, current))
 	}
 }
 
@@ -168,6 +191,15 @@ func registrationOf(current, g *converge.Generation) (check.Registration, error)
 	return r, err
 }
 
+// checkHealth covers the control plane too, if the machine is one.
+func checkHealth(ctx context.Context, health *check.Health, run *converge.Run) (string, error) {
+	summary, err := health.Check(ctx)
+	if run.Journal.ControlPlane == nil || errors.Is(err, system.Final) {
+		return summary, err
+	}
+	return summary + ", and the control plane is healthy", cmp.Or(run.ControlPlane(nil).Health(ctx), err)
+}
+
 // meet converges a generation, and waits to see it work.
 func (j *Job) meet(ctx context.Context, journal *converge.Journal, g *converge.Generation, timeout time.Duration) (r node.Result, err error) {
 	run := j.run(journal)
@@ -186,59 +218,11 @@ func (j *Job) meet(ctx context.Context, journal *converge.Journal, g *converge.G
 	}
 	j.notify("waiting for the kubelet to join")
 	err = system.Await(ctx, timeout, func() (err error) {
-		r.Health, err = health.Check(ctx)
+		r.Health, err = checkHealth(ctx, health, run)
 		return err
 	})
 	if err != nil {
 		err = withOutcome(err, "the end of the kubelet's log:"+converge.LastWords(ctx, run.Place(), converge.KubeletUnit))
 	}
-	return r, err
-}
-
-var errNotInstalled = problem.New("no node is installed here").Hint("`bulkhead node apply` installs one")
-
-// Rollback returns to the previous generation; or, after a run that was cut off, to the current one.
-func (j *Job) Rollback(ctx context.Context) (node.Result, error) {
-	journal, unlock, err := lock()
-	if err != nil {
-		return node.Result{}, err
-	}
-	defer unlock()
-	switch err := check.CheckNames(j.Skip); {
-	case err != nil:
-		return node.Result{}, err
-	case journal.Current == nil && journal.Unfinished:
-		return node.Result{}, problem.New("the first install did not finish, so there is nothing to return to").Hint("run `bulkhead node apply` again, or `node reset`")
-	case journal.Current == nil:
-		return node.Result{}, errNotInstalled
-	case journal.Unfinished:
-		return j.switchTo(ctx, journal, journal.Current)
-	case journal.Previous == nil:
-		return node.Result{}, problem.New("generation %d is the first, so there is nothing to return to", journal.Current.Number).Hint("`bulkhead node reset` removes the node")
-	}
-	if _, err := preview(ctx, journal.Previous); err != nil {
-		return node.Result{}, err
-	}
-	return j.switchTo(ctx, journal, journal.Previous)
-}
-
-// Reset puts back all that was changed.
-func (j *Job) Reset(ctx context.Context, dry bool) (r node.Result, err error) {
-	journal, unlock, err := lock()
-	if err != nil {
-		return r, err
-	}
-	defer unlock()
-	if !converge.Exists() && dry {
-		return r, nil
-	} else if !converge.Exists() {
-		return r, converge.RemoveState() // a run may have been cut off while it gathered
-	}
-	if journal.Current != nil {
-		r.MachineName = journal.Current.Config.MachineName
-	}
-	run := j.run(journal)
-	run.Dry = dry
-	r.Changes, r.Remains, err = run.Reset(ctx)
 	return r, err
 }

@@ -19,10 +19,10 @@ import (
 // Pack puts in a store all that a node needs, and returns its manifest. The job's facts are those of the
 // machines that it is for, in all but their architectures.
 func (j *Job) Pack(ctx context.Context, c node.Config, architectures []string, into store.Store) (m bundle.Manifest, err error) {
-	if err := j.settle(c, false); err != nil {
+	j.packing = true
+	if err := j.settle(c, config.NeedsCluster); err != nil {
 		return m, err
 	}
-	j.packing = true
 	m = bundle.Manifest{Kind: bundle.ForNode, Name: "Kubernetes " + j.config.Cluster.Version, Pipeline: j.Pipeline, Versions: config.VersionsOf(j.config, j.facts)}
 	read := map[string]bool{}
 	for _, j.facts.Architecture = range architectures {
@@ -36,6 +36,9 @@ func (j *Job) Pack(ctx context.Context, c node.Config, architectures []string, i
 		}
 		if _, err := (&converge.Run{Journal: converge.NewJournal(), Dry: true, AssumeEmpty: true}).Converge(ctx, g); err != nil {
 			return m, err
+		}
+		if goal := g.ControlPlane(); goal != nil {
+			m.Versions.Cluster = config.ClusterOf(c, goal.WorkerImages)
 		}
 		if m.Add(j.facts.Architecture, g.Artifacts); j.usage != nil {
 			for name, wasRead := range j.usage.Paths {
@@ -54,7 +57,7 @@ func (j *Job) Pack(ctx context.Context, c node.Config, architectures []string, i
 	if i := slices.IndexFunc(m.Project, func(file bundle.File) bool {
 		info, _ := os.Stat(filepath.Join(j.usage.Root, file.Name)) // it was just read
 		return err == nil && os.SameFile(written, info)
-	}); i >= 0 && (c.Kubelet.Auth != node.Auth{}) {
+	}); i >= 0 && (c.Kubelet.Auth != node.Auth{} || c.ControlPlane != nil && c.ControlPlane.CertificateKey != "") {
 		return m, problem.New("a step reads %s, which holds the credential", m.Project[i].Name).Hint("keep the config outside the pipeline's project")
 	}
 	return m, nil

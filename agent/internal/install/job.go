@@ -3,16 +3,16 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/check"
@@ -31,20 +31,27 @@ import (
 type Job struct {
 	ConfigFile       string
 	Target, Pipeline string
-	Root             string         // of the target's project, if it cannot be inferred
-	Bundle           *bundle.Bundle // verified
-	Facts            *node.Facts    // of another machine
+	Root             string           // of the target's project, if it cannot be inferred
+	Bundle           *bundle.Bundle   // verified
+	Images           []*bundle.Bundle // applications', verified
+	Facts            *node.Facts      // of another machine
 	Skip             []string
 	Timeout          time.Duration
-	Notify           func(string)
-	Report           func(node.Change)
+	Drain            Drain
+	// Joins plans for a control plane that joins a cluster whose CA does not exist yet.
+	Joins bool
+	// WaitForLock waits for another run to end, where a command would refuse.
+	WaitForLock bool
+	Notify      func(string)
+	Report      func(node.Change)
 
 	config     node.Config // with its defaults, and its credential
 	facts      node.Facts
 	kubeconfig []byte
 	goals      []goals.Goal
 	usage      *host.Usage
-	packing    bool // so that the goals only say what to gather
+	restore    string // the snapshot
+	packing    bool   // so that the goals only say what to gather
 }
 
 func (j *Job) notify(text string) {
@@ -53,57 +60,23 @@ func (j *Job) notify(text string) {
 	}
 }
 
-// NeedsLinux refuses a command that is about this machine, on any other system.
-func NeedsLinux() error {
-	if runtime.GOOS != "linux" {
-		return problem.New("a node is a Linux machine, and this command runs on it").Hint("here, `node plan --facts` and the bundle commands work")
-	}
-	return nil
-}
-
-func needsRoot() error {
-	if err := NeedsLinux(); err != nil || os.Geteuid() == 0 {
-		return err
-	}
-	return problem.New("this needs root").Hint("run it with sudo; `node plan --facts` needs no privilege")
-}
-
-// lock returns the journal, which no other run changes until unlock.
-func lock() (j *converge.Journal, unlock func(), err error) {
-	if err := needsRoot(); err != nil {
-		return nil, nil, err
-	}
-	held := flock.New("/run/bulkhead-node.lock")
-	if locked, err := held.TryLock(); err != nil {
-		return nil, nil, err
-	} else if !locked {
-		return nil, nil, problem.New("another `bulkhead node` command is changing this machine").Hint("wait for it to end")
-	}
-	release, err := system.AwaitChildren("/run/bulkhead-node-children.lock")
-	if err != nil {
-		return nil, nil, errors.Join(err, held.Unlock())
-	}
-	unlock = func() { release(); _ = held.Unlock() } // so does ending
-	if j, err = converge.ReadJournal(); err != nil {
-		unlock()
-	}
-	return j, unlock, err
-}
-
 // settle finds the facts, and from them the config's defaults.
-func (j *Job) settle(c node.Config, needsCredential bool) (err error) {
+func (j *Job) settle(c node.Config, needs config.Needs) (err error) {
 	var made bundle.Versions
 	if j.Bundle != nil {
 		made = j.Bundle.Versions
 	}
 	c, err = config.HeldTo(c, made)
-	if err := errors.Join(err, config.Check(c, needsCredential), check.CheckNames(j.Skip)); err != nil {
+	if err := errors.Join(err, config.Check(c, needs), check.CheckNames(j.Skip)); err != nil {
 		return err
 	}
 	if j.Facts != nil {
 		j.facts = *j.Facts
 	} else if err = NeedsLinux(); err == nil {
 		j.facts, err = system.Facts()
+	}
+	if j.packing && j.facts.Addresses == nil { // any will do, since the goals only say what to gather
+		j.facts.Addresses = []string{config.SampleAddress(c)}
 	}
 	if j.facts.Glibc = config.GlibcOf(j.facts, made); err != nil {
 		return err
@@ -136,8 +109,18 @@ func (j *Job) render(ctx context.Context) (err error) {
 			target, options.Pipeline = filepath.Join(options.Root, b.Target), b.Pipeline
 		}
 	}
-	j.goals, j.usage, err = goals.Render(ctx, j.config, target, options, j.packing)
-	return err
+	if j.goals, j.usage, err = goals.Render(ctx, j.config, target, options, j.packing); err != nil {
+		return err
+	} else if j.config.ControlPlane != nil && j.controlPlane() == nil {
+		return problem.New("the config has ControlPlane, and no step asks for one").Hint("add the step node-control-plane, as `bulkhead node pipeline` shows it")
+	} else if j.config.ControlPlane == nil && j.controlPlane() != nil {
+		return problem.New("a step asks for a control plane, and the config has no ControlPlane").Hint(`add "ControlPlane": {}`)
+	}
+	return nil
+}
+
+func (j *Job) controlPlane() *node.ControlPlane {
+	return (&converge.Generation{Goals: j.goals}).ControlPlane()
 }
 
 func (j *Job) packages() (wanted []*node.Package) {
@@ -161,79 +144,40 @@ func (j *Job) gatherer(into store.Store) *gather.Gatherer {
 }
 
 // generation returns the goals with their contents, which go into a store if one is given.
-func (j *Job) generation(ctx context.Context, current *converge.Generation, into store.Store) (g *converge.Generation, err error) {
+func (j *Job) generation(ctx context.Context, journal *converge.Journal, into store.Store) (g *converge.Generation, err error) {
 	gatherer := j.gatherer(into)
-	if current != nil {
-		gatherer.Known = current.Contents
+	if journal.Current != nil {
+		gatherer.Known = journal.Current.Contents
 	}
-	g = &converge.Generation{Config: config.Redacted(j.config), Goals: j.goals}
+	g = &converge.Generation{Config: config.Redacted(j.config), Goals: slices.Clone(j.goals)}
 	if g.Contents, err = gatherer.Gather(ctx, j.goals); err != nil {
 		return nil, err
+	} else if err := j.addImages(g, into); err != nil {
+		return nil, err
+	}
+	credential := bytes.NewReader(j.kubeconfig)
+	if j.config.ControlPlane != nil { // which has kubeadm's
+		credential.Reset(nil)
 	}
 	if into == "" {
-		g.Credential, err = store.Measure(bytes.NewReader(j.kubeconfig))
+		g.Credential, err = store.Measure(credential)
 	} else {
-		g.Credential, err = into.Add(bytes.NewReader(j.kubeconfig))
+		g.Credential, err = into.Add(credential)
 	}
+	g.Number = number(journal, g)
 	return g, err
 }
 
-// preview returns what converging would change. It reads the journal afresh, since
-// a dry run writes in it.
-func preview(ctx context.Context, g *converge.Generation) ([]node.Change, error) {
-	journal, err := converge.ReadJournal()
-	if err != nil {
-		return nil, err
+// run returns a pass over the machine.
+func (j *Job) run(journal *converge.Journal) *converge.Run {
+	run := &converge.Run{Journal: journal, Report: j.Report, Plane: kubeadm.Machine{Restore: j.restore, Timeout: cmp.Or(j.Timeout, defaultTimeout)}}
+	if run.Report == nil {
+		run.Report = func(node.Change) {}
 	}
-	return (&converge.Run{Journal: journal, Dry: true}).Converge(ctx, g)
+	if plane := j.config.ControlPlane; plane != nil {
+		run.Plane.Invitation = kubeadm.Invitation{Joins: j.joins(), CA: config.CA(j.config), Token: j.config.Kubelet.Auth.BootstrapToken, CertificateKey: plane.CertificateKey}
+	}
+	return run
 }
 
-// Plan returns what Apply would change.
-func (j *Job) Plan(ctx context.Context, c node.Config) (r node.Result, err error) {
-	journal := converge.NewJournal()
-	if j.Facts == nil {
-		if err = needsRoot(); err == nil {
-			journal, err = converge.ReadJournal()
-		}
-	}
-	if err == nil {
-		err = j.settle(c, j.Facts == nil)
-	}
-	if err == nil {
-		err = j.render(ctx)
-	}
-	if err != nil {
-		return r, err
-	} else if cause, fix := check.Packages(j.packages(), j.facts, j.Facts != nil); cause != "" {
-		return r, problem.New("%s", cause).Hint("%s", fix)
-	}
-	g, err := j.generation(ctx, journal.Current, "")
-	if err != nil {
-		return r, err
-	}
-	r.MachineName = c.MachineName
-	r.Changes, err = (&converge.Run{Journal: journal, Dry: true, AssumeEmpty: j.Facts != nil}).Converge(ctx, g)
-	return r, err
-}
-
-// Check runs the preflight checks.
-func (j *Job) Check(ctx context.Context, c node.Config) ([]check.Result, error) {
-	if err := errors.Join(needsRoot(), j.settle(c, true)); err != nil {
-		return nil, err
-	} else if err := j.render(ctx); err != nil {
-		return nil, err
-	}
-	return j.preflight(ctx, nil), nil
-}
-
-func (j *Job) preflight(ctx context.Context, g *converge.Generation) []check.Result {
-	p := &check.Preflight{Config: j.config, Facts: j.facts, Kubeconfig: j.kubeconfig, Packages: j.packages(), Installed: converge.Exists()}
-	if g != nil {
-		for _, artifact := range g.Artifacts {
-			for _, file := range artifact {
-				p.Space += file.Size
-			}
-		}
-	}
-	return p.Run(ctx, j.Skip)
-}
+func (j *Job) joins() bool { return j.Joins || j.config.Cluster.CaCertBase64 != "" }

@@ -1,7 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
+	"github.com/bulkhead/bulkhead/agent/internal/system"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/converge"
@@ -18,6 +24,9 @@ type Status struct {
 	Runtime     string `json:"runtime"`
 	Slot        string `json:"slot,omitempty"`
 	Version     string `json:"version"`
+
+	// Certificates are a control plane's, in the order in which they expire.
+	Certificates []kubeadm.Certificate `json:"certificates,omitempty"`
 
 	Healthy bool          `json:"healthy"`
 	Health  string        `json:"health"`
@@ -52,11 +61,50 @@ func ReadStatus(ctx context.Context) (s Status, err error) {
 	}
 	health, err := healthOf(g, place)
 	if err == nil {
-		s.Health, err = health.Check(ctx)
+		s.Health, err = checkHealth(ctx, health, new(Job).run(journal))
+	}
+	p, refusal := new(Job).preview(ctx, g)
+	if s.Drift = p.changes; journal.ControlPlane != nil { // what an apply would refuse is news about its health
+		s.Certificates, err, refusal = kubeadm.Certificates(), cmp.Or(refusal, err), nil
 	}
 	if s.Healthy = err == nil; err != nil {
 		s.Health = problem.Format(err)
 	}
-	s.Drift, err = preview(ctx, g)
-	return s, err
+	return s, refusal
+}
+
+// Settled returns the journal, once no other run is changing it.
+func (j *Job) Settled(ctx context.Context) (*converge.Journal, error) {
+	journal, unlock, err := j.lock(ctx)
+	if err == nil {
+		unlock()
+	}
+	return journal, err
+}
+
+// Works reports whether the installed kubelet has joined.
+func Works(ctx context.Context, journal *converge.Journal) bool {
+	health, err := healthOf(journal.Current, journal.PlaceOf(journal.Current))
+	if err == nil {
+		_, err = health.Check(ctx)
+	}
+	return err == nil
+}
+
+// StoredToken returns the one that the node was installed with, or "". With that, a config changes no file, although the
+// token may have expired long ago.
+func StoredToken() (string, error) {
+	journal, err := converge.ReadJournal()
+	if err != nil || journal.Current == nil {
+		return "", err
+	}
+	health, err := healthOf(journal.Current, system.Host)
+	if err != nil || len(health.Kubeconfig) == 0 {
+		return "", err
+	}
+	as, err := clientcmd.RESTConfigFromKubeConfig(health.Kubeconfig)
+	if err != nil {
+		return "", err
+	}
+	return as.BearerToken, nil
 }

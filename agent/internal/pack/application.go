@@ -113,6 +113,11 @@ func (chosen Images) add(ctx context.Context, m *bundle.Manifest, objects []host
 	var finder images.Finder
 	for _, object := range objects {
 		finder.Add(object.JSON)
+		for _, pulled := range images.AlwaysPulled(object.JSON) {
+			if !slices.Contains(m.AlwaysPulled, pulled) && !images.Match(chosen.Without, pulled.Reference) {
+				m.AlwaysPulled = append(m.AlwaysPulled, pulled)
+			}
+		}
 	}
 	found, archives := finder.Images(), map[string][]string{}
 	for _, reference := range slices.Sorted(maps.Keys(chosen.Archives)) {

@@ -2,8 +2,6 @@ package system
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,7 +19,7 @@ func Facts() (f node.Facts, err error) {
 	f = node.Facts{
 		Architecture: runtime.GOARCH,
 		Kernel:       Read("/proc/sys/kernel/osrelease"),
-		Resolved:     Exists("/run/systemd/resolve/resolv.conf"),
+		Resolved:     Exists(resolvedFile),
 		ModulesDir:   Exists("/lib/modules"),
 	}
 	for _, key := range []string{"ID", "VERSION_ID"} {
@@ -32,7 +30,12 @@ func Facts() (f node.Facts, err error) {
 	if glibc, err := Host.Run(context.Background(), "getconf", "GNU_LIBC_VERSION"); err == nil {
 		f.Glibc = strings.TrimPrefix(glibc, "glibc ")
 	}
-	f.Programs = slices.DeleteFunc([]string{AptGet, Dpkg, "/usr/bin/systemd-nspawn", "/usr/sbin/iptables"}, func(name string) bool { return !HasProgram(name) })
+	f.Programs = slices.DeleteFunc([]string{AptGet, Dpkg, "/usr/bin/systemd-nspawn", "/usr/sbin/ip", "/usr/sbin/iptables"}, func(name string) bool { return !HasProgram(name) })
+	f.Addresses, f.NoDefaultRoute = addresses()
+	f.NoNameserver = !hasNameserver(Read("/etc/resolv.conf"))
+	if f.Resolved {
+		f.NoNameserver = !hasNameserver(Read(resolvedFile))
+	}
 	devices, _ := filepath.Glob("/sys/bus/pci/devices/*") // the pattern is well formed
 	for _, device := range devices {
 		f.PCI = append(f.PCI, strings.ReplaceAll(Read(device+"/vendor")+":"+Read(device+"/device"), "0x", ""))
@@ -68,20 +71,4 @@ func HasModule(name string) bool {
 	return Exists("/sys/module/"+name) || slices.Contains(strings.Fields(Read("/proc/filesystems")), name) ||
 		name == "br_netfilter" && Exists("/proc/sys/net/bridge") ||
 		strings.Contains(strings.ReplaceAll(Read("/lib/modules/"+Read("/proc/sys/kernel/osrelease")+"/modules.builtin"), "-", "_"), "/"+name+".ko")
-}
-
-// NetworkRemains lists what Pods' networking has left. A reset does not remove it, since
-// others' firewall rules are mixed in.
-func NetworkRemains(ctx context.Context) (remains []string) {
-	links, _ := net.Interfaces() // with none, there is nothing to say
-	for _, link := range links {
-		if regexp.MustCompile(`^(cni|flannel|cilium|cali|kube-|vxlan\.calico)`).MatchString(link.Name) {
-			remains = append(remains, "the network interface "+link.Name+", until a reboot or `ip link delete`")
-		}
-	}
-	rules, _ := Host.Run(ctx, "iptables-save") // without the program, we cannot tell
-	if chains := regexp.MustCompile(`(?m)^:(KUBE|CNI)-`).FindAllString(rules, -1); chains != nil {
-		remains = append(remains, fmt.Sprintf("%d iptables chains named KUBE-… or CNI-…, until a reboot", len(chains)))
-	}
-	return remains
 }

@@ -43,6 +43,15 @@ func (p Place) Run(ctx context.Context, words ...string) (string, error) {
 
 // Feed is like Run, with standard input.
 func (p Place) Feed(ctx context.Context, stdin io.Reader, words ...string) (string, error) {
+	return p.run(ctx, stdin, os.Environ(), words)
+}
+
+// RunBare is like Run, for a program that is not to see our environment.
+func (p Place) RunBare(ctx context.Context, words ...string) (string, error) {
+	return p.run(ctx, nil, nil, words)
+}
+
+func (p Place) run(ctx context.Context, stdin io.Reader, environment, words []string) (string, error) {
 	shown := strings.Join(words, " ")
 	if p != Host {
 		leader, err := Host.Run(ctx, "machinectl", "show", "--value", "--property=Leader", string(p))
@@ -54,13 +63,13 @@ func (p Place) Feed(ctx context.Context, stdin io.Reader, words ...string) (stri
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = stdin, &stderr, time.Second
-	cmd.Env = append(os.Environ(), "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive")
+	cmd.Env = append(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive")
 	tether(cmd)
 	output, err := cmd.Output()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	} else if err != nil {
-		lines := strings.Split(strings.TrimSpace(stderr.String()+"\n"+string(output)), "\n")
+		lines := strings.Split(strings.TrimSpace(string(output)+stderr.String()), "\n")
 		err = fmt.Errorf("%s: %w\n  %s", WithoutSecrets(shown), err, WithoutSecrets(strings.Join(lines[max(0, len(lines)-8):], "\n  ")))
 	}
 	return strings.TrimSpace(string(output)), err
@@ -80,6 +89,11 @@ func (p Place) IsActive(ctx context.Context, unit string) bool {
 // Ctr runs containerd's client, in the namespace that Kubernetes uses.
 func (p Place) Ctr(ctx context.Context, stdin io.Reader, words ...string) (string, error) {
 	return p.Feed(ctx, stdin, append([]string{"/usr/local/bin/ctr", "--timeout=10m", "--connect-timeout=2s", "--namespace=k8s.io"}, words...)...)
+}
+
+// CtrRun starts a container outside Kubernetes.
+func (p Place) CtrRun(ctx context.Context, words ...string) (string, error) {
+	return p.Ctr(ctx, nil, append([]string{"run", "--cgroup=", "--runc-binary=/usr/local/sbin/runc"}, words...)...)
 }
 
 // Await calls try until it succeeds, and after the time is up returns its last error.

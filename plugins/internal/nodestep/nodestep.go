@@ -59,6 +59,8 @@ func (s *Step) Add(goals ...node.Goal) {
 			name = g.Reference
 		case *node.Machine:
 			name = "machine"
+		case *node.ControlPlane:
+			name = "control-plane"
 		}
 		s.list.Items = append(s.list.Items, node.Item(name, g))
 	}

@@ -14,7 +14,7 @@ import (
 
 // Names lists the built-in plugins. Each has its source in plugins/NAME, or is one of the [Functions].
 var Names = slices.Sorted(slices.Values(append([]string{
-	"argocd", "cel", "fleet", "flux", "helm", "jsonnet", "kustomize", "node-cni", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute", "sync",
+	"argocd", "cel", "fleet", "flux", "helm", "jsonnet", "kustomize", "node-cni", "node-control-plane", "node-cri", "node-kubelet", "node-os", "node-rootfs", "schema", "substitute", "sync",
 }, Functions...)))
 
 // modules has NAME.zst and NAME.json for each plugin, from build/plugins.

@@ -1,0 +1,126 @@
+package kubeadm
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bulkhead/bulkhead/abi/node"
+	"github.com/bulkhead/bulkhead/internal/problem"
+)
+
+// upgradedSettings are those that only kubeadm's upgrade may change.
+var upgradedSettings = []string{versionField, "imageRepository", "etcd", "dns", "proxy"}
+
+func (m *Machine) needsUpgrade() bool {
+	return m.Record.Upgrade != nil || !m.Record.CanReturnTo(m.Goal) || parse(m.installed()).LessThan(parse(m.version()))
+}
+
+// CanReturnTo reports whether a goal, which may be nil, can be met again with no risk to etcd.
+func (r *Record) CanReturnTo(goal *node.ControlPlane) bool {
+	return goal != nil && r.Member && r.Upgrade == nil && r.Restoring == "" && Settings(r.Goal.Cluster).differences(goal.Cluster, upgradedSettings...) == nil
+}
+
+// RoleLabel is on the Nodes of control planes.
+const RoleLabel = "node-role.kubernetes.io/control-plane"
+
+// CheckUpgrade refuses one that would cost etcd its quorum, or break the rules of skew. It changes nothing.
+func (m *Machine) CheckUpgrade(ctx context.Context) error {
+	client, err := m.client()
+	if err != nil {
+		return err
+	}
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return problem.New("an upgrade needs a working control plane: %w", err).Hint("apply the old config first, which repairs it")
+	}
+	var failures error
+	to := parse(m.version())
+	for _, n := range nodes.Items {
+		_, isControlPlane := n.Labels[RoleLabel]
+		switch kubelet := parse(n.Status.NodeInfo.KubeletVersion); {
+		case isControlPlane && !slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}):
+			failures = errors.Join(failures, problem.New("the control plane %s is not Ready", n.Name).Hint("mend it, or delete its Node if it is gone"))
+		case kubelet.Minor()+3 < to.Minor(), isControlPlane && kubelet.Minor()+1 < to.Minor():
+			failures = errors.Join(failures, problem.New("the Node %s is at %s, which is too old for a control plane of %s", n.Name, kubelet, to).Hint("upgrade that first"))
+		case kubelet.Minor() > to.Minor():
+			failures = errors.Join(failures, problem.New("the Node %s is at %s, which is newer than %s", n.Name, kubelet, to).Hint("set Cluster.Version to %s", kubelet))
+		}
+	}
+	all, err := members(ctx, []string{m.Goal.Address})
+	if err != nil {
+		return errors.Join(failures, err)
+	}
+	for _, member := range all {
+		if member.IsLearner || !member.isHealthy(ctx) {
+			failures = errors.Join(failures, problem.New("etcd's member %s is not healthy, so restarting this one could cost the quorum", member).Hint("mend that machine, or reset it"))
+		}
+	}
+	return failures
+}
+
+// runUpgrade runs kubeadm's upgrade, or one of its phases.
+func (m *Machine) runUpgrade(ctx context.Context, first bool, words string) error {
+	own := table{"imagePullPolicy": "Never", "ignorePreflightErrors": m.Goal.IgnoreChecks}
+	if !first {
+		return m.run(ctx, "upgrade node "+words, document(apiVersion, "UpgradeConfiguration", table{"node": own}))
+	}
+	own[versionField] = m.version()
+	return m.run(ctx, "upgrade apply "+words+" --yes", document(apiVersion, "UpgradeConfiguration", table{"apply": own}))
+}
+
+// beginUpgrade is the last point from which the machine can simply go back.
+func (m *Machine) beginUpgrade(ctx context.Context) error {
+	if err := m.awaitHealth(ctx); err != nil {
+		return err
+	} else if err := errors.Join(m.readSettings(ctx), m.CheckUpgrade(ctx)); err != nil {
+		return err
+	} else if err := m.runInit(ctx, "config validate", m.Record.Settings.changed(m.Record.Goal.Cluster, m.Goal.Cluster)); err != nil {
+		return err
+	}
+	first := m.Record.Settings.Text(versionField) != m.version()
+	if err := m.runUpgrade(ctx, first, "phase preflight"); err != nil {
+		return problem.Wrap(err).Hint("its Job needs the new pause image on every Node: `bulkhead node load` puts it there")
+	}
+	snapshot, err := m.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	m.Record.Upgrade = &Upgrade{snapshot, first}
+	return m.save()
+}
+
+func (m *Machine) upgrade(ctx context.Context) error {
+	if err := m.awaitHealth(ctx); err != nil {
+		return err
+	} else if err := m.upload(ctx); err != nil {
+		return err
+	} else if err := m.coverNames(ctx, m.ownSettings(ctx)); err != nil {
+		return err
+	}
+	m.Record.Goal = m.Goal
+	m.Record.Upgrade.First = m.Record.Upgrade.First || m.Record.Settings.Text(versionField) != m.version()
+	if err := m.save(); err != nil {
+		return err
+	}
+	// Its copies of etcd's folder hold Secrets, are never pruned, and are no safe backup. The snapshot is one.
+	const copies = backupsDir + "/kubeadm-backup-etcd-*"
+	theirs, _ := filepath.Glob(copies) // the pattern is well formed
+	err := m.runUpgrade(ctx, m.Record.Upgrade.First, "--skip-phases=preflight")
+	if err != nil {
+		return err
+	}
+	all, _ := filepath.Glob(copies)
+	if err := removeAll(slices.DeleteFunc(all, func(name string) bool { return slices.Contains(theirs, name) })...); err != nil {
+		return err
+	} else if err := m.awaitHealth(ctx); err != nil {
+		return err
+	}
+	return m.finish(ctx)
+}
