@@ -81,7 +81,7 @@ func TestLongAnUpgrade(t *testing.T) {
 	s.run(in(rollout+" --dry-run"), "^  save +a snapshot of etcd", "^  upgrade +the control plane to v1.34.3", `restart +unit kubelet.service .*\(needs a drain\)`)
 
 	// What a drain would refuse stops the rollout before the control plane is touched.
-	plane.administer("run stray --image " + shopImage + " --overrides", `{"spec":{"nodeName":"up-3","terminationGracePeriodSeconds":1}}`)
+	plane.administer("run stray --image "+shopImage+" --overrides", `{"spec":{"nodeName":"up-3","terminationGracePeriodSeconds":1}}`)
 	s.fails(in(rollout), "no controller would make these Pods again: default/stray", "!up-1: (save|upgrade)")
 	plane.administer("delete pod stray")
 

@@ -40,19 +40,18 @@ func layOutRelease(version, pauseTag, kubeadm, etcdDir, restorer string) release
 	r.sources.Images = map[string]string{"registry.k8s.io/pause:" + pauseTag: "pause.tar"}
 	must("mkdir", shared(version))
 	must("cp", kubeadm, programs+"/kubelet", shared(version))
-	save := func(name, tag, beneath string, files []string, entrypoint ...string) {
+	save := func(name, tag string, files []string, entrypoint ...string) {
 		archive, layer := version+"/"+filepath.Base(name), inRun(version+"-"+filepath.Base(name)+".tar")
 		must(append([]string{"tar", "-chf", layer, "--absolute-names", "--transform", "s|.*/|usr/local/bin/|"}, files...)...)
-		saveImage(archive, "registry.k8s.io/"+name+":"+tag, beneath+layer, entrypoint...)
+		saveImage(archive, "registry.k8s.io/"+name+":"+tag, asset("iptables.tar")+","+layer, entrypoint...) // which also has the loader that conda-forge's programs need
 		must("rm", layer)
 		r.sources.Images["registry.k8s.io/"+name+":"+tag] = archive + ".tar"
 	}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		save(name, "v"+version, "", []string{programs + "/" + name})
+	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
+		save(name, "v"+version, []string{programs + "/" + name})
 	}
-	save("kube-proxy", "v"+version, asset("iptables.tar")+",", []string{programs + "/kube-proxy"})
-	save("etcd", r.etcdTag, "", []string{etcdDir + "/etcd", etcdDir + "/" + restorer})
-	save("coredns/coredns", r.dnsTag, "", []string{parts + "/coredns"}, "coredns")
+	save("etcd", r.etcdTag, []string{etcdDir + "/etcd", etcdDir + "/" + restorer})
+	save("coredns/coredns", r.dnsTag, []string{parts + "/coredns"}, "coredns")
 	return r
 }
 
@@ -158,7 +157,7 @@ func (s *site) writeShop(server, client *host) {
 // shopAnswers waits until the client reaches the server by its Service's name.
 func (h *host) shopAnswers() {
 	h.t.Helper()
-	if page := h.administer("exec deployment/client -- wget -T 3 -qO- http://web/"); !strings.HasPrefix(page, "web-") {
+	if page := h.administer("exec deployment/client -- busybox timeout 3 wget -qO- http://web/"); !strings.HasPrefix(page, "web-") {
 		h.t.Fatalf("the Service answered %q", page)
 	}
 }

@@ -3,6 +3,7 @@ package converge
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -12,9 +13,10 @@ import (
 	"github.com/bulkhead/bulkhead/abi/node"
 )
 
-// The fixture is a real node's, after an install and an upgrade.
-func TestAJournalOfVersion1OpensWhole(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/journal-v1.json")
+// opened returns a fixture's journal, and checks that saving it again changes only its version.
+func opened(t *testing.T, name string) (*Journal, []byte) {
+	t.Helper()
+	fixture, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,16 +24,32 @@ func TestAJournalOfVersion1OpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	saved, err := json.Marshal(j)
+	var got, want map[string]any
+	if err := errors.Join(err, json.Unmarshal(saved, &got), json.Unmarshal(fixture, &want)); err != nil {
+		t.Fatal(err)
+	}
+	if want["version"] = float64(journalVersion); !reflect.DeepEqual(got, want) {
+		t.Error("saving it again loses something")
+	}
+	return j, fixture
+}
+
+// The fixture is a real node's, after an install and an upgrade.
+func TestAJournalOfVersion1OpensWhole(t *testing.T) {
+	j, _ := opened(t, "journal-v1.json")
 	if j.Current.Number != 2 || j.Current.Config.Cluster.Version != "1.34.3" || j.Previous.Config.Cluster.Version != "1.33.4" || len(j.Paths) != 74 {
 		t.Errorf("got generation %d, with %d paths", j.Current.Number, len(j.Paths))
 	}
-	saved, err := json.Marshal(j)
-	var got, want any
-	if err != nil || json.Unmarshal(saved, &got) != nil || json.Unmarshal(fixture, &want) != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("saving it again loses something (%v)", err)
-	}
+}
 
-	for want, changed := range map[string][]byte{"newer": bytes.Replace(fixture, []byte(`"version":1`), []byte(`"version":2`), 1), "damaged": fixture[:len(fixture)/2]} {
+// The fixture is a real control plane's, after an install and an upgrade.
+func TestAJournalOfVersion2OpensWhole(t *testing.T) {
+	j, fixture := opened(t, "journal-v2.json")
+	if !j.ControlPlane.Member || j.ControlPlane.Settings.Text("kubernetesVersion") != "v1.34.3" || j.Previous.ControlPlane() == nil || j.Preloaded == nil {
+		t.Errorf("got %+v", j.ControlPlane)
+	}
+	for want, changed := range map[string][]byte{"newer": bytes.Replace(fixture, []byte(`"version":2`), []byte(`"version":3`), 1), "damaged": fixture[:len(fixture)/2]} {
 		if _, err := parseJournal(changed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a journal that is %s", err, want)
 		}

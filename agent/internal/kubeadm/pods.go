@@ -83,21 +83,26 @@ func (m *Machine) end(ctx context.Context, pods ...string) error {
 	return nil
 }
 
+func (m *Machine) checkRunning(ctx context.Context) error {
+	for _, name := range staticPods {
+		if ids, err := running(ctx, name); err != nil {
+			return err
+		} else if len(ids) == 0 {
+			return fmt.Errorf("%s is not running%s", name, m.lastWords(name))
+		}
+	}
+	return nil
+}
+
 // Health returns an error unless all four Pods that run now are ready.
 func (m *Machine) Health(ctx context.Context) error {
 	client, err := m.client()
 	if err != nil {
 		return err
 	}
-	for _, name := range staticPods {
-		ids, err := running(ctx, name)
-		if err != nil {
-			return err
-		} else if len(ids) == 0 {
-			return fmt.Errorf("%s is not running%s", name, m.lastWords(name))
-		}
-	}
-	if err := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+	if err := m.checkRunning(ctx); err != nil {
+		return err
+	} else if err := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 		return fmt.Errorf("this machine's API server is not ready: %w", err)
 	}
 	for _, name := range staticPods {

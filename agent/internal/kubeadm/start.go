@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"errors"
 	"context"
 	"os"
 	"path/filepath"
@@ -65,7 +66,7 @@ func (m *Machine) start(ctx context.Context) error {
 	if err := removeCutOff(); err != nil {
 		return err
 	} else if err := run(ctx, "--skip-phases="+skipped); err != nil {
-		return err
+		return errors.Join(err, m.checkRunning(ctx)) // kubeadm says only that it has waited in vain
 	}
 
 	// A joiner has the cluster's settings so far, and may have more of its own.

@@ -47,6 +47,9 @@ func (r *Rollout) findCluster(context.Context) error {
 	if len(planes) > 1 && slices.ContainsFunc(planes, func(m *machine) bool { return m.Config.Kubelet.ApiServer == "" }) {
 		return problem.New("a second control plane needs a stable endpoint").Hint("set Kubelet.ApiServer to a DNS name or a load balancer that leads to the first, such as api.example:6443")
 	}
+	if len(planes) == 2 {
+		r.Notify("warning: with two control planes, the cluster stops whenever either does; use one or three")
+	}
 	var source string // of the CA
 	switch stated := r.machines[0].Config; {
 	case len(members) > 0:
