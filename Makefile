@@ -17,6 +17,7 @@ build: plugins
 # The built-in plugins, which the binary embeds, and the example's validator.
 plugins:
 	go run ./build/plugins
+	go run ./host/internal/render/precompile
 	GOOS=wasip1 GOARCH=wasm go build -ldflags '-s -w' -o $(EXAMPLE)/policy.wasm ./$(EXAMPLE)
 
 install: build
@@ -73,4 +74,4 @@ bench-controller: build
 
 clean:
 	rm -rf dist
-	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/render/builtin/modules/*.,zst json)
+	rm -f bin/bulkhead plugins/internal/kindtable/data/kinds.txt $(EXAMPLE)/policy.wasm $(addprefix host/internal/render/builtin/modules/*.,zst json) host/internal/render/builtin/code/*.zst

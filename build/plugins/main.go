@@ -1,7 +1,7 @@
 // Plugins builds the built-in plugins, with the engine patches applied, and puts
 // them where the binary embeds them. Run it from the root of the module:
 //
-//	go run ./build/plugins [-workspace DIR] [-update-sums] [NAME...]
+//	go run ./build/plugins [-workspace DIR] [-update-sums] [-names] [NAME...]
 //
 // The same sources and the same Go give the same bytes.
 package main
@@ -21,11 +21,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bulkhead/bulkhead/abi"
+	"github.com/bulkhead/bulkhead/build/plugins/optimize"
 	"github.com/bulkhead/bulkhead/internal/guestbuild"
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
 
 const modulesDir = "host/internal/render/builtin/modules"
+
+var keepNames = flag.Bool("names", false, "keep the functions' names, for a profiler")
 
 var updateSums = flag.Bool("update-sums", false, "accept the engines' code as it is now, in "+sumsFile)
 
@@ -77,7 +80,7 @@ func buildAll(names []string) error {
 
 // compile returns a plugin's module, and the info that package builtin reads.
 func compile(workspace, name string) (module, info []byte, err error) {
-	if module, err = guestbuild.Compile(context.Background(), workspace, "./plugins/"+name); err != nil {
+	if module, err = guestbuild.Compile(context.Background(), workspace, "./plugins/"+name, optimize.LinkerFlags); err != nil {
 		return nil, nil, err
 	}
 	written, err := os.ReadFile(filepath.Join("plugins", name, "plugin.json"))
@@ -91,6 +94,11 @@ func compile(workspace, name string) (module, info []byte, err error) {
 	file, err := wasmfile.Parse(module)
 	if err != nil {
 		return nil, nil, err
+	}
+	if _, err := optimize.Module(file); err != nil {
+		return nil, nil, err
+	} else if !*keepNames {
+		file.RemoveCustom(wasmfile.NameSection)
 	}
 	file.SetCustom(abi.DescriptorSection, descriptor.Bytes())
 	module = file.Bytes()

@@ -22,7 +22,7 @@ var environment = os.Environ()
 // Compile builds a package, named from dir. Nothing of the machine, the folder or
 // the state of version control reaches the module, so the same sources and the
 // same Go give the same bytes.
-func Compile(ctx context.Context, dir, pkg string) ([]byte, error) {
+func Compile(ctx context.Context, dir, pkg string, linkerFlags ...string) ([]byte, error) {
 	temp, err := folder.Temp("")
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func Compile(ctx context.Context, dir, pkg string) ([]byte, error) {
 	defer folder.Remove(temp)
 	module := filepath.Join(temp, "plugin.wasm")
 
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", module, pkg)
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid= "+strings.Join(linkerFlags, " "), "-o", module, pkg)
 	build.Dir = dir
 	build.Env = slices.Concat(environment, []string{"GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "CGO_ENABLED=0", "GOWORK=off"})
 	var output strings.Builder

@@ -5,6 +5,9 @@ const importSection = 2
 // Import names something that a module needs from its host.
 type Import struct {
 	Module, Name string
+
+	isFunction bool
+	signature  uint64
 }
 
 // Imports lists the module's imports, in their order.
@@ -20,7 +23,7 @@ func (f *File) Imports() ([]Import, error) {
 			imports = append(imports, Import{Module: string(r.sized()), Name: string(r.sized())})
 			switch kind := r.byte(); kind {
 			case function:
-				r.number()
+				imports[len(imports)-1].isFunction, imports[len(imports)-1].signature = true, r.number()
 			case global, tag:
 				r.byte()
 				r.number()

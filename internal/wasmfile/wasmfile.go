@@ -81,8 +81,13 @@ func (f *File) Custom(name string) []byte {
 
 // SetCustom adds a custom section, in place of any with its name.
 func (f *File) SetCustom(name string, contents []byte) {
-	f.sections = slices.DeleteFunc(f.sections, func(s section) bool { _, ok := s.custom(name); return ok })
+	f.RemoveCustom(name)
 	f.sections = append(f.sections, section{customSection, append(appendSized(nil, []byte(name)), contents...)})
+}
+
+// RemoveCustom removes any custom section with a name.
+func (f *File) RemoveCustom(name string) {
+	f.sections = slices.DeleteFunc(f.sections, func(s section) bool { _, ok := s.custom(name); return ok })
 }
 
 // CapTables lowers the size to which each table may grow, so that all together

@@ -43,7 +43,7 @@ func BuiltIn(name string) (*Plugin, error) {
 			notify("building the " + name + " plugin with Go, since this program has only its source; that is done once, and can take minutes")
 		}
 		return builtin.Module(ctx, source)
-	}}
+	}, Code: func() []byte { return builtin.Code(info.Digest) }}
 	if p.Descriptor = info.Descriptor; source != name {
 		if p.Descriptor.Name = name; name != "starlark" { // which alone reads files
 			p.Descriptor.Grants = abi.Grants{}

@@ -115,6 +115,8 @@ func (p *process) load(ctx context.Context, pool *Pool, call Call) error {
 		switch frame {
 		case wire.TypeNotice:
 			notify(string(payload))
+		case wire.TypeWantCode:
+			err = p.conn.Send(wire.TypeCode, module.code())
 		case wire.TypeWantModule:
 			if call.Foreign && !queued {
 				select {

@@ -23,6 +23,16 @@ type Module struct {
 
 	// Bytes is called only if there is no compiled copy.
 	Bytes func(ctx context.Context, notify func(string)) ([]byte, error)
+
+	// Code, if it is set, returns machine code that was compiled with the binary, or nil. It must have no other source.
+	Code func() []byte
+}
+
+func (m Module) code() []byte {
+	if m.Code == nil {
+		return nil
+	}
+	return m.Code()
 }
 
 // Call is one run of a module, in a fresh instance.

@@ -24,6 +24,7 @@ type Type byte
 const (
 	TypeLoad   Type = iota + 1 // a Load
 	TypeModule                 // the module's bytes, in answer to TypeWantModule
+	TypeCode                   // its packed machine code or nothing, in answer to TypeWantCode
 	TypeRun                    // a Run, which TypeInput follows
 	TypeInput                  // the plugin's standard input
 	TypeAnswer                 // an Answer, to TypeQuery
@@ -32,6 +33,7 @@ const (
 // The frames of the worker.
 const (
 	TypeWantModule Type = iota + 32 // there is no compiled copy
+	TypeWantCode                    // before that
 	TypeNotice                      // text for the user
 	TypeLoaded                      // why the module did not load, or nothing
 	TypeQuery                       // a Query

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/version"
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
 )
@@ -26,13 +27,15 @@ import (
 // holds a hollow copy of the module, with empty function bodies, and the code of
 // the real module filed where wazero looks for that of the hollow one. The real
 // module was validated when it was compiled. Should wazero ever compile the
-// hollow one, every function in it traps.
+// hollow one, every function in it traps. The module's data is in a file of its
+// own, from which each instance's memory is filled.
 type compiled struct {
 	dir, digest string
 }
 
 const (
 	hollowFile = "hollow.wasm"
+	dataFile   = "data"
 	sealFile   = "seal" // its time is that of the latest use, to within a day
 
 	keepUnused = 30 * 24 * time.Hour
@@ -44,7 +47,7 @@ const (
 var errHeldUp = errors.New("another process is still compiling it")
 
 func newCompiled(cacheDir, digest string) compiled {
-	name := fmt.Sprintf("%.32s-%s-%s", digest, version.Of("github.com/tetratelabs/wazero"), runtime.GOARCH)
+	name := fmt.Sprintf("%.32s-%s-%s-2", digest, version.Of("github.com/tetratelabs/wazero"), runtime.GOARCH) // the last is the layout's number
 	return compiled{dir: filepath.Join(cacheDir, name), digest: digest}
 }
 
@@ -63,10 +66,10 @@ func codeFile(dir string) (string, error) {
 	return dir, nil
 }
 
-// seal sums what wazero's own checksum leaves out: the hollow module, the table of functions at the
+// seal sums what wazero's own checksum leaves out: the hollow module, the data's checksum, the table of functions at the
 // start of the code file, and what follows the code. It changes if wazero adds or
 // replaces a file, as it does on another kind of processor.
-func seal(dir string, hollow []byte) (string, error) {
+func seal(dir string, hollow []byte, data uint32) (string, error) {
 	name, err := codeFile(filepath.Join(dir, "code"))
 	if err != nil {
 		return "", err
@@ -88,7 +91,7 @@ func seal(dir string, hollow []byte) (string, error) {
 	if _, err := io.Copy(table, io.NewSectionReader(code, max(0, info.Size()-64<<10), 64<<10)); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s %d %08x %08x\n", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow)), nil
+	return fmt.Sprintf("%s %d %08x %08x %08x\n", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow), data), nil
 }
 
 // loadCompiled reports whether the folder held the module, undamaged.
@@ -98,8 +101,22 @@ func (w *worker) loadCompiled(ctx context.Context, c compiled) bool {
 		return false
 	}
 	hollow, err := os.ReadFile(filepath.Join(c.dir, hollowFile))
+	if err != nil {
+		return false
+	}
+	data, err := os.Open(filepath.Join(c.dir, dataFile))
+	if err != nil {
+		return false
+	}
+	defer func() {
+		if w.data == nil {
+			_ = data.Close() // it was only read
+		}
+	}()
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(sum, data)
 	sealed := func() bool {
-		got, err := seal(c.dir, hollow)
+		got, err := seal(c.dir, hollow, sum.Sum32())
 		return err == nil && got == string(want)
 	}
 	if err != nil || !sealed() {
@@ -109,7 +126,7 @@ func (w *worker) loadCompiled(ctx context.Context, c compiled) bool {
 	if err != nil || !sealed() {
 		return false
 	}
-	w.runtime, w.module = r, module
+	w.runtime, w.module, w.data = r, module, io.NewSectionReader(data, 0, size)
 
 	if name := filepath.Join(c.dir, sealFile); unusedFor(name) > 24*time.Hour {
 		_ = os.Chtimes(name, time.Time{}, time.Now()) // a cache that is read-only is never evicted either
@@ -142,8 +159,12 @@ func (w *worker) compileAndKeep(ctx context.Context, c compiled) error {
 		return nil
 	}
 
-	w.notify("compiling the %s plugin, once for this machine", w.name)
 	evictUnused(filepath.Dir(c.dir))
+	w.send(wire.TypeWantCode)
+	if packed := w.receive(wire.TypeCode); len(packed) > 0 && c.unpack(packed) == nil && w.loadCompiled(ctx, c) {
+		return nil
+	}
+	w.notify("compiling the %s plugin, once for this machine", w.name)
 	if err := os.RemoveAll(c.dir); err != nil {
 		return err
 	}
@@ -164,7 +185,7 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 	if err := file.Hollow(); err != nil {
 		return err
 	}
-	file.JoinData()
+	data := file.TakeData()
 	file.SetCustom("bulkhead.hollow", []byte(c.digest))
 	hollow := file.Bytes()
 	r, _, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
@@ -184,10 +205,10 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(c.dir, hollowFile), hollow, 0o600); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(c.dir, hollowFile), hollow, 0o600), os.WriteFile(filepath.Join(c.dir, dataFile), data, 0o600)); err != nil {
 		return err
 	}
-	sum, err := seal(c.dir, hollow)
+	sum, err := seal(c.dir, hollow, crc32.ChecksumIEEE(data))
 	if err != nil {
 		return err
 	}

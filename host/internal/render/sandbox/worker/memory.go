@@ -1,6 +1,10 @@
 package worker
 
-import "github.com/tetratelabs/wazero/experimental"
+import (
+	"io"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
 
 const pageSize = 64 << 10
 
@@ -24,3 +28,12 @@ func (m *memory) Reallocate(size uint64) []byte {
 
 // Free leaves the work to release, which runs once the host has its answer.
 func (m *memory) Free() {}
+
+// fill gives the memory its first bytes.
+func (m *memory) fill(data *io.SectionReader) error {
+	err := m.commit(uint64(data.Size()))
+	if err == nil && data.Size() > 0 {
+		_, err = data.ReadAt(m.reserved[:data.Size()], 0)
+	}
+	return err
+}

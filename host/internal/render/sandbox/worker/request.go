@@ -73,6 +73,8 @@ func (w *worker) request(text []byte) []byte {
 		return checkYAML(request.Texts)
 	} else if request.Op == "yaml" && (request.As == "json" || request.As == "krm") {
 		return yamlAsJSON(request.Texts, request.As == "krm")
+	} else if request.Op == "yaml" && request.As == "yaml" {
+		return jsonAsYAML(request.Texts)
 	} else if request.Op == "yaml" {
 		return yamlAsNodes(request.Texts)
 	}

@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -42,6 +43,7 @@ type worker struct {
 	maxHeap int64 // or 0
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
+	data    *io.SectionReader // the start of its memory, if the module itself lacks that
 
 	// These are the running instance's.
 	answer []byte // to its latest request
@@ -99,6 +101,11 @@ func (w *worker) run(ctx context.Context, run wire.Run, input []byte, memory *me
 	for _, defined := range w.module.ExportedMemories() {
 		if uint64(defined.Min())*pageSize > run.Memory {
 			return wire.Exit{Trap: "it cannot start", OutOfMemory: true}
+		}
+	}
+	if w.data != nil {
+		if err := memory.fill(w.data); err != nil {
+			return wire.Exit{Trap: fmt.Sprintf("cannot read the plugin's data: %v", err)}
 		}
 	}
 	w.answer, w.now, w.random = nil, fixedTime.Unix(), nil

@@ -8,10 +8,11 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/sync/errgroup"
 	kubectl "sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi"
@@ -25,8 +26,31 @@ import (
 // maxText bounds the parser's memory, which no limit of the plugin covers.
 const maxText = 8 << 20
 
-// parseYAML reads the first document of each text, on every core, within the limits.
-func parseYAML(texts []string) (roots []*yaml.Node, refusal []byte) {
+// onEveryCore refuses the first text for which work fails.
+func onEveryCore(texts int, work func(i int) error) (refusal []byte) {
+	failures := make([]error, texts)
+	var next atomic.Int64
+	share := func() {
+		for i := int(next.Add(1)) - 1; i < texts; i = int(next.Add(1)) - 1 {
+			failures[i] = work(i)
+		}
+	}
+	var others sync.WaitGroup
+	for range min(texts, runtime.GOMAXPROCS(0)) - 1 {
+		others.Go(share)
+	}
+	share()
+	others.Wait()
+	for i, err := range failures {
+		if err != nil {
+			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, err))
+		}
+	}
+	return nil
+}
+
+// parseYAML reads the first document of each text that is wanted, within the limits.
+func parseYAML(texts []string, wanted func(text string) bool) (roots []*yaml.Node, refusal []byte) {
 	size := 0
 	for _, text := range texts {
 		size += len(text)
@@ -34,33 +58,27 @@ func parseYAML(texts []string) (roots []*yaml.Node, refusal []byte) {
 	if size > maxText {
 		return nil, wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
 	}
-
 	roots = make([]*yaml.Node, len(texts))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	failures := make([]error, len(texts))
-	for i, text := range texts {
-		group.Go(func() error {
-			var document yaml.Node
-			if err := yaml.NewDecoder(strings.NewReader(text)).Decode(&document); err == nil {
-				roots[i] = &document
-			} else if !errors.Is(err, io.EOF) {
-				failures[i] = err
-			}
+	if refusal := onEveryCore(len(texts), func(i int) error {
+		if !wanted(texts[i]) {
 			return nil
-		})
-	}
-	_ = group.Wait() // failures holds the errors, in an order that does not depend on timing
-
-	var budget object.Budget
-	for i, root := range roots {
-		if failures[i] != nil {
-			return nil, wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, failures[i]))
 		}
+		var document yaml.Node
+		err := yaml.NewDecoder(strings.NewReader(texts[i])).Decode(&document)
+		if err == nil {
+			roots[i] = &document
+		} else if !errors.Is(err, io.EOF) {
+			return err
+		}
+		return nil
+	}); refusal != nil {
+		return nil, refusal
+	}
+	var budget object.Budget
+	for _, root := range roots {
 		if root == nil {
 			continue
-		}
-		if err := budget.Spend(root.Content[0]); err != nil {
+		} else if err := budget.Spend(root.Content[0]); err != nil {
 			return nil, wire.Refuse(abi.CodeLimit, problem.Format(err))
 		}
 	}
@@ -69,28 +87,92 @@ func parseYAML(texts []string) (roots []*yaml.Node, refusal []byte) {
 
 // yamlAsJSON answers with JSON, as kubectl reads the texts, or as KRM functions do.
 func yamlAsJSON(texts []string, krm bool) []byte {
-	roots, refusal := parseYAML(texts)
+	// kubectl's parser is another, so ours is run only to hold aliases to their limit.
+	roots, refusal := parseYAML(texts, func(text string) bool { return krm || mayHaveAnchor(text) })
 	if refusal != nil {
 		return refusal
 	}
 	values := make([][]byte, len(texts))
-	for i, text := range texts {
-		var err error
+	if refusal := onEveryCore(len(texts), func(i int) (err error) {
 		if krm && roots[i] != nil {
 			values[i], err = object.NodeJSON(roots[i].Content[0], false)
 		} else {
-			values[i], err = kubectl.YAMLToJSON([]byte(text))
+			values[i], err = kubectl.YAMLToJSON([]byte(texts[i]))
 		}
-		if err != nil {
-			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, err))
+		return err
+	}); refusal != nil {
+		if _, better := parseYAML(texts, always); better != nil {
+			return better
+		}
+		return refusal
+	}
+	for i, value := range values {
+		if isDeep(value) {
+			if _, refusal := parseYAML(texts[i:i+1], always); refusal != nil {
+				return refusal
+			}
 		}
 	}
 	return fmt.Appendf(nil, `{"values":[%s]}`, bytes.Join(values, []byte{','}))
 }
 
+func always(string) bool { return true }
+
+// mayHaveAnchor looks for an & with a name after it.
+func mayHaveAnchor(text string) bool {
+	for {
+		at := strings.IndexByte(text, '&')
+		if at < 0 || at == len(text)-1 {
+			return false
+		} else if text = text[at+1:]; text[0] != ' ' && text[0] != '&' && text[0] != '\n' {
+			return true
+		}
+	}
+}
+
+// isDeep reports whether JSON may be nested past the limit.
+func isDeep(value []byte) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(value) && depth < object.MaxDepth; i++ {
+		switch c := value[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case !inString && (c == '{' || c == '['):
+			depth++
+		case !inString && (c == '}' || c == ']'):
+			depth--
+		}
+	}
+	return depth >= object.MaxDepth
+}
+
+// jsonAsYAML answers with each text of JSON as Kubernetes' libraries print it.
+func jsonAsYAML(texts []string) []byte {
+	answer := []byte(`{"values":[`)
+	for i, text := range texts {
+		// As YAML, it could have aliases.
+		if len(text) > maxText || !jsontext.Value(text).IsValid() || isDeep([]byte(text)) {
+			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d is not JSON within the limits", i))
+		}
+		printed, err := kubectl.JSONToYAML([]byte(text))
+		if i > 0 {
+			answer = append(answer, ',')
+		}
+		if err == nil {
+			answer, err = jsontext.AppendQuote(answer, printed)
+		}
+		if err != nil {
+			return wire.Refuse(abi.CodeInvalid, fmt.Sprintf("text %d: %v", i, err))
+		}
+	}
+	return append(answer, "]}"...)
+}
+
 // yamlAsNodes answers with trees of nodes.
 func yamlAsNodes(texts []string) []byte {
-	roots, refusal := parseYAML(texts)
+	roots, refusal := parseYAML(texts, always)
 	if refusal != nil {
 		return refusal
 	}

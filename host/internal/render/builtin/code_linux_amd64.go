@@ -1,0 +1,8 @@
+package builtin
+
+import "embed"
+
+//go:embed code
+var linuxCode embed.FS
+
+func init() { code = &linuxCode }
