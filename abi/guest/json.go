@@ -18,7 +18,7 @@ func AppendString(dst []byte, text string) []byte {
 	if !utf8.ValidString(text) {
 		text = strings.Map(func(r rune) rune { return r }, text)
 	}
-	dst = append(dst, '"')
+	dst = append(slices.Grow(dst, len(text)+len(text)/16+2), '"')
 	start := 0
 	for i := range len(text) {
 		c := text[i]

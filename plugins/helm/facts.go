@@ -11,7 +11,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
-	"github.com/bulkhead/bulkhead/plugins/internal/charts"
 )
 
 // isKnown passes over the refusal that a command with no cluster gives.
@@ -61,9 +60,12 @@ func (r *release) options(name string) (common.ReleaseOptions, error) {
 }
 
 // expectKinds adds those of crds/ to the capabilities, since they are applied first.
-func (r *release) expectKinds(crds []charts.Document) error {
+func (r *release) expectKinds(crds []document) error {
+	if err := parseAll(crds); err != nil {
+		return err
+	}
 	for _, crd := range crds {
-		fields, err := readDocument(crd.Text)
+		fields, err := crd.fields()
 		if err != nil {
 			return fmt.Errorf("%s: %w", crd.Template, err)
 		}

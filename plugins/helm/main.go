@@ -53,6 +53,9 @@ func render(in *guest.Input, out *guest.Output) error {
 		}
 		return reply(out, texts)
 	}
+	if err := parseAll(documents); err != nil {
+		return err
+	}
 	for _, d := range documents {
 		if err := addObject(out, d, r.source(d.Template)); err != nil {
 			return fmt.Errorf("%s: %w", d.Template, err)
@@ -61,22 +64,9 @@ func render(in *guest.Input, out *guest.Output) error {
 	return nil
 }
 
-// readDocument reads one as Helm's client does, which is as kubectl does. It returns nil for an empty one.
-func readDocument(text string) (map[string]json.RawMessage, error) {
-	answer, err := guest.Request(append(guest.AppendString([]byte(`{"op":"yaml","as":"json","texts":[`), text), "]}"...))
-	if err != nil {
-		return nil, err
-	}
-	var parsed struct{ Values []map[string]json.RawMessage }
-	if json.Unmarshal(answer, &parsed) != nil {
-		return nil, errors.New("a document is not an object")
-	}
-	return parsed.Values[0], nil
-}
-
 // addObject decodes only a document's metadata, since a chart's CRDs may be megabytes.
 func addObject(out *guest.Output, d document, source string) error {
-	fields, err := readDocument(d.Text)
+	fields, err := d.fields()
 	if fields == nil {
 		return err
 	}

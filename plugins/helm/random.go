@@ -143,32 +143,33 @@ func itemName(candidates []any) string {
 }
 
 func eachNode(node parse.Node, do func(parse.Node)) {
-	var children []parse.Node
+	each := func(children ...parse.Node) {
+		for _, child := range children {
+			eachNode(child, do)
+		}
+	}
 	do(node)
 	switch n := node.(type) {
 	case *parse.ListNode:
 		if n != nil {
-			children = n.Nodes
+			each(n.Nodes...)
 		}
 	case *parse.PipeNode:
 		for i := 0; n != nil && i < len(n.Cmds); i++ {
-			children = append(children, n.Cmds[i].Args...)
+			each(n.Cmds[i].Args...)
 		}
 	case *parse.ActionNode:
-		children = append(children, n.Pipe)
+		each(n.Pipe)
 	case *parse.TemplateNode:
-		children = append(children, n.Pipe)
+		each(n.Pipe)
 	case *parse.ChainNode:
-		children = append(children, n.Node)
+		each(n.Node)
 	case *parse.IfNode:
-		children = append(children, n.Pipe, n.List, n.ElseList)
+		each(n.Pipe, n.List, n.ElseList)
 	case *parse.RangeNode:
-		children = append(children, n.Pipe, n.List, n.ElseList)
+		each(n.Pipe, n.List, n.ElseList)
 	case *parse.WithNode:
-		children = append(children, n.Pipe, n.List, n.ElseList)
-	}
-	for _, child := range children {
-		eachNode(child, do)
+		each(n.Pipe, n.List, n.ElseList)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/Masterminds/sprig/v3"
@@ -18,7 +17,6 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	helmengine "helm.sh/helm/v4/pkg/engine"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/internal/configs"
@@ -96,13 +94,6 @@ func (r *release) source(template string) string {
 	return cmp.Or(guest.SourceName(r.place), template)
 }
 
-// document is one that a template rendered.
-type document struct {
-	charts.Document
-	events []helmrelease.HookEvent // of a hook
-	shared bool
-}
-
 // rendering is the output of the templates, in the order that `helm template` prints it.
 type rendering struct {
 	documents []document
@@ -140,34 +131,22 @@ func (r *release) render() (result rendering, err error) {
 	result.notes = files[path.Join(r.chart.Name(), "templates", notes)]
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notes) })
 
-	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
-	for i, m := range manifests {
-		if i == len(manifests)-1 {
-			m.Content = strings.TrimSpace(m.Content) // as Helm prints it, which shows in a block that keeps its line ends
-		}
-		result.documents = append(result.documents, document{Document: charts.Document{Template: m.Name, Text: m.Content + "\n"}})
-	}
-	for _, h := range hooks {
-		result.documents = append(result.documents, document{Document: charts.Document{Template: h.Path, Text: h.Manifest + "\n"}, events: h.Events})
-	}
+	result.documents, err = sortDocuments(files)
 	return result, err
 }
 
 // crds returns the documents of crds/, unless the config leaves them out.
-func (r *release) crds() (documents []charts.Document) {
+func (r *release) crds() (documents []document) {
 	if r.IncludeCRDs != nil && !*r.IncludeCRDs {
 		return nil
 	}
 	seen := map[string]bool{} // two aliases of a subchart have the same
 	for _, crd := range r.chart.CRDObjects() {
-		parts := releaseutil.SplitManifests(string(crd.File.Data))
-		order := slices.Collect(maps.Keys(parts))
-		sort.Sort(releaseutil.BySplitManifestsOrder(order))
-		for _, key := range order {
-			if r.AsText || !seen[parts[key]] {
-				documents = append(documents, charts.Document{Template: crd.Filename, Text: parts[key] + "\n", CRD: true})
+		for _, text := range split(string(crd.File.Data)) {
+			if r.AsText || !seen[text] {
+				documents = append(documents, document{Document: charts.Document{Template: crd.Filename, Text: text, CRD: true}, shared: r.onCluster})
 			}
-			seen[parts[key]] = true
+			seen[text] = true
 		}
 	}
 	return documents
@@ -175,12 +154,8 @@ func (r *release) crds() (documents []charts.Document) {
 
 // documents returns what the config keeps of the chart.
 func (r *release) documents() (kept []document, err error) {
-	crds := r.crds()
-	for _, crd := range crds {
-		kept = append(kept, document{Document: crd, shared: r.onCluster})
-	}
-	if r.onCluster {
-		if err := r.expectKinds(crds); err != nil {
+	if kept = r.crds(); r.onCluster {
+		if err := r.expectKinds(kept); err != nil {
 			return nil, err
 		}
 	}

@@ -38,5 +38,5 @@ func includeFun(t *template.Template, depths map[string]int) func(string, any) (
 }
 
 func tplFun(t *template.Template, depths map[string]int, strict bool) func(string, any) (string, error) {
-	return watched(upstreamTplFun(t, depths, strict))
+	return watched(withoutCloning(t, upstreamTplFun(t, depths, strict)))
 }
