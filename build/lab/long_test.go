@@ -43,9 +43,10 @@ func (s *site) killAgentWhen(h *host, condition string) {
 	if err := killer.Start(); err != nil {
 		s.t.Fatal(err)
 	}
-	s.fails(in(rollout), "run it again to go on")
+	printed := s.fails(in(rollout), "run it again to go on")
+	defer time.AfterFunc(10*time.Second, func() { _ = killer.Process.Kill() }).Stop() // it may have just ended
 	if err := killer.Wait(); err != nil {
-		s.t.Fatal(err)
+		s.t.Fatalf("the rollout failed by itself:\n%s", printed)
 	}
 }
 
@@ -110,6 +111,7 @@ func TestLongAnUpgrade(t *testing.T) {
 	plane.want("the versions", plane.versions(), "v1.34.3 v1.34.3 v1.34.3")
 	plane.want("the data", plane.administer("get configmap kept -o jsonpath={.data.a}"), "before")
 	plane.shopAnswers()
+	must("sh", "-c", "cp "+plane.root+"/var/lib/bulkhead/journal.json /tmp/w/journal-v2.json; cp "+plane.root+"/var/backups/bulkhead/*33.4/snapshot.json /tmp/w/ || true") // TEMP
 	plane.fails("bulkhead node rollback", "may not be able to read", "node restore")
 
 	for _, h := range s.machines {

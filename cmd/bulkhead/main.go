@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	agent "github.com/bulkhead/bulkhead/agent/cli"
+	_ "github.com/bulkhead/bulkhead/cmd/bulkhead/internal/ballast"
 	host "github.com/bulkhead/bulkhead/host/cli"
 	"github.com/bulkhead/bulkhead/internal/program"
 )

@@ -51,6 +51,9 @@ func addGoals(s *nodestep.Step) error {
 	if s.CRI.SandboxImage != repository+"/pause:"+known.pause { // which that check would run as a Job
 		goal.IgnoreChecks = append(goal.IgnoreChecks, "CreateJob")
 	}
+	if dns != known.dns { // kubeadm refuses to upgrade beside a CoreDNS that is newer than itself, and then leaves the Corefile alone
+		goal.IgnoreChecks = append(goal.IgnoreChecks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+	}
 	if !isDisabled(goal.Cluster, "proxy") {
 		goal.WorkerImages = append(goal.WorkerImages, repository+"/kube-proxy:v"+s.Cluster.Version)
 	}

@@ -48,7 +48,7 @@ func (m *Machine) configure(ctx context.Context) error {
 			err = m.phases(ctx, settings, "control-plane "+strings.TrimPrefix(pod, "kube-"))
 		}
 		if err == nil && system.Read(manifestOf(pod)) != before {
-			err = m.awaitEnd(ctx, pod, old)
+			err = m.endOld(ctx, pod, old, gracePeriod)
 		}
 		if err != nil {
 			return err

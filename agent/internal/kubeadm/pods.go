@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"time"
 	"cmp"
 	"context"
 	"fmt"
@@ -58,12 +59,20 @@ func running(ctx context.Context, pod string) (ids []string, _ error) {
 	}), err
 }
 
-// awaitEnd waits until none of some containers of a static Pod runs.
-func (m *Machine) awaitEnd(ctx context.Context, pod string, old []string) error {
+// gracePeriod is how long a container has to end by itself. An API server would wait a minute for its watches, and serve nobody.
+const gracePeriod = 5 * time.Second
+
+// endOld waits until none of some containers of a static Pod runs, and kills those that outlast a grace period.
+func (m *Machine) endOld(ctx context.Context, pod string, old []string, grace time.Duration) error {
+	deadline := time.Now().Add(grace)
 	return system.Await(ctx, m.Timeout, func() error {
 		now, err := running(ctx, pod)
-		if err == nil && slices.ContainsFunc(now, func(id string) bool { return slices.Contains(old, id) }) {
-			err = fmt.Errorf("the old %s is still running", pod)
+		for _, id := range now {
+			if !slices.Contains(old, id) {
+				continue
+			} else if err = fmt.Errorf("the old %s is still running", pod); time.Now().After(deadline) {
+				_, _ = system.Host.Ctr(ctx, nil, "tasks", "kill", "--signal=SIGKILL", id) // it may have just ended
+			}
 		}
 		return err
 	})
@@ -73,10 +82,7 @@ func (m *Machine) awaitEnd(ctx context.Context, pod string, old []string) error 
 func (m *Machine) end(ctx context.Context, pods ...string) error {
 	for _, pod := range pods {
 		old, err := running(ctx, pod)
-		for _, id := range old { // an API server that is asked nicely waits a minute for its watches
-			_, _ = system.Host.Ctr(ctx, nil, "tasks", "kill", "--signal=SIGKILL", id) // it may have just ended
-		}
-		if err := cmp.Or(err, m.awaitEnd(ctx, pod, old)); err != nil {
+		if err := cmp.Or(err, m.endOld(ctx, pod, old, 0)); err != nil {
 			return err
 		}
 	}
@@ -112,12 +118,14 @@ func (m *Machine) Health(ctx context.Context) error {
 			return err
 		} else if !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 			return s.Ready && slices.Contains(ids, strings.TrimPrefix(s.ContainerID, "containerd://"))
-		}) || pod.Spec.Containers[0].Image != containerIn(manifestOf(name)).Image {
+		}) || !isSameProgram(pod.Spec.Containers[0], containerIn(manifestOf(name))) {
 			return fmt.Errorf("%s is not ready%s", name, m.lastWords(name))
 		}
 	}
 	return nil
 }
+
+func isSameProgram(a, b corev1.Container) bool { return a.Image == b.Image && slices.Equal(a.Command, b.Command) }
 
 func (m *Machine) awaitHealth(ctx context.Context) error {
 	return system.Await(ctx, m.Timeout, func() error { return m.Health(ctx) })

@@ -55,9 +55,15 @@ func (m *Machine) Snapshot(ctx context.Context) (dir string, err error) {
 	files := []string{pkiDir, manifestsDir, kubeletDir + "/config.yaml", kubeletDir + "/kubeadm-flags.env", kubeletDir + "/instance-config.yaml"}
 	kubeconfigs, _ := filepath.Glob(configDir + "/*.conf") // the pattern is well formed
 	files = slices.DeleteFunc(append(files, kubeconfigs...), func(name string) bool { return !system.Exists(name) })
-	if _, err := system.Host.Run(ctx, slices.Concat([]string{"cp", "--archive", "--parents"}, files, []string{partial + "/" + filesDir})...); err != nil {
-		return "", err
-	} else if err := os.WriteFile(partial+"/"+aboutFile, about, 0o600); err != nil {
+	for _, name := range files { // cp --parents fails in coreutils 9.1
+		into := path.Join(partial, filesDir, path.Dir(name))
+		if err := os.MkdirAll(into, 0o755); err != nil {
+			return "", err
+		} else if _, err := system.Host.Run(ctx, "cp", "--archive", name, into); err != nil {
+			return "", err
+		}
+	}
+	if err := os.WriteFile(partial+"/"+aboutFile, about, 0o600); err != nil {
 		return "", err
 	} else if _, err := system.Host.Run(ctx, "sync", "--file-system", partial); err != nil {
 		return "", err

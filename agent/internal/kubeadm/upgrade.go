@@ -86,7 +86,7 @@ func (m *Machine) beginUpgrade(ctx context.Context) error {
 	}
 	first := m.Record.Settings.Text(versionField) != m.version()
 	if err := m.runUpgrade(ctx, first, "phase preflight"); err != nil {
-		return problem.Wrap(err).Hint("its Job needs the new pause image on every Node: `bulkhead node load` puts it there")
+		return problem.Wrap(err).Hint("if the check CreateJob has failed, a Node lacks the new pause image: `bulkhead node load` puts it there")
 	}
 	snapshot, err := m.Snapshot(ctx)
 	if err != nil {

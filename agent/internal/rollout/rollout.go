@@ -4,6 +4,7 @@
 package rollout
 
 import (
+	"strings"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,10 +80,14 @@ func (r *Rollout) Run(ctx context.Context) (_ []Outcome, err error) {
 	var printing sync.Mutex
 	for i, h := range r.Hosts {
 		m := &machine{Host: h, connection: connect(h.SSH, r.SSHConfig, sockets+"/"+strconv.Itoa(i))}
+		warned := map[string]bool{} // each request renders the config again
 		m.notify = func(line string) {
 			printing.Lock()
 			defer printing.Unlock()
-			r.Notify(h.SSH + ": " + line)
+			if !warned[line] {
+				r.Notify(h.SSH + ": " + line)
+			}
+			warned[line] = strings.HasPrefix(line, "warning: ")
 		}
 		defer m.close()
 		r.machines = append(r.machines, m)

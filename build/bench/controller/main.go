@@ -1,11 +1,12 @@
-// Command controller brings 200 Konfigurations of 20 objects to Ready on a real API server,
-// with one controller and then with two shards, and watches them at rest and in drift. It
+// Command controller brings 1,000 Konfigurations of 20 objects to Ready on a real API server,
+// and watches them at rest and in drift. It
 // starts with no cache, and needs Linux. Run it with `make bench-controller`.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"net/http"
@@ -24,7 +25,7 @@ import (
 )
 
 const (
-	konfigurations = 200
+	konfigurations = 1000
 	namespaces     = 20
 	interval       = time.Minute
 )
@@ -41,12 +42,12 @@ const program = `function(name) [
 
 func main() {
 	log.SetFlags(0)
+	shards := flag.Int("shards", 1, "how many controllers share the work")
+	flag.Parse()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, program) }))
 	fmt.Println("| shards | until all are Ready | peak memory | in an interval at rest | CPU in it | drift repaired in, median and worst |\n|---|---|---|---|---|---|")
-	for _, shards := range []int{1, 2} {
-		if err := run(context.Background(), site.URL, shards); err != nil {
-			log.Fatal(err)
-		}
+	if err := run(context.Background(), site.URL, *shards); err != nil {
+		log.Fatal(err)
 	}
 }
 

@@ -59,3 +59,14 @@ func flatten(value any) (objects []any) {
 	}
 	return objects
 }
+
+// withoutChance leaves out the lines of a text in which two runs of the native tool differ.
+func withoutChance(text, one, other []byte) []byte {
+	lines, a, b := bytes.SplitAfter(text, []byte("\n")), bytes.SplitAfter(one, []byte("\n")), bytes.SplitAfter(other, []byte("\n"))
+	for i := 0; len(a) == len(b) && i < min(len(a), len(lines)); i++ {
+		if !bytes.Equal(a[i], b[i]) {
+			lines[i] = nil
+		}
+	}
+	return bytes.Join(lines, nil)
+}

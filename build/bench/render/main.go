@@ -76,9 +76,6 @@ func run(runs int, only, root string, targets []string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.firstRuns(rows); err != nil {
-		return err
-	}
 	for i, target := range targets {
 		row := work{name: strings.TrimPrefix(target, root+"/"), root: root, target: target}
 		if _, err := os.Stat(filepath.Join(target, "Chart.yaml")); err == nil {
@@ -101,25 +98,21 @@ func run(runs int, only, root string, targets []string) error {
 			}
 		}
 	}
-	if strings.Contains(reviewName, only) {
+	for _, row := range rows[len(rows)-len(targets):] {
+		if strings.Contains(row.name, only) {
+			err = errors.Join(err, b.measureFresh(row, filepath.Join(scratch, "fresh")))
+		}
+	}
+	if err == nil && strings.Contains(siblingsName, only) {
+		err = b.siblings(filepath.Join(scratch, "siblings"))
+	}
+	if err == nil && strings.Contains(reviewName, only) {
 		err = b.review(filepath.Join(scratch, "review"))
 	}
 	if err == nil && strings.Contains(followName, only) {
 		err = b.follow(filepath.Join(scratch, "follow"))
 	}
 	return err
-}
-
-// firstRuns compiles each module, and says what that cost.
-func (b bench) firstRuns(rows []work) error {
-	for plugin, row := range map[string]work{"kustomize": rows[0], "jsonnet": rows[slices.IndexFunc(rows, work.isJsonnet)], "helm": rows[slices.IndexFunc(rows, work.isChart)]} {
-		first, err := execute(b.ours(row, "--no-cache"), true)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("first run of %s, which compiles it: %s, %s of CPU, %d MiB\n", plugin, short(first.wall), short(first.cpu), first.peak>>20)
-	}
-	return nil
 }
 
 func (b bench) ours(w work, flags ...string) []string {
@@ -155,18 +148,31 @@ func (b bench) expected(w work, native []byte) ([]byte, error) {
 	return printer.Output()
 }
 
+// otherRun returns what the native tool prints another time, which differs for a chart with random values.
+func (b bench) otherRun(w work) ([]byte, error) {
+	if !w.isChart() {
+		return []byte{}, nil
+	}
+	got, err := execute(b.native(w), false)
+	if err != nil {
+		return nil, err
+	}
+	return b.expected(w, got.stdout)
+}
+
 func (b bench) measure(w work) error {
+	if _, err := execute(b.ours(w), false); err != nil { // fills the cache
+		return err
+	}
 	// Watching memory takes time, so it has a run of its own.
 	watched, err := execute(b.ours(w, "--no-cache"), true)
 	if err != nil {
 		return err
 	}
-	if _, err := execute(b.ours(w), false); err != nil { // fills the cache
-		return err
-	}
 
 	commands := [][]string{b.native(w), b.ours(w, "--no-cache"), b.ours(w)}
 	walls, cpus := make([][]time.Duration, len(commands)), make([][]time.Duration, len(commands))
+	var first []byte
 	for range b.runs {
 		var native []byte
 		for i, command := range commands {
@@ -178,15 +184,18 @@ func (b bench) measure(w work) error {
 				if native, err = b.expected(w, got.stdout); err != nil {
 					return err
 				}
-			} else if err := compare(native, got.stdout, w.isJsonnet()); err != nil {
+				if first == nil {
+					if first, err = b.otherRun(w); err != nil {
+						return err
+					}
+				}
+			} else if err := compare(withoutChance(native, native, first), withoutChance(got.stdout, native, first), w.isJsonnet()); err != nil {
 				return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
 			}
 			walls[i], cpus[i] = append(walls[i], got.wall), append(cpus[i], got.cpu)
 		}
 	}
-	ratio := func(times [][]time.Duration, i int) float64 {
-		return float64(median(times[i])) / float64(median(times[0]))
-	}
+	ratio := func(times [][]time.Duration, i int) float64 { return medianRatio(times[i], times[0]) }
 	fmt.Printf("| %s | %s | %s | %.2f | %.2f | %d MiB | %.3f |\n", w.name, short(median(walls[0])), short(median(walls[1])),
 		ratio(walls, 1), ratio(cpus, 1), watched.peak>>20, ratio(walls, 2))
 	return nil
@@ -194,6 +203,15 @@ func (b bench) measure(w work) error {
 
 func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// medianRatio is of runs that were made in pairs.
+func medianRatio(ours, native []time.Duration) float64 {
+	var ratios []float64
+	for i := range ours {
+		ratios = append(ratios, float64(ours[i])/float64(native[i]))
+	}
+	return slices.Sorted(slices.Values(ratios))[len(ratios)/2]
 }
 
 func short(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }

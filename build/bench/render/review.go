@@ -79,7 +79,7 @@ func (b bench) review(dir string) error {
 	fmt.Printf("\n| %s | native | ours | wall ratio |\n|---|---|---|---|\n", reviewName)
 	for i, times := range [][]time.Duration{warm, cold} {
 		name := []string{"with the base in the cache", "with no result in the cache"}[i]
-		fmt.Printf("| %s | %s | %s | %.2f |\n", name, short(median(native)), short(median(times)), float64(median(times))/float64(median(native)))
+		fmt.Printf("| %s | %s | %s | %.2f |\n", name, short(median(native)), short(median(times)), medianRatio(times, native))
 	}
 	return nil
 }
