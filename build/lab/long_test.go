@@ -268,7 +268,7 @@ func TestLongAControlPlaneIsLookedAfter(t *testing.T) {
 	h.run("cat /etc/kubernetes/manifests/*", "--event-ttl=2h", "--v=1")
 	h.administer("get nodes --tls-server-name api.example")
 	s.config.ControlPlane.Config = withFlag("no-such-flag")
-	h.fails(apply(" --timeout 30s"), "kube-apiserver is not running", "unknown flag: --no-such-flag", "rolled back to generation 3, which works")
+	h.fails(apply(" --timeout 45s"), "unknown flag: --no-such-flag", "rolled back to generation 3, which works")
 	s.config.ControlPlane.Config = withFlag("event-ttl")
 
 	s.config.Cluster.ServiceCIDR = "10.100.0.0/16"

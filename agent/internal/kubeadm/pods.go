@@ -109,7 +109,7 @@ func (m *Machine) Health(ctx context.Context) error {
 	if err := m.checkRunning(ctx); err != nil {
 		return err
 	} else if err := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
-		return fmt.Errorf("this machine's API server is not ready: %w", err)
+		return fmt.Errorf("this machine's API server is not ready: %w%s", err, m.lastWords(apiServer))
 	}
 	for _, name := range staticPods {
 		pod, err := client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+m.Goal.NodeName, metav1.GetOptions{})
@@ -131,14 +131,14 @@ func (m *Machine) awaitHealth(ctx context.Context) error {
 	return system.Await(ctx, m.Timeout, func() error { return m.Health(ctx) })
 }
 
-// lastWords returns the end of a static Pod's newest log, as further lines of an error.
+// lastWords returns the end of a static Pod's newest log that has any, as further lines of an error.
 func (m *Machine) lastWords(pod string) (words string) {
 	logs, _ := filepath.Glob("/var/log/pods/kube-system_" + pod + "-" + m.Goal.NodeName + "_*/" + pod + "/*.log") // the pattern is well formed
 	if logs == nil {
 		return ""
 	}
 	modified := func(name string) int64 {
-		if info, err := os.Stat(name); err == nil {
+		if info, err := os.Stat(name); err == nil && info.Size() > 0 {
 			return info.ModTime().UnixNano()
 		}
 		return 0
