@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build plugins install dist image demo test test-long test-node test-node-long test-node-vm lint bench bench-render bench-apply bench-controller clean
+.PHONY: build plugins install dist image demo demo-cluster test test-long test-node test-node-long test-node-vm lint bench bench-render bench-apply bench-controller clean
 
 build: plugins
 	go build -ldflags '$(STAMP)' -o bin/bulkhead ./cmd/bulkhead
@@ -33,6 +33,10 @@ image: build
 
 demo: build
 	go run ./build/demo
+
+# Only the demo's API server, for the tutorial.
+demo-cluster: build
+	go run ./build/demo -serve
 
 test: plugins
 	go test -vet=off -timeout 20m ./...

@@ -25,7 +25,7 @@ func bundleCommand() *cli.Command {
 			createCommand(),
 			{
 				Name: "verify", Usage: "check a bundle's signature, and every byte of it", ArgsUsage: "FILE",
-				Description: "Example:\n  bulkhead bundle verify node.bundle --key ops.pub",
+				Description: "  bulkhead bundle verify node.bundle --key ops.pub",
 				Flags:       bundle.TrustFlags(),
 				Action: withBundle(1, func(_ context.Context, cmd *cli.Command, _ *bundle.Bundle) error {
 					if !cmd.IsSet("key") {
@@ -38,12 +38,12 @@ func bundleCommand() *cli.Command {
 			},
 			{
 				Name: "inspect", Usage: "show what a bundle says that it holds, without verifying it", ArgsUsage: "FILE",
-				Description: "Example:\n  bulkhead bundle inspect node.bundle",
+				Description: "  bulkhead bundle inspect node.bundle",
 				Flags:       []cli.Flag{program.FormatFlag()}, Action: inspectBundle,
 			},
 			{
 				Name: "push", Usage: "load a bundle's images into a registry", ArgsUsage: "FILE REGISTRY[/PATH]",
-				Description: "Example:\n  bulkhead bundle push shop.bundle registry.internal --key ops.pub",
+				Description: "  bulkhead bundle push shop.bundle registry.internal --key ops.pub",
 				Flags: append(bundle.TrustFlags(),
 					&cli.StringFlag{Name: "ca-file", TakesFile: true, Usage: "also trust the certificates in `FILE`"},
 					&cli.BoolFlag{Name: "plain-http", Usage: "reach the registry without TLS"},

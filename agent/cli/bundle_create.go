@@ -36,7 +36,6 @@ func createCommand() *cli.Command {
 		Description: `With --config, the bundle is a node's, and TARGET is its pipeline, if not the default one.
 Without, it is TARGET's, for "bulkhead apply --bundle". The key's password is in COSIGN_PASSWORD.
 
-Examples:
   bulkhead bundle create --config agent.json --arch arm64 --key ops.key -o node.bundle
   bulkhead bundle create overlays/prod --key ops.key -o shop.bundle`,
 		Flags: append(slices.Concat(projectFlags(), applicationFlags()), configFlag(),
@@ -59,7 +58,7 @@ func applicationFlags() []cli.Flag {
 		&cli.StringSliceFlag{Category: category, Name: "image", Usage: "add the image `REFERENCE`, or with REFERENCE=FILE take it from an archive or an OCI layout"},
 		&cli.StringSliceFlag{Category: category, Name: "skip-image", Usage: "leave out the images that match `PATTERN`, in which * stands for any text"},
 		&cli.BoolFlag{Category: category, Name: "list-images", Usage: "only print the images that it would hold, each with an object that names it"},
-		&cli.StringSliceFlag{Category: category, Name: "var", Usage: "fill a variable of the manifest: `NAME=VALUE`, or NAME to read the environment"},
+		&cli.StringSliceFlag{Category: category, Name: "var", Usage: "fill a variable of plugins.toml: `NAME=VALUE`, or NAME to read the environment"},
 		&cli.StringFlag{Category: category, Name: "cluster-name", Usage: "render for the cluster `NAME`, if the pipeline names none"},
 		&cli.StringFlag{Category: category, Name: "namespace", Aliases: []string{"n"}, Usage: "render charts for a set in `NAMESPACE`"},
 	}, renderflags.Engines(), renderflags.Chart())

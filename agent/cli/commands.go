@@ -10,7 +10,11 @@ import (
 )
 
 // Commands returns the agent's commands, to be joined under one program.
-func Commands() []*cli.Command { return []*cli.Command{nodeCommand(), bundleCommand()} }
+func Commands() []*cli.Command {
+	node, bundle := nodeCommand(), bundleCommand()
+	node.Category, bundle.Category = "Clusters", "Clusters"
+	return []*cli.Command{node, bundle}
+}
 
 // say writes a line of the command's result, which may hold a plugin's or a bundle's words.
 func say(cmd *cli.Command, format string, args ...any) {

@@ -12,11 +12,11 @@ import (
 )
 
 // TestTheManual runs the commands that the pages show. Its scripts are as those of
-// [TestScripts], and also have sops and zstd, and [testenv.RunShown].
+// [TestScripts], and also have helm, sops and zstd, [testenv.RunShown] and [testenv.PrintsShown].
 func TestTheManual(t *testing.T) {
 	params := scriptParams(t, "manual")
 	var path string
-	for _, name := range []string{"sops", "zstd"} {
+	for _, name := range []string{"helm", "sops", "zstd"} {
 		program, err := tools.Path(t.Context(), name)
 		if err != nil {
 			t.Fatal(err)
@@ -28,6 +28,6 @@ func TestTheManual(t *testing.T) {
 		env.Setenv("PATH", env.Getenv("PATH")+path)
 		return setup(env)
 	}
-	params.Cmds["shown"] = testenv.RunShown(t)
+	params.Cmds["shown"], params.Cmds["prints"] = testenv.RunShown(t), testenv.PrintsShown
 	testscript.Run(t, params)
 }

@@ -59,19 +59,19 @@ func nodeCommand() *cli.Command {
 		Commands: []*cli.Command{
 			{
 				Name: "check", Usage: "check that this machine can join, and change nothing",
-				Description: "Example:\n  bulkhead node check --config agent.json",
+				Description: "  bulkhead node check --config agent.json",
 				Flags:       append(bundle.Flags(), imagesFlag(), configFlag(), skipFlag()), Action: checkNode,
 			},
 			{
 				Name: "plan", Usage: "show what apply would change", ArgsUsage: "[TARGET]",
 				Description: "A TARGET is a folder with a plugins.toml. With none, the default steps run.\n\n" +
-					"Examples:\n  bulkhead node plan --config agent.json --bundle node.bundle --key ops.pub\n  bulkhead node plan --config agent.json --facts facts.json",
+					"  bulkhead node plan --config agent.json --bundle node.bundle --key ops.pub\n  bulkhead node plan --config agent.json --facts facts.json",
 				Flags:  slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag(), factsFlag("plan for a bare machine with the facts in `FILE`")}),
 				Action: withConfig(planNode),
 			},
 			{
 				Name: "apply", Usage: "install, upgrade or repair the node, or else leave it as it was", ArgsUsage: "[TARGET]",
-				Description: "Example:\n  bulkhead node apply --config agent.json --bundle node.bundle --key ops.pub",
+				Description: "  bulkhead node apply --config agent.json --bundle node.bundle --key ops.pub",
 				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag(), skipFlag(), timeoutFlag()}, drainFlags()),
 				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
 					result, err := job.Apply(ctx, c)
@@ -81,7 +81,7 @@ func nodeCommand() *cli.Command {
 			rolloutCommand(), remoteCommand(),
 			{
 				Name: "load", Usage: "load the images of a coming upgrade, and change nothing else", ArgsUsage: "[TARGET]",
-				Description: "Run it on every machine before the control plane is upgraded. A rollout does that itself.\n\nExample:\n  bulkhead node load --config agent.json --bundle node.bundle --key ops.pub",
+				Description: "Run it on every machine before the control plane is upgraded. A rollout does that itself.\n\n  bulkhead node load --config agent.json --bundle node.bundle --key ops.pub",
 				Flags:       slices.Concat(bundle.Flags(), projectFlags(), []cli.Flag{imagesFlag(), configFlag(), program.FormatFlag()}),
 				Action: withConfig(func(ctx context.Context, cmd *cli.Command, job *install.Job, c node.Config) error {
 					result, err := job.Load(ctx, c)
@@ -90,12 +90,12 @@ func nodeCommand() *cli.Command {
 			},
 			{
 				Name: "status", Usage: "show what is installed, its health and its drift",
-				Description: "Exits 1 unless the node is healthy, and has not drifted.\n\nExample:\n  bulkhead node status",
+				Description: "Exits 1 unless the node is healthy, and has not drifted.\n\n  bulkhead node status",
 				Flags:       unused(), Action: showStatus,
 			},
 			{
 				Name: "rollback", Usage: "return to the previous generation",
-				Description: "It needs no config, no bundle and no token.\n\nExample:\n  bulkhead node rollback",
+				Description: "It needs no config, no bundle and no token.\n\n  bulkhead node rollback",
 				Flags:       slices.Concat(unused(), []cli.Flag{skipFlag(), timeoutFlag()}, drainFlags()),
 				Action: func(ctx context.Context, cmd *cli.Command) (err error) {
 					if err := program.WantArguments(cmd, 0, 0); err != nil {
@@ -111,22 +111,22 @@ func nodeCommand() *cli.Command {
 			},
 			{
 				Name: "reset", Usage: "stop the node, delete its data, and put back what was changed",
-				Description: "Examples:\n  bulkhead node reset --dry-run\n  bulkhead node reset",
+				Description: "  bulkhead node reset --dry-run\n  bulkhead node reset",
 				Flags: append(unused(), &cli.BoolFlag{Name: "dry-run", Usage: "only show what would be done"},
 					&cli.BoolFlag{Name: "destroy-cluster", Usage: "reset the last control plane, and so lose the cluster"}), Action: resetNode,
 			},
 			{
 				Name: "snapshot", Usage: "save etcd's data and the control plane's keys, and print the folder",
-				Description: "Example:\n  bulkhead node snapshot", Action: saveSnapshot,
+				Description: "  bulkhead node snapshot", Action: saveSnapshot,
 			},
 			{
 				Name: "restore", Usage: "return the cluster to a snapshot", ArgsUsage: "SNAPSHOT",
-				Description: "All that the cluster has stored since is lost.\n\nExample:\n  bulkhead node restore /var/backups/bulkhead/20270102T030405Z-v1.34.3",
+				Description: "All that the cluster has stored since is lost.\n\n  bulkhead node restore /var/backups/bulkhead/20270102T030405Z-v1.34.3",
 				Flags:       []cli.Flag{program.FormatFlag(), timeoutFlag()}, Action: restoreSnapshot,
 			},
 			{
 				Name: "pipeline", Usage: "print the default steps, for editing",
-				Description: "Example:\n  bulkhead node pipeline > plugins.toml",
+				Description: "  bulkhead node pipeline > plugins.toml",
 				Action: func(_ context.Context, cmd *cli.Command) error {
 					_, err := fmt.Fprint(cmd.Root().Writer, goals.DefaultPipeline)
 					return err
@@ -134,7 +134,7 @@ func nodeCommand() *cli.Command {
 			},
 			{
 				Name: "facts", Usage: "print what the steps may know of this machine",
-				Description: "Example:\n  bulkhead node facts > facts.json",
+				Description: "  bulkhead node facts > facts.json",
 				Action: func(_ context.Context, cmd *cli.Command) error {
 					if err := install.NeedsLinux(); err != nil {
 						return err

@@ -41,8 +41,9 @@ func showChecks(cmd *cli.Command, results []check.Result) error {
 func describe(c node.Change) string { return fmt.Sprintf("%-8s %s", c.Action, text.OneLine(c.Thing)) }
 
 func showChanges(cmd *cli.Command, indent string, changes []node.Change) {
+	style := terminal.StyleFor(cmd.Root().Writer)
 	for _, c := range changes {
-		line := indent + describe(c)
+		line := c.Thing
 		if c.Step != "" {
 			line += "  [" + c.Step + "]"
 		}
@@ -52,8 +53,8 @@ func showChanges(cmd *cli.Command, indent string, changes []node.Change) {
 		if c.RestartsPods {
 			line += "  (needs a drain)"
 		}
-		say(cmd, "%s", line)
-		for line := range strings.Lines(terminal.ColorDiff(cmd.Root().Writer, text.Printable(c.Diff))) {
+		fmt.Fprint(cmd.Root().Writer, indent, style.Verb(c.Action, 8), " ", text.OneLine(line), "\n")
+		for line := range strings.Lines(style.Diff(text.Printable(c.Diff))) {
 			fmt.Fprint(cmd.Root().Writer, indent, "    ", line)
 		}
 	}

@@ -26,7 +26,6 @@ func rolloutCommand() *cli.Command {
 		Description: `It shows every machine's plan, takes the control planes one at a time and then the workers,
 and stops at the first failure. Run again, it goes on.
 
-Examples:
   bulkhead node rollout --hosts hosts.yaml --bundle cluster.bundle --key ops.pub --dry-run
   bulkhead node rollout --hosts hosts.yaml --bundle cluster.bundle --key ops.pub --images shop.bundle`,
 		Flags: slices.Concat([]cli.Flag{&cli.StringFlag{Name: "hosts", TakesFile: true, Usage: "read the list of machines from `FILE`"}}, bundle.Flags(), []cli.Flag{

@@ -1,12 +1,13 @@
 // Command demo applies the repository's example to a real API server, changes
 // it, and shows the prune. It works on a copy, with a cluster of its own, and
-// removes both. Run it from the repository's root with `make demo`.
+// removes both. Run it from the repository's root with `make demo`. With -serve, it only runs the cluster.
 package main
 
 import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/bulkhead/bulkhead/build/testcluster"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 const (
@@ -24,7 +26,10 @@ const (
 	withoutCache = "local withCache = false;"
 )
 
+var serve = flag.Bool("serve", false, "run the cluster until Ctrl-C, for the tutorial")
+
 func main() {
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	stop()
@@ -60,6 +65,12 @@ func run(ctx context.Context) (err error) {
 		fmt.Println("\n# Stopping the cluster.")
 		err = errors.Join(err, cluster.Stop())
 	}()
+	if *serve {
+		fmt.Printf("# Paste this line into another terminal, and leave this one running. Ctrl-C removes the cluster.\n\nexport KUBECONFIG=%s PATH=%s:\"$PATH\"\n",
+			problem.Quote(cluster.Kubeconfig), problem.Quote(filepath.Dir(bulkhead)+":"+filepath.Dir(cluster.Kubectl)))
+		<-ctx.Done()
+		return nil
+	}
 	s := &shell{ctx: ctx, dir: dir, kubeconfig: cluster.Kubeconfig, programs: map[string]string{"bulkhead": bulkhead, "kubectl": cluster.Kubectl}}
 	tour(s)
 	return s.err

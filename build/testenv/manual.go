@@ -40,3 +40,20 @@ func RunShown(t testing.TB) func(*testscript.TestScript, bool, []string) {
 		}
 	}
 }
+
+// PrintsShown is the scripts' command `prints PAGE N`. The last command's output must have the page's Nth block that has no language.
+func PrintsShown(ts *testscript.TestScript, _ bool, args []string) {
+	contents, err := os.ReadFile(filepath.Join(Root(), args[0]))
+	ts.Check(err)
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	var blocks []string
+	for _, block := range regexp.MustCompile("(?s)```(\\w*)\n(?:\\$ [^\n]*\n)?(.*?)```").FindAllStringSubmatch(string(contents), -1) {
+		if block[1] == "" {
+			blocks = append(blocks, block[2])
+		}
+	}
+	if !strings.Contains(ts.ReadFile("stdout"), blocks[n-1]) {
+		ts.Fatalf("the page shows:\n%s", blocks[n-1])
+	}
+}

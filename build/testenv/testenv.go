@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -92,4 +94,10 @@ func OwnCache(t testing.TB) string {
 	Write(t, dir, map[string]string{"compiled": "-> " + compiled})
 	t.Setenv("BULKHEAD_CACHE_DIR", filepath.Dir(dir))
 	return filepath.Join(dir, "renders")
+}
+
+// HasRaceDetector reports whether the tests were built with -race.
+func HasRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo() // a test has it
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

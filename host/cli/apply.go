@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func applyCommand() *cli.Command {
@@ -24,22 +25,19 @@ func applyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "apply a target to a cluster, and prune what has left it",
 		ArgsUsage: "[TARGET]",
-		Description: `Objects are recorded under a named set. Only what that set applied is ever pruned, and
-nothing is written unless the whole target renders and passes a dry run. It never prompts.
+		Description: `Bulkhead records the objects under a name, as a set, and prunes only what that set applied.
+It writes nothing unless the whole target renders and passes a dry run. It never prompts.
 
-  bulkhead apply
-  bulkhead apply --applyset shop -n shop overlays/prod
-  bulkhead apply --wait --timeout 10m
-  bulkhead apply --applyset web -n web oci://registry.example/charts/web --version 1.4.0 -f prod.yaml
-  bulkhead apply --all -p '*-prod' --var tag=v1.4.2
-  bulkhead apply -p shop-prod --only deployment/web`,
-		Flags: slices.Concat(planFlags(), []cli.Flag{
+  bulkhead apply overlays/prod --applyset shop -n shop
+  bulkhead apply charts/web -f prod.yaml --applyset web -n web --wait
+  bulkhead apply -p shop-prod --var tag=v1.4.2`,
+		Flags: slices.Concat(clusterFlags(), []cli.Flag{
 			&cli.BoolFlag{Name: "dry-run", Usage: "show the plan, and write nothing"},
 			&cli.BoolFlag{Name: "wait", Usage: "wait until every object is healthy, and prune only then"},
-			&cli.StringFlag{Name: "expect", Usage: "write nothing unless the plan has the `DIGEST` that diff printed"},
-			&cli.BoolFlag{Name: "rollback-on-failure", Usage: "wait, and return to the last good revision if a write, a hook or the wait fails"},
+			&cli.StringFlag{Category: rolloutFlags, Name: "expect", Usage: "write nothing unless the plan has the `DIGEST` that diff printed"},
+			&cli.BoolFlag{Category: rolloutFlags, Name: "rollback-on-failure", Usage: "wait, and return to the last good revision if a write, a hook or the wait fails"},
 			historyFlag(), trustStoredFlag(), timeoutFlag(),
-		}, clusterFlags(), renderFlags()),
+		}, planFlags(), renderFlags()),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			_, err := converge(ctx, cmd)
 			return err
@@ -47,34 +45,40 @@ nothing is written unless the whole target renders and passes a dry run. It neve
 	}
 }
 
+const (
+	rolloutFlags = "Pruning, hooks and history"
+	bundleFlags  = "Bundles"
+)
+
 // planFlags decide the plan, which apply and diff share.
 func planFlags() []cli.Flag {
-	return slices.Concat(bundle.Flags(), []cli.Flag{
-		&cli.StringSliceFlag{Name: "skip-image", Usage: "with --bundle, allow the images that match `PATTERN`, although it does not have them"},
-	}, guardFlags())
+	skipImage := &cli.StringSliceFlag{Name: "skip-image", Usage: "with --bundle, allow the images that match `PATTERN`, although it does not have them"}
+	return append(guardFlags(), program.Grouped(bundleFlags, append(bundle.Flags(), skipImage)...)...)
 }
 
 // guardFlags are those of them that a rollback has too.
 func guardFlags() []cli.Flag {
 	return []cli.Flag{
 		noHooksFlag(),
-		&cli.BoolFlag{Name: "prune", Value: true, Usage: "delete the set's objects that have left the target; --prune=false keeps them"},
-		&cli.BoolFlag{Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
-		&cli.BoolFlag{Name: "adopt", Usage: "take objects over from another set or tool, and overwrite those that were made by hand"},
+		&cli.BoolFlag{Category: rolloutFlags, Name: "prune", Value: true, Usage: "delete the set's objects that have left the target; --prune=false keeps them"},
+		&cli.BoolFlag{Category: rolloutFlags, Name: "validate", Value: true, Usage: "have the server check every change before the first write; --validate=false skips that"},
+		&cli.BoolFlag{Name: "adopt", Usage: "take over objects that another tool, set or person made"},
 		&cli.BoolFlag{Name: "force", Usage: "recreate an object whose change is immutable"},
-		&cli.BoolFlag{Name: "prune-first", Usage: "prune an object before the apply, if it blocks its successor"},
-		allowDeletesFlag("allow up to `N` deletes, even if they destroy data or look like an accident"),
+		&cli.BoolFlag{Category: rolloutFlags, Name: "prune-first", Usage: "prune an object before the apply, if it blocks its successor"},
+		allowDeletesFlag("allow up to `N` deletes, even of data or of most objects"),
 	}
 }
 
-func noHooksFlag() cli.Flag { return &cli.BoolFlag{Name: "no-hooks", Usage: "run no hook"} }
+func noHooksFlag() cli.Flag {
+	return &cli.BoolFlag{Category: rolloutFlags, Name: "no-hooks", Usage: "run no hook"}
+}
 
 func trustStoredFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "trust-stored", Usage: "write stored objects even if they reach beyond the set's namespace, or grant rights"}
+	return &cli.BoolFlag{Category: rolloutFlags, Name: "trust-stored", Usage: "write stored objects even if they reach beyond the set's namespace, or grant rights"}
 }
 
 func historyFlag() cli.Flag {
-	return &cli.IntFlag{Name: "history", Value: cluster.DefaultHistory, Usage: "keep the last `N` revisions", Config: cli.IntegerConfig{Base: 10}, Validator: notNegative}
+	return &cli.IntFlag{Category: rolloutFlags, Name: "history", Value: cluster.DefaultHistory, Usage: "keep the last `N` revisions", Config: cli.IntegerConfig{Base: 10}, Validator: notNegative}
 }
 
 func notNegative(n int) error {

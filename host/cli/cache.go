@@ -18,16 +18,15 @@ func cacheCommand() *cli.Command {
 		Usage: "show or clear the caches",
 		Description: `BULKHEAD_CACHE_DIR moves the caches, and BULKHEAD_CACHE_SIZE caps the renders.
 
-Examples:
   bulkhead cache
   bulkhead cache clear --renders`,
 		Action: showCache,
 		Commands: []*cli.Command{
-			{Name: "show", Usage: "show where the caches are, and their sizes", Description: "Example:\n  bulkhead cache show", Action: showCache},
+			{Name: "show", Usage: "show where the caches are, and their sizes", Description: "  bulkhead cache show", Action: showCache},
 			{
 				Name:        "clear",
 				Usage:       "remove cached renders and compiled modules",
-				Description: "Example:\n  bulkhead cache clear --renders",
+				Description: "  bulkhead cache clear --renders",
 				Flags: []cli.Flag{
 					&cli.BoolFlag{Name: "renders", Usage: "keep the compiled modules"},
 					&cli.BoolFlag{Name: "downloads", Usage: "also remove the downloads, which only a pull brings back"},

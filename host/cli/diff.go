@@ -24,19 +24,17 @@ func diffCommand() *cli.Command {
 		Name:      "diff",
 		Usage:     "show what apply would change and prune, or what changed since a revision",
 		ArgsUsage: "[TARGET]",
-		Description: `It makes the same plan as apply, and writes nothing. With --base it needs no cluster, and
-never decrypts; for a Flux or an Argo CD repository, name the folder that a cluster starts
-from, and it shows what is delivered from there too. The values of Secrets are masked. It exits 0 if there is no difference, 1 if
-there is, and 2 on an error or if apply would refuse. Pass the digest that it prints to
-"apply --expect", to apply this plan and no other.
+		Description: `It makes the same plan as apply, and writes nothing. With --base it needs no cluster, and follows
+Flux's and Argo CD's objects. Secrets are masked. It exits 0 with no difference, 1 with one, and 2 on an error
+or if apply would refuse.
 
-  bulkhead diff -p shop-prod
-  bulkhead diff --base origin/main... clusters/prod -o html >review.html
+  bulkhead diff overlays/prod --applyset shop -n shop
+  bulkhead diff clusters/prod --base origin/main...
   bulkhead diff --all --base origin/main... --policy ci/policy.toml -o markdown`,
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "base", Usage: "compare with the git revision `REV`; REV... is the commit at which HEAD left it"},
-			allowReadFlag(), failOnGapFlag(),
-		}, followFlags("with --base, also compare what they deliver; --follow=false does not"), planFlags(), clusterFlags("markdown", "html"), renderFlags()),
+		}, clusterFlags("markdown", "html"), followFlags("with --base, also compare what they deliver; --follow=false does not"),
+			planFlags(), renderFlags(), []cli.Flag{allowReadFlag(), failOnGapFlag()}),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			compare := diffWithCluster
 			if cmd.IsSet("base") {
@@ -54,7 +52,7 @@ there is, and 2 on an error or if apply would refuse. Pass the digest that it pr
 }
 
 func allowReadFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "allow-read", TakesFile: true, Usage: "with --base, let the change read `PATH` although git ignores it"}
+	return &cli.StringSliceFlag{Category: projectFlags, Name: "allow-read", TakesFile: true, Usage: "with --base, let the change read `PATH` although git ignores it"}
 }
 
 func diffWithCluster(ctx context.Context, cmd *cli.Command) (differs bool, err error) {
@@ -104,7 +102,7 @@ func printReview(cmd *cli.Command, r *review.Review) (err error) {
 		for _, assumed := range r.Assumed {
 			program.Tell(cmd, "assumed: "+assumed)
 		}
-		_, err = fmt.Fprint(stdout, r.Text(func(diff string) string { return terminal.ColorDiff(stdout, diff) }))
+		_, err = fmt.Fprint(stdout, r.Text(terminal.StyleFor(stdout)))
 		program.Tell(cmd, r.Summary())
 	}
 	return err

@@ -29,7 +29,6 @@ func fnCommand() *cli.Command {
 a pinned oci:// reference. Without --role it replaces the items only if it returns some of
 them. With no PLUGIN, a pipeline of the package's plugins.toml runs.
 
-Examples, for a Kptfile:
   exec: bulkhead fn -p prod
   exec: bulkhead fn policy.wasm --read policies
   exec: bulkhead fn jsonnet --role generate`,

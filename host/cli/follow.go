@@ -11,7 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-const followCategory = "Following Flux's, Argo CD's and other delivery objects"
+const followCategory = "Flux and Argo CD"
 
 func followFlag(usage string) cli.Flag {
 	return &cli.BoolFlag{Category: followCategory, Name: "follow", Usage: usage}

@@ -75,7 +75,7 @@ func showHistory(ctx context.Context, cmd *cli.Command) error {
 	} else if asJSON {
 		return program.PrintJSON(stdout, map[string][]review.Change{"changes": changed.Changes})
 	}
-	_, err = fmt.Fprint(stdout, (&review.Review{Pipelines: []*review.Pipeline{changed}}).Text(func(diff string) string { return terminal.ColorDiff(stdout, diff) }))
+	_, err = fmt.Fprint(stdout, (&review.Review{Pipelines: []*review.Pipeline{changed}}).Text(terminal.StyleFor(stdout)))
 	return err
 }
 

@@ -25,7 +25,6 @@ func lockCommand() *cli.Command {
 		Description: `Runs every pipeline of the target, to find the bases, files and charts that it fetches.
 What is pinned stays as it is, until its source is edited or it is updated.
 
-Examples:
   bulkhead lock
   bulkhead lock overlays/prod
   bulkhead lock --update policy --update https://charts.example.com
@@ -58,8 +57,7 @@ func pullCommand() *cli.Command {
 		Name:      "pull",
 		Usage:     "download what plugins.lock pins, after which no network is needed",
 		ArgsUsage: "[TARGET | oci://…@sha256:…]",
-		Description: `Examples:
-  bulkhead pull
+		Description: `  bulkhead pull
   bulkhead pull --base origin/main --policy ci/policy.toml
   bulkhead pull oci://registry.example/acme/policy@sha256:…`,
 		Flags: []cli.Flag{
@@ -103,4 +101,27 @@ func withPins(ctx context.Context, cmd *cli.Command, work func(*pinning.Target) 
 		}
 		return err
 	})
+}
+
+// lockFlagsOf repeats, for a hint, the flags without which lock might not render the target. A variable that
+// looks secret is left to the environment.
+func lockFlagsOf(cmd *cli.Command) (words []string) {
+	for _, name := range strings.Fields("mount var ext-str ext-code tla-str tla-code ext-str-file ext-code-file tla-str-file tla-code-file source api-versions") {
+		for _, value := range cmd.StringSlice(name) {
+			if variable, _, _ := strings.Cut(value, "="); looksSecret(variable) && !strings.HasSuffix(name, "-file") && name != "mount" && name != "source" {
+				value = variable
+			}
+			words = append(words, "--"+name, value)
+		}
+	}
+	for _, name := range strings.Fields("cluster-name namespaces environment max-stack kube-version argocd-kustomize-options") {
+		if cmd.IsSet(name) {
+			words = append(words, fmt.Sprintf("--%s=%v", name, cmd.Value(name)))
+		}
+	}
+	return words
+}
+
+func looksSecret(name string) bool {
+	return slices.ContainsFunc([]string{"pass", "pw", "secret", "token", "key", "cred", "auth", "cert"}, func(part string) bool { return strings.Contains(strings.ToLower(name), part) })
 }

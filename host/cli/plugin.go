@@ -26,19 +26,19 @@ func pluginCommand() *cli.Command {
 		Commands: []*cli.Command{
 			{
 				Name: "new", Usage: "start a plugin in Go or Rust, with a test case", ArgsUsage: "DIR",
-				Description: "Example:\n  bulkhead plugin new team-label",
+				Description: "  bulkhead plugin new team-label",
 				Flags:       []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "write it in `LANGUAGE`: go or rust"}},
 				Action:      newPlugin,
 			},
 			{
 				Name: "test", Usage: "run the cases under DIR/testdata in the sandbox", ArgsUsage: "[DIR]",
-				Description: "Example:\n  bulkhead plugin test team-label --update",
+				Description: "  bulkhead plugin test team-label --update",
 				Flags:       []cli.Flag{moduleFlag(), &cli.BoolFlag{Name: "update", Usage: "make what each case gives what is expected of it"}},
 				Action:      testPlugin,
 			},
 			{
 				Name: "build", Usage: "build a plugin reproducibly, with its descriptor", ArgsUsage: "[DIR]",
-				Description: "Example:\n  bulkhead plugin build team-label -o team-label.wasm",
+				Description: "  bulkhead plugin build team-label -o team-label.wasm",
 				Flags:       []cli.Flag{moduleFlag(), &cli.StringFlag{Name: "output", Aliases: []string{"o"}, TakesFile: true, Usage: "write `FILE`", DefaultText: "DIR/NAME.wasm"}},
 				Action:      buildPlugin,
 			},
@@ -120,7 +120,7 @@ func pushCommand() *cli.Command {
 	return &cli.Command{
 		Name: "push", Usage: "publish a plugin in an OCI registry, with Docker's credentials", ArgsUsage: "FILE oci://REGISTRY/REPOSITORY:TAG",
 		Description: "Prints the reference that pins what was pushed.\n\n" +
-			"Example:\n  bulkhead plugin push team-label.wasm oci://registry.example/acme/team-label:0.1.0 --key cosign.key",
+			"  bulkhead plugin push team-label.wasm oci://registry.example/acme/team-label:0.1.0 --key cosign.key",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "key", TakesFile: true, Usage: "sign it with the private key in `FILE`, whose password is in COSIGN_PASSWORD"},
 			&cli.StringFlag{Name: "signature", TakesFile: true, Usage: "publish the signature in `FILE`, as cosign sign-blob wrote it"},

@@ -25,7 +25,7 @@ func inspectCommand() *cli.Command {
 	return &cli.Command{
 		Name: "inspect", Usage: "show what a plugin is and asks for, without running it", ArgsUsage: "PLUGIN",
 		Description: "PLUGIN is a .wasm file, a pinned oci:// reference, or the name of a built-in or of a plugin\nin ./plugins.toml.\n\n" +
-			"Example:\n  bulkhead plugin inspect team-label.wasm",
+			"  bulkhead plugin inspect team-label.wasm",
 		Flags:  []cli.Flag{rootFlag(), program.FormatFlag()},
 		Action: inspectPlugin,
 	}
@@ -94,8 +94,8 @@ func describePlugin(out *bytes.Buffer, i author.Inspection) error {
 
 func listCommand() *cli.Command {
 	return &cli.Command{
-		Name: "list", Usage: "list the built-in plugins, and those of a manifest", ArgsUsage: "[TARGET]",
-		Description: "Example:\n  bulkhead plugin list",
+		Name: "list", Usage: "list the built-in plugins, and those of a plugins.toml", ArgsUsage: "[TARGET]",
+		Description: "  bulkhead plugin list",
 		Flags:       []cli.Flag{rootFlag()},
 		Action:      listPlugins,
 	}

@@ -88,7 +88,7 @@ func TestTheRustPageWorksAsWritten(t *testing.T) {
 	if err := errors.Join(os.WriteFile(home+"/config.toml", []byte(config), 0o644), os.Symlink("/usr/bin/cargo", programs+"/cargo"), os.Symlink("/usr/bin/rustc", programs+"/rustc")); err != nil {
 		t.Fatal(err)
 	}
-	runPage(t, "rust.md", testenv.Shown(t, "docs/rust.md"), "CARGO_HOME="+home, "PATH="+programs+":"+os.Getenv("PATH"))
+	runPage(t, "plugins.md", testenv.Shown(t, "docs/plugins.md")[3:], "CARGO_HOME="+home, "PATH="+programs+":"+os.Getenv("PATH"))
 }
 
 // Each schema accepts the files of the examples, and refuses a misspelt key.

@@ -27,13 +27,12 @@ func renderCommand() *cli.Command {
 		Description: `A TARGET is a folder with a plugins.toml, a kustomization, a kpt package, a jsonnet file, a chart,
 a YAML or JSON file or folder, or - for standard input. The default is the current folder.
 
-Examples:
   bulkhead render overlays/prod
   bulkhead render -J vendor -V env=prod main.jsonnet
   bulkhead render charts/web -f prod.yaml --set replicas=3
   bulkhead render apps/* --output-dir out
   bulkhead render --all --var tag=v1.4.2 --output-dir out`,
-		Flags: append(slices.Concat(renderFlags(), bundle.Flags(), followFlags("also print what they deliver")), failOnGapFlag(),
+		Flags: append(slices.Concat(renderFlags(), program.Grouped(bundleFlags, bundle.Flags()...), followFlags("also print what they deliver")), failOnGapFlag(),
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "yaml", Usage: "print `FORMAT`: yaml, or json for one List"},
 			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "render charts for a set in `NAMESPACE`"},
 			&cli.StringFlag{Name: "output-dir", TakesFile: true, Usage: "write to `DIR`: a folder for each target, and a file for each object"},

@@ -128,24 +128,21 @@ func (p *runPrinter) change(c cluster.Change) {
 	}
 	p.shown[shownChange{c.ID, c.Hook}] = true
 
-	word := strings.TrimPrefix(verb(c), "to ")
-	line := fmt.Sprintf("%-9s %s", word, c.ID)
-	switch c.Outcome {
-	case cluster.Failed:
-		p.print(p.stderr, text.OneLine(line+": "+c.Err.Error()))
-		return
-	case cluster.Skipped:
-		p.print(p.stderr, text.OneLine(line+": "+c.Note))
-		return
+	line := func(w io.Writer, about string) string {
+		style := terminal.StyleFor(w)
+		return style.Verb(strings.TrimPrefix(verb(c), "to "), 9) + " " + style.Object(text.OneLine(about))
 	}
-	line = fmt.Sprintf("%-9s %s", word, withNotes(c))
 	switch {
+	case c.Outcome == cluster.Failed:
+		p.print(p.stderr, line(p.stderr, c.ID.String()+": "+c.Err.Error()))
+	case c.Outcome == cluster.Skipped:
+		p.print(p.stderr, line(p.stderr, c.ID.String()+": "+c.Note))
 	case !p.diff || c.Action == cluster.Run && c.Diff == "":
-		p.print(p.stdout, text.OneLine(line))
+		p.print(p.stdout, line(p.stdout, withNotes(c)))
 	case !c.Action.Writes(): // stdout stays empty if there is no difference
-		p.print(p.stderr, text.OneLine(line))
+		p.print(p.stderr, line(p.stderr, withNotes(c)))
 	default:
-		p.print(p.stdout, text.OneLine(line)+"\n"+terminal.ColorDiff(p.stdout, text.Printable(c.Diff)))
+		p.print(p.stdout, line(p.stdout, withNotes(c))+"\n"+terminal.StyleFor(p.stdout).Diff(text.Printable(c.Diff)))
 	}
 }
 
@@ -185,8 +182,8 @@ func (p *runPrinter) finish(report *cluster.Report, err error) error {
 	}
 	if report != nil {
 		p.changes(report, err)
-		p.summarize(report)
 		p.printDigest(report.Approval.Digest, report.Differs())
+		p.summarize(report)
 	}
 	return cmp.Or(err, p.writeErr)
 }
@@ -291,6 +288,7 @@ func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err err
 			printers[i].changes(r.Report, r.Err)
 		}
 	}
+	c.printDigest(rollout.Digest(runs), slices.ContainsFunc(runs, (*rollout.Run).Differs))
 	for i, r := range runs {
 		if r.Report == nil {
 			printers[i].print(c.summaries(), "set "+r.Set.String()+": not done")
@@ -301,6 +299,5 @@ func (c *console) finishAll(runs []*rollout.Run, printers []*runPrinter, err err
 	if len(all) > 0 || err == nil {
 		c.write(c.summaries(), fmt.Sprintf("all %d pipelines: %s", len(runs), counted(all)))
 	}
-	c.printDigest(rollout.Digest(runs), slices.ContainsFunc(runs, (*rollout.Run).Differs))
 	return cmp.Or(err, c.writeErr)
 }

@@ -18,7 +18,7 @@ import (
 func schemaCommand() *cli.Command {
 	return &cli.Command{
 		Name: "schema", Usage: "print a JSON Schema, for an editor", ArgsUsage: "[FILE]",
-		Description: "FILE is plugins.toml, which is the default; policy; plugin.json; or agent.json.\n\nExample:\n  bulkhead schema plugins.toml > plugins.schema.json",
+		Description: "FILE is plugins.toml, which is the default; policy; plugin.json; or agent.json.\n\n  bulkhead schema plugins.toml > plugins.schema.json",
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if err := program.WantArguments(cmd, 0, 1); err != nil {
 				return err

@@ -28,10 +28,10 @@ func targetFlags() []cli.Flag {
 	}, renderflags.Engines(), limitFlags())
 }
 
-const projectFlags = "Project"
+const projectFlags = "Rendering"
 
 func pipelineFlag() cli.Flag {
-	return &cli.StringSliceFlag{Category: projectFlags, Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
+	return &cli.StringSliceFlag{Name: "pipeline", Aliases: []string{"p"}, Usage: "run the pipeline `NAME` of plugins.toml"}
 }
 
 func clusterNameFlag() cli.Flag {
@@ -43,7 +43,7 @@ func namespacesFlag() cli.Flag {
 }
 
 func varFlag() cli.Flag {
-	return &cli.StringSliceFlag{Category: projectFlags, Name: "var", Usage: "fill a variable of the manifest: `NAME=VALUE`, or NAME to read the environment"}
+	return &cli.StringSliceFlag{Category: projectFlags, Name: "var", Usage: "fill a variable of plugins.toml: `NAME=VALUE`, or NAME to read the environment"}
 }
 
 func policyFlag() cli.Flag {
@@ -57,11 +57,11 @@ func renderFlags() []cli.Flag {
 		&cli.StringFlag{Category: chart, Name: "repo", Usage: "take the chart that the target names from the repository at `URL`"},
 		&cli.StringFlag{Category: chart, Name: "version", Usage: "take the chart's `VERSION`, or the latest in a range"},
 		&cli.StringSliceFlag{Category: chart, Name: "allow-lookup", Usage: "let the chart look up `KIND/NAMESPACE/NAME`, of which a part may be *"},
-		&cli.BoolFlag{Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
-		&cli.StringSliceFlag{Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
-		&cli.BoolFlag{Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target that is not a manifest; --decrypt=false stops a pipeline that would"},
-		&cli.StringFlag{Name: "trace", TakesFile: true, Usage: "save each step's input, output, config and log under `DIR`, with Secrets masked"},
-		&cli.BoolFlag{Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
+		&cli.BoolFlag{Category: projectFlags, Name: "all", Usage: "take every pipeline or inline Tanka environment, or those that the pattern of any -p matches"},
+		&cli.StringSliceFlag{Category: projectFlags, Name: "only", Usage: "take only the objects that match `KIND/NAME` or KIND/NAMESPACE/NAME, and prune nothing"},
+		&cli.BoolFlag{Category: projectFlags, Name: "decrypt", HideDefault: true, Usage: "decrypt the SOPS files of a target with no plugins.toml; --decrypt=false stops a pipeline that would"},
+		&cli.StringFlag{Category: projectFlags, Name: "trace", TakesFile: true, Usage: "save each step's input, output, config and log under `DIR`, with Secrets masked"},
+		&cli.BoolFlag{Category: projectFlags, Name: "github-annotations", Usage: "also print findings as GitHub's annotations"},
 	)
 }
 
@@ -103,8 +103,8 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 		Source: source.Options{
 			Root: cmd.String("root"), Mounts: cmd.StringSlice("mount"), AllowRead: cmd.StringSlice("allow-read"), Stdin: cmd.Root().Reader,
 			Pipelines: slices.DeleteFunc(slices.Compact(slices.Clone(cmd.StringSlice("pipeline"))), func(name string) bool { return name == "" }), Decrypt: cmd.Bool("decrypt"),
-			Jsonnet: source.JsonnetOptions{All: cmd.Bool("all")},
-			Chart:   source.ChartOptions{Repo: cmd.String("repo"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup")},
+			Jsonnet: source.JsonnetOptions{All: cmd.Bool("all")}, LockFlags: lockFlagsOf(cmd),
+			Chart: source.ChartOptions{Repo: cmd.String("repo"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup")},
 		},
 		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
 		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -113,6 +114,7 @@ func TestAModuleIsCompiledOnceAndAgainOnlyIfDamaged(t *testing.T) {
 		{"the machine code", "code/*/*", flip(func(size int) int { return size - 1000 })},
 		{"the last byte", "code/*/*", flip(func(size int) int { return size - 1 })},
 		{"a cut-off file", "code/*/*", func(data []byte) []byte { return data[:len(data)/2] }},
+		{"the data", "data", flip(func(size int) int { return size / 2 })},
 		{"the hollow module", "hollow.wasm", flip(func(size int) int { return size / 2 })},
 	} {
 		names, _ := filepath.Glob(filepath.Join(cache, "private/compiled/*", damage.pattern))
@@ -187,5 +189,49 @@ func TestSaysWhenItHasToInterpret(t *testing.T) {
 	}
 	if output := renderProbe(t, testenv.CacheDir); !strings.Contains(output, "runs in its interpreter") {
 		t.Errorf("got\n%s", output)
+	}
+}
+
+func TestACapOnAddressSpaceIsNamed(t *testing.T) {
+	if testenv.HasRaceDetector() {
+		t.Skip("the race detector itself cannot start under such a cap")
+	}
+	run := func(flags string) (string, error) {
+		probe, output := probeCommand(t, testenv.CacheDir, "add made")
+		cmd := exec.Command("sh", append([]string{"-c", `ulimit -v 3500000; exec "$@" ` + flags, "sh"}, probe.Args...)...)
+		cmd.Env, cmd.Stdout, cmd.Stderr = probe.Env, output, output
+		err := cmd.Run()
+		return output.String(), err
+	}
+	renderProbe(t, testenv.CacheDir)
+	if output, err := run("--plugin-memory 4GiB"); err == nil || !strings.Contains(output, "as by `ulimit -v`") || !strings.Contains(output, "lower --plugin-memory") {
+		t.Errorf("%v\n%s", err, output)
+	}
+	if output, err := run("--plugin-memory 256MiB"); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestTheRenderersComeCompiled(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only the binary for amd64 has machine code")
+	}
+	dir, cache := t.TempDir(), t.TempDir()
+	testenv.Write(t, dir, map[string]string{
+		"k/kustomization.yaml": "configMapGenerator: [{name: made}]", "j/main.jsonnet": "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'made'}}",
+		"h/Chart.yaml": "{apiVersion: v2, name: h, version: 1.0.0}", "h/templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}",
+	})
+	for _, when := range []string{"with an empty cache", "with a damaged one"} {
+		for _, target := range []string{"k", "j", "h"} {
+			cmd := exec.Command("bulkhead", "render", "--no-cache", target)
+			cmd.Dir, cmd.Env = dir, append(os.Environ(), "BULKHEAD_CACHE_DIR="+cache)
+			if output, err := cmd.CombinedOutput(); err != nil || !bytes.HasPrefix(output, []byte("apiVersion")) || !bytes.Contains(output, []byte("name: made")) {
+				t.Errorf("%s, %s: %v\n%s", target, when, err, output)
+			}
+		}
+		names, _ := filepath.Glob(filepath.Join(cache, "private/compiled/*/data"))
+		for _, name := range names {
+			testenv.Write(t, "/", map[string]string{name: "damaged"})
+		}
 	}
 }

@@ -86,50 +86,28 @@ func arguments(root *cli.Command) []string {
 // Root returns the program that has the commands.
 func Root(commands []*cli.Command) *cli.Command {
 	root := &cli.Command{
-		Name:                            "bulkhead",
-		Usage:                           "render Kubernetes objects in a sandbox, and apply them safely",
-		Version:                         version.String(),
-		Reader:                          os.Stdin,
-		Commands:                        append(commands, versionCommand()),
-		EnableShellCompletion:           true,
-		ConfigureShellCompletionCommand: func(completion *cli.Command) { completion.Hidden = false },
-		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main prints and exits
+		Name:                  "bulkhead",
+		Usage:                 "render Kubernetes objects in a sandbox, and apply them safely",
+		Version:               version.String(),
+		Reader:                os.Stdin,
+		Description:           "  bulkhead render overlays/prod\n  bulkhead diff   overlays/prod --applyset shop\n  bulkhead apply  overlays/prod --applyset shop",
+		Commands:              append(commands, versionCommand()),
+		EnableShellCompletion: true,
+		ConfigureShellCompletionCommand: func(completion *cli.Command) {
+			completion.Hidden, completion.Category, completion.Usage = false, Other, "print a completion script for bash, zsh, fish or pwsh"
+		},
+		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Main prints and exits
 	}
 	tameHelp(root)
 	return root
 }
 
-// tameHelp keeps the library from burying an error, or a result, under a page of help.
-func tameHelp(cmd *cli.Command) {
-	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return usageError(cmd, err) }
-	// Or a target named help would not be one, and a shell would offer that word in place of files.
-	cmd.HideHelpCommand = len(cmd.Commands) == 0
-	if cmd.Action == nil {
-		cmd.Action = showCommands
-	}
-	for _, sub := range cmd.Commands {
-		tameHelp(sub)
-	}
-}
-
-func showCommands(_ context.Context, cmd *cli.Command) error {
-	if cmd.NArg() > 0 {
-		return usageError(cmd, fmt.Errorf("there is no command %q", cmd.Args().First()))
-	} else if cmd.Root() == cmd {
-		return cli.ShowRootCommandHelp(cmd)
-	}
-	return cli.ShowSubcommandHelp(cmd)
-}
-
-func usageError(cmd *cli.Command, err error) error {
-	return cli.Exit(problem.Wrap(err).Hint("see `%s --help`", cmd.FullName()), 2)
-}
-
 func versionCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "version",
+		Category:    Other,
 		Usage:       "print the version",
-		Description: "Example:\n  bulkhead version",
+		Description: "  bulkhead version",
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			_, err := fmt.Fprintf(cmd.Root().Writer, "bulkhead %s %s/%s\n", version.String(), runtime.GOOS, runtime.GOARCH)
 			return err

@@ -51,7 +51,7 @@ func (v Variables) IsZero() bool { return len(v.Values)+len(v.Files) == 0 }
 
 // Engines are the flags of jsonnet and kustomize.
 func Engines() []cli.Flag {
-	const engines = "For a target that is not a manifest"
+	const engines = "For jsonnet and kustomize"
 	return []cli.Flag{
 		&cli.StringSliceFlag{Category: engines, Name: "jpath", Aliases: []string{"J"}, TakesFile: true, Usage: "search `DIR` for jsonnet imports; the last one given wins"},
 		&cli.StringSliceFlag{Category: engines, Name: "ext-str", Aliases: []string{"V"}, Usage: "set a jsonnet external variable to a string: `NAME=TEXT`, or NAME to read the environment"},

@@ -58,17 +58,63 @@ func (l *Line) Clear() {
 	}
 }
 
-// ColorDiff colours a unified diff, if w is a terminal and NO_COLOR is not set.
-func ColorDiff(w io.Writer, diff string) string {
-	if !interactive(w) || os.Getenv("NO_COLOR") != "" {
+// Style is how a plan is laid out. Its zero value adds nothing.
+type Style struct{ aligned, colored bool }
+
+// StyleFor aligns columns if w is a terminal, and colours them too unless NO_COLOR is set.
+func StyleFor(w io.Writer) Style {
+	return Style{interactive(w), interactive(w) && os.Getenv("NO_COLOR") == ""}
+}
+
+// The colours.
+const (
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+func (s Style) paint(color, text string) string {
+	if !s.colored || color == "" {
+		return text
+	}
+	return "\x1b[" + color + "m" + text + "\x1b[0m"
+}
+
+// verbColors go by the start of a verb, so that each covers a plan and a result.
+var verbColors = map[string]string{
+	"creat": green, "adopt": green, "updat": yellow, "replac": yellow, "restart": yellow, "upgrad": yellow,
+	"delet": red, "remov": red, "fail": red, "run": cyan, "ran": cyan,
+}
+
+// Verb returns the first column of a line, padded to a width.
+func (s Style) Verb(verb string, width int) string {
+	padding := strings.Repeat(" ", max(0, width-len(verb)))
+	for start, color := range verbColors {
+		if strings.HasPrefix(verb, start) {
+			verb = s.paint(color, verb)
+		}
+	}
+	return verb + padding
+}
+
+// Object puts what follows an object's kind into a column of its own.
+func (s Style) Object(line string) string {
+	kind, rest, found := strings.Cut(line, " ")
+	if !s.aligned || !found {
+		return line
+	}
+	return fmt.Sprintf("%-*s %s", len("CustomResourceDefinition"), kind, rest)
+}
+
+// Diff colours a unified diff.
+func (s Style) Diff(diff string) string {
+	if !s.colored {
 		return diff
 	}
 	var colored strings.Builder
 	for line := range strings.Lines(diff) {
-		if color := map[byte]string{'-': "31", '+': "32", '@': "36"}[line[0]]; color != "" {
-			line = "\x1b[" + color + "m" + strings.TrimSuffix(line, "\n") + "\x1b[0m\n"
-		}
-		colored.WriteString(line)
+		colored.WriteString(s.paint(map[byte]string{'-': red, '+': green, '@': cyan}[line[0]], strings.TrimSuffix(line, "\n")) + "\n")
 	}
 	return colored.String()
 }

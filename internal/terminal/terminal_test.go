@@ -10,7 +10,7 @@ func TestNothingIsAddedOffATerminal(t *testing.T) {
 	line := NewLine(&out)
 	line.Progress("applying", 1, 1)
 	line.Clear()
-	if diff := ColorDiff(&out, "-a\n+b\n"); out.Len() > 0 || diff != "-a\n+b\n" {
+	if diff := sample(StyleFor(&out)); out.Len() > 0 || diff != "deleted  Pod a\n-a\n b\n" {
 		t.Errorf("got %q and %q", out.String(), diff)
 	}
 }
@@ -26,4 +26,8 @@ func TestLineIsDrawnInPlaceAndErasedOnce(t *testing.T) {
 	if out.String() != want {
 		t.Errorf("got %q", out.String())
 	}
+}
+
+func sample(s Style) string {
+	return s.Verb("deleted", 9) + s.Object("Pod a") + "\n" + s.Diff("-a\n b\n")
 }

@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"time"
 	"cmp"
 	"context"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -125,7 +125,9 @@ func (m *Machine) Health(ctx context.Context) error {
 	return nil
 }
 
-func isSameProgram(a, b corev1.Container) bool { return a.Image == b.Image && slices.Equal(a.Command, b.Command) }
+func isSameProgram(a, b corev1.Container) bool {
+	return a.Image == b.Image && slices.Equal(a.Command, b.Command)
+}
 
 func (m *Machine) awaitHealth(ctx context.Context) error {
 	return system.Await(ctx, m.Timeout, func() error { return m.Health(ctx) })

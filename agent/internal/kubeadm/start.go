@@ -1,8 +1,8 @@
 package kubeadm
 
 import (
-	"errors"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"

@@ -116,7 +116,7 @@ func (r Result) Objects() []object.Object {
 func (r Request) Resolver() *fetch.Resolver {
 	t := r.Trust
 	return &fetch.Resolver{
-		Lock: r.Source.Catalog.Lock, Arguments: r.Source.Arguments, Base: r.Source.Base, Notify: r.Notify, Memo: cmp.Or(r.Downloads, new(remote.Memo)), Typed: r.Source.Typed,
+		Lock: r.Source.Catalog.Lock, Command: r.Source.Command, Notify: r.Notify, Memo: cmp.Or(r.Downloads, new(remote.Memo)), Typed: r.Source.Typed,
 		Allowed: t.fetch, Locking: t.locking, Confined: t.tenant != "", Policy: t.policy, MaxSize: t.maxInput,
 	}
 }

@@ -100,6 +100,7 @@ func (t *task) preparePlugin(f render.Function, config []byte, dir, root, manife
 		return err
 	}
 
+	catalog.Command = t.source.Command
 	t.source.Catalog, t.source.Arguments = catalog, []string{dir}
 	t.source.Catalog.Extra = p
 	step, seesLocal := f.Step(p, config)

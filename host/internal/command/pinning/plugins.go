@@ -42,7 +42,7 @@ func each(c plugin.Catalog, lock lockfile.Lock, work func(job) (Change, error)) 
 		}
 		change, err := work(j)
 		if errors.Is(err, remote.ErrChanged) {
-			err = problem.Wrap(err).Hint("if you expect that, and trust the new module, run `bulkhead lock --update %s`", name)
+			err = problem.Wrap(err).Hint("if you expect that, and trust the new module, run `%s --update %s`", c.CommandFor("lock"), problem.Quote(name))
 		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("plugin %s: %s: %w", name, j.entry.Source, err))
@@ -135,7 +135,7 @@ func (j job) pinnedModule(ctx context.Context) (module []byte, downloaded bool, 
 
 func (j job) covered() error {
 	if err := plugin.Covers(j.pin, j.entry); err != nil {
-		return problem.Wrap(err).Hint("run `bulkhead lock`")
+		return problem.Wrap(err).Hint("run `%s`", j.catalog.CommandFor("lock"))
 	}
 	return nil
 }
@@ -178,7 +178,7 @@ func checkPlugins(ctx context.Context, c plugin.Catalog, lock lockfile.Lock, off
 		return change, err
 	})
 	for _, name := range stale(c, lock) {
-		err = errors.Join(err, problem.New("plugin %s: it is pinned, and the manifest no longer downloads it", name).Hint("run `bulkhead lock`"))
+		err = errors.Join(err, problem.New("plugin %s: it is pinned, and the manifest no longer downloads it", name).Hint("run `%s`", c.CommandFor("lock")))
 	}
 	return changes, err
 }

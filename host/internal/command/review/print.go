@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/render/project/manifest"
+	"github.com/bulkhead/bulkhead/internal/terminal"
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
@@ -67,9 +68,9 @@ func (g Gap) Title() string {
 }
 
 // Text prints the changes and the gaps for a terminal, and nothing if there are none.
-func (r *Review) Text(color func(diff string) string) string {
+func (r *Review) Text(style terminal.Style) string {
 	var page strings.Builder
-	line := func(word, rest string) { fmt.Fprintf(&page, "%-9s %s\n", word, text.OneLine(rest)) }
+	line := func(word, rest string) { fmt.Fprintf(&page, "%s %s\n", style.Verb(word, 9), text.OneLine(rest)) }
 	for i, changed := range [][]Setting{r.Grants, r.Pins} {
 		for _, s := range changed {
 			before, after := s.values()
@@ -85,7 +86,7 @@ func (r *Review) Text(color func(diff string) string) string {
 		for _, at := range g.Places {
 			line(string(g.Action), at.String())
 		}
-		page.WriteString(color(text.Printable(g.Diff)) + "\n")
+		page.WriteString(style.Diff(text.Printable(g.Diff)) + "\n")
 	}
 	advised := map[string]bool{} // many gaps have the same hints
 	for _, gap := range r.Gaps {

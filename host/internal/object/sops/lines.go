@@ -25,7 +25,8 @@ func (k *Keyring) decryptLines(file string, learn func(...string)) ([]byte, erro
 			printed.WriteString(e.comments(l.rest, l.path) + "\n")
 			continue
 		}
-		plain, kind, err := e.value(l.rest, strings.ReplaceAll(l.rest, `\n`, "\n"), l.path)
+		written := unquoted(l.rest, isINI)
+		plain, kind, err := e.value(written, strings.ReplaceAll(written, `\n`, "\n"), l.path)
 		if err != nil {
 			return nil, err
 		} else if kind != "" {
@@ -34,9 +35,9 @@ func (k *Keyring) decryptLines(file string, learn func(...string)) ([]byte, erro
 		switch {
 		case !isINI:
 			plain = strings.ReplaceAll(plain, "\n", `\n`)
-		case kind != "" && strings.ContainsAny(plain, "\n`"):
+		case strings.ContainsAny(plain, "\n`"):
 			plain = `"""` + plain + `"""`
-		case kind != "" && strings.ContainsAny(plain, "#;"):
+		case strings.ContainsAny(plain, "#;"):
 			plain = "`" + plain + "`"
 		}
 		printed.WriteString(l.start + plain + "\n")
@@ -65,7 +66,7 @@ func splitLines(file string, isINI bool) (lines []line, m metadata) {
 		}
 		switch {
 		case describes:
-			m.set(name, strings.ReplaceAll(value, `\n`, "\n"))
+			m.set(name, strings.ReplaceAll(unquoted(value, isINI), `\n`, "\n"))
 		case !assigns || strings.HasPrefix(written, "#") || strings.HasPrefix(written, ";"):
 			lines = append(lines, line{path: section, rest: written})
 		default:
@@ -73,6 +74,16 @@ func splitLines(file string, isINI bool) (lines []line, m metadata) {
 		}
 	}
 	return lines, m
+}
+
+// unquoted removes the quotes that an INI file may have around a value.
+func unquoted(value string, isINI bool) string {
+	for _, quote := range []string{`"""`, "`", `"`, `'`} {
+		if inner, opens := strings.CutPrefix(value, quote); isINI && opens && strings.HasSuffix(inner, quote) && strings.Count(inner, quote) == 1 {
+			return strings.TrimSuffix(inner, quote)
+		}
+	}
+	return value
 }
 
 func (m *metadata) set(name, value string) {

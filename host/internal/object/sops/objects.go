@@ -25,7 +25,7 @@ func HasEncryptedValues(contents []byte) bool { return isSealed(contents) }
 
 // EncryptedValues returns those of a file as they are written, without its comments and its own check.
 func EncryptedValues(contents []byte) (values []string) {
-	check := regexp.MustCompile(`(^|[\s"{,]|sops_)mac"?\s*[:=]\s*["']?$`)
+	check := regexp.MustCompile(`(^|[\s"{,]|sops_)mac"?\s*[:=]\s*["'\x60]*$`)
 	for _, at := range sealedValue().FindAllSubmatchIndex(contents, -1) {
 		if kind := contents[at[8]:at[9]]; string(kind) != "comment" && !check.Match(contents[max(0, at[0]-32):at[0]]) {
 			values = append(values, string(contents[at[0]:at[1]]))

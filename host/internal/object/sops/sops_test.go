@@ -3,6 +3,7 @@ package sops_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,7 +89,7 @@ func TestItPrintsWhatSopsPrints(t *testing.T) {
 		{"values.json", `{"a": "hunter2-hunter2", "n": 3, "f": 1.5, "b": false, "z": null, "l": [1, {"k": "v\n"}], "e": {}, "p_unencrypted": [1.0, true]}`},
 		{"data.json", `{"data": "hunter2-hunter2"}`},
 		{"app.env", "# a comment\nA=hunter2-hunter2\nB=x=y\\nz\nC=\nD_unencrypted=plain\n"},
-		{"app.ini", "top = 1\n[db]\n; a comment\npassword = hunter2-hunter2\nuser = `a#b`\n"},
+		{"app.ini", "top = 1\n[db]\n; a comment\npassword = hunter2-hunter2\nuser = `a#b`\nhost_unencrypted = `c#d`\n"},
 		{"tls.key", "-----BEGIN-----\r\nhunter2-hunter2\n\x00\xff\xfe"},
 	} {
 		name, encrypted := file[0], c.run("--encrypt", file[0], []byte(file[1]), file[2:]...)
@@ -102,6 +103,43 @@ func TestItPrintsWhatSopsPrints(t *testing.T) {
 			if !strings.Contains(strings.Join(learned, " "), "hunter2-hunter2") || slices.Contains(learned, "Secret") {
 				t.Errorf("%s: learned %q", name, learned)
 			}
+		}
+	}
+}
+
+func TestAnINIFileWithQuotedValuesOpens(t *testing.T) {
+	c := newCommand(t)
+	encrypted := c.run("--encrypt", "a.ini", []byte("[db]\npassword = hunter2\n"))
+	for _, quote := range []string{`"`, `'`, "`", `"""`} {
+		quoted := regexp.MustCompile(`(?m)= (ENC\[.*|\d{4}-.*Z)$`).ReplaceAll(encrypted, []byte("= "+quote+"${1}"+quote))
+		want := c.run("--decrypt", "a.ini", quoted)
+		if got, err := c.keys().Decrypt("a.ini", quoted, ignore); err != nil || !bytes.Equal(got, want) || len(sops.EncryptedValues(quoted)) != 1 {
+			t.Errorf("with %s: got %q (%v), want %q", quote, got, err, want)
+		}
+	}
+}
+
+func TestKeysFromACommand(t *testing.T) {
+	c := newCommand(t)
+	encrypted := c.run("--encrypt", "a.yaml", []byte("a: hunter2\n"))
+	if err := os.WriteFile(filepath.Join(c.dir, c.key.Recipient().String()), []byte(c.key.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("XDG_CONFIG_HOME", c.dir)
+	for command, want := range map[string]string{
+		"echo " + c.key.String():                        "a: hunter2",
+		`sh -c 'cat "$0/$SOPS_AGE_RECIPIENT"' ` + c.dir: "a: hunter2",
+		`sh -c 'echo $0 >&2; exit 3' ` + c.key.String(): "ended with exit status 3",
+		c.key.String():            "cannot be found",
+		"echo '" + c.key.String(): "not a command line",
+	} {
+		t.Setenv("SOPS_AGE_KEY_CMD", command)
+		keys := new(sops.Keyring)
+		got, err := keys.Decrypt("a.yaml", encrypted, ignore)
+		if all := fmt.Sprint(string(got), err); !strings.Contains(all, want) || strings.Contains(all, c.key.String()) {
+			t.Errorf("got %s, want %q", all, want)
+		} else if err == nil && (keys.Guard([]byte(c.key.String())) == nil || len(keys.Secret()) == 0) {
+			t.Error("the key is not guarded, or the cache has no secret")
 		}
 	}
 }

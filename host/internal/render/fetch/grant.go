@@ -33,7 +33,7 @@ func (r *Resolver) permit(g Grant, place address.Address, prefix string, pinned 
 	case g.Implicit && (pinned || r.Locking && len(r.Allowed) == 0 && place.IsSecure()):
 		return nil
 	case g.Implicit || place.IsFile():
-		return denied(place).Hint("run `%s --allow-fetch %s`", r.Command("lock")+r.allowFlags(), quote(prefix))
+		return denied(place).Hint("run `%s --allow-fetch %s`", r.Command("lock")+r.allowFlags(), problem.Quote(prefix))
 	}
 	var quoted []string
 	for _, granted := range g.Prefixes {
@@ -55,27 +55,7 @@ func (r *Resolver) PermitAllowed(place address.Address) error {
 
 func (r *Resolver) allowFlags() (flags string) {
 	for _, prefix := range r.Allowed {
-		flags += " --allow-fetch " + quote(prefix.String())
+		flags += " --allow-fetch " + problem.Quote(prefix.String())
 	}
 	return flags
-}
-
-// Command words a command on the resolver's target.
-func (r *Resolver) Command(name string) string {
-	words := []string{"bulkhead", name}
-	for _, argument := range r.Arguments {
-		words = append(words, quote(argument))
-	}
-	if r.Base != "" && name == "pull" {
-		words = append(words, "--base", quote(r.Base))
-	}
-	return strings.Join(words, " ")
-}
-
-// quote makes text one word for a shell, since people paste what a hint says.
-func quote(word string) string {
-	if word != "" && strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789-_./:@=%+,") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -27,14 +27,14 @@ import (
 
 // Resolver serves one run. It is safe for concurrent use.
 type Resolver struct {
-	Lock      func() (lockfile.Lock, error) // called once, on the first fetch
-	Locking   bool                          // all that is granted is downloaded, unless it is pinned and in the store
-	Allowed   []address.Address             // granted to every step, and downloaded
-	Typed     []address.Address             // likewise, and with no word of pins
-	Memo      *remote.Memo
-	Arguments []string // what names the target on a command line
-	Base      string   // the revision that the lock file is from, if not the checkout
-	Notify    func(string)
+	Lock    func() (lockfile.Lock, error) // called once, on the first fetch
+	Locking bool                          // all that is granted is downloaded, unless it is pinned and in the store
+	Allowed []address.Address             // granted to every step, and downloaded
+	Typed   []address.Address             // likewise, and with no word of pins
+	Memo    *remote.Memo
+	Command func(name string) string // words lock or pull for the target, in a hint
+	Base    string                   // the revision that the lock file is from, if not the checkout
+	Notify  func(string)
 
 	// Confined makes Allowed the only grant, for a project whose owner is not the user.
 	Confined bool
@@ -214,7 +214,7 @@ func (r *Resolver) Explain(key lockfile.Key, err error) error {
 	if !errors.Is(err, remote.ErrChanged) {
 		return err
 	}
-	return problem.Wrap(err).Hint("if you expect that, and trust the new contents, run `%s --update %s`", r.Command("lock"), quote(address.Show(key.URL)))
+	return problem.Wrap(err).Hint("if you expect that, and trust the new contents, run `%s --update %s`", r.Command("lock"), problem.Quote(address.Show(key.URL)))
 }
 
 func (r *Resolver) resolve(ctx context.Context, key lockfile.Key, optional bool, permit remote.Permit) (*Fetched, error) {

@@ -28,6 +28,16 @@ type Catalog struct {
 	Pins *lockfile.Lock
 	// Extra is a plugin that a command line names, and no manifest. It may be nil.
 	Extra *Plugin
+	// Command words lock or pull for the target, in a hint. It may be nil.
+	Command func(name string) string
+}
+
+// CommandFor words lock or pull for the manifest.
+func (c Catalog) CommandFor(name string) string {
+	if c.Command == nil {
+		return "bulkhead " + name
+	}
+	return c.Command(name)
 }
 
 // Beside returns the catalog of a folder that has no manifest: the built-ins, and
@@ -119,7 +129,7 @@ func (c Catalog) pinned(name string, entry manifest.Plugin) ([]byte, string, err
 	}
 	pin := lock.Plugins[name]
 	if err := Covers(pin, entry); err != nil {
-		return nil, "", problem.Wrap(err).Hint("run `bulkhead lock`, and commit %s", path.Base(c.LockPath()))
+		return nil, "", problem.Wrap(err).Hint("run `%s`, and commit %s", c.CommandFor("lock"), path.Base(c.LockPath()))
 	}
 	downloads, err := store.Downloads()
 	if err != nil {
@@ -127,7 +137,7 @@ func (c Catalog) pinned(name string, entry manifest.Plugin) ([]byte, string, err
 	}
 	module, err := downloads.Get(pin.Digest)
 	if errors.Is(err, store.ErrMissing) || errors.Is(err, store.ErrDamaged) {
-		err = problem.Wrap(err).Hint("run `bulkhead pull`")
+		err = problem.Wrap(err).Hint("run `%s`", c.CommandFor("pull"))
 	}
 	return module, pin.Signature, err
 }

@@ -98,7 +98,7 @@ func (p *process) lost(ctx context.Context) error {
 		return problem.Limit.New("compiling the module, or parsing YAML for it, takes more than the limit of %s", p.maxHeap).Hint("raise it with %s, of which it is twice", problem.PluginMemory)
 	}
 	cause, _, _ := strings.Cut(string(p.stderr.bytes()), "\n")
-	return problem.New("the sandbox's worker process ended unexpectedly (%s)", strings.TrimSuffix(p.cmd.ProcessState.String()+": "+cause, ": ")).
+	return explainCap(problem.New("the sandbox's worker process ended unexpectedly (%s)", strings.TrimSuffix(p.cmd.ProcessState.String()+": "+cause, ": "))).
 		Hint("the machine may be out of memory; if not, run `bulkhead cache clear` and try again")
 }
 
@@ -136,7 +136,7 @@ func (p *process) load(ctx context.Context, pool *Pool, call Call) error {
 			err = p.conn.Send(wire.TypeModule, payload)
 		case wire.TypeLoaded:
 			if len(payload) > 0 {
-				return problem.Parse(string(payload))
+				return explainCap(problem.Wrap(problem.Parse(string(payload))))
 			}
 			return nil
 		}
@@ -193,11 +193,21 @@ func (p *process) run(ctx context.Context, call Call) (result Result, err error)
 	return Result{}, p.lost(ctx)
 }
 
+// explainCap names a cap on address space, if there is one, since Go and Wasm reserve far more than they use.
+func explainCap(failure *problem.Error) *problem.Error {
+	if limit := addressSpaceCap(); limit > 0 {
+		return failure.Hint("this process's address space is capped at %s, as by `ulimit -v`; lift that, and cap real memory with a cgroup", limit)
+	}
+	return failure
+}
+
 func exitStatus(payload []byte, limits Limits) (uint32, error) {
 	var exit wire.Exit
 	switch err := json.Unmarshal(payload, &exit); {
 	case err != nil:
 		return 0, err
+	case exit.Unreserved != "":
+		return 0, explainCap(problem.Limit.New("cannot reserve %s of address space for the plugin's memory: %s", limits.Memory, exit.Unreserved)).Hint("to reserve less, lower %s", problem.PluginMemory)
 	case exit.OutOfMemory && (exit.Status != 0 || exit.Trap != ""):
 		return 0, &LimitError{"memory", "memory", limits.Memory}
 	case exit.Trap != "":

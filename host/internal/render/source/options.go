@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/renderflags"
 
@@ -32,6 +33,9 @@ type Options struct {
 	Jsonnet   JsonnetOptions
 	Chart     ChartOptions
 	Flags     renderflags.Values
+
+	// LockFlags are those of the command line that `bulkhead lock` would need too, to render the same.
+	LockFlags []string
 }
 
 // Adjusts reports whether any option says how the target is rendered.
@@ -89,4 +93,18 @@ func (o Options) kustomizeConfig(path string) map[string]any {
 		config["loadRestrictor"] = "LoadRestrictionsNone"
 	}
 	return config
+}
+
+// Command words lock or pull for this target, as a hint shows it.
+func (s *Source) Command(name string) string {
+	words := append([]string{"bulkhead", name}, s.Arguments...)
+	if name == "lock" {
+		words = append(words, s.lockFlags...)
+	} else if s.Base != "" {
+		words = append(words, "--base", s.Base)
+	}
+	for i, word := range words {
+		words[i] = problem.Quote(word)
+	}
+	return strings.Join(words, " ")
 }

@@ -33,6 +33,7 @@ type Source struct {
 	Stream *Stream
 	// Arguments name the target in the commands that hints give.
 	Arguments []string
+	lockFlags []string
 	// Typed are the URLs that the command line names. They are downloaded with no grant and no pin.
 	Typed []address.Address
 	// Base is the git revision that the files are from, if they are not the work tree's.
@@ -90,6 +91,7 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 	if s.Base != "" && s.Target.Kind != Manifest && !options.Jsonnet.All { // the change may add the manifest that these are for
 		options.Pipelines, options.Vars = nil, nil
 	}
+	s.lockFlags, s.Catalog.Command = options.LockFlags, s.Command
 	if s.Vars, s.Arguments = options.Vars, options.arguments(name); err == nil {
 		s.Manifest, s.Catalog, err = s.Target.Load(s.Files, options)
 	}

@@ -26,7 +26,7 @@ func (f File) include(all, steps []Step, through []string) (_ []Step, err error)
 		case step.Include == "":
 			all = append(all, step)
 		case len(shared) == 0:
-			return nil, problem.New("there are no shared steps %q", step.Include).Hint("%sdeclare them under [[steps.NAME]]", suggest(step.Include, slices.Sorted(maps.Keys(f.Steps))))
+			return nil, problem.New("there are no shared steps %q", step.Include).Hint("%sdeclare them under [[steps.NAME]]", problem.DidYouMean(step.Include, slices.Sorted(maps.Keys(f.Steps))))
 		case slices.Contains(through, step.Include):
 			return nil, fmt.Errorf("shared steps include themselves: %s", strings.Join(trail, " → "))
 		case len(through) == maxIncludeDepth:
@@ -56,7 +56,7 @@ func (m *Manifest) Ordered(patterns ...string) (ordered []string, err error) {
 		done[name], trail = false, append(trail, name)
 		for _, needed := range m.Pipelines[name].Needs {
 			if _, exists := m.Pipelines[needed]; !exists {
-				return problem.New("pipeline %s: needs: there is no pipeline %q", name, needed).Hint("%sremove it", suggest(needed, names))
+				return problem.New("pipeline %s: needs: there is no pipeline %q", name, needed).Hint("%sremove it", problem.DidYouMean(needed, names))
 			}
 			if err := visit(needed); err != nil {
 				return err

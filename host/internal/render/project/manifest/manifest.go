@@ -133,7 +133,7 @@ func (m *Manifest) Pipeline(name string, given map[string]string) (Pipeline, err
 		cause = fmt.Sprintf("there is no pipeline %q", name)
 	}
 	return Pipeline{}, problem.New("%s", cause).
-		Hint("choose one with %s: %s", problem.Pipeline, strings.Join(names, ", ")).CommandHint("--all takes all, or those that a pattern matches")
+		Hint("%schoose one with %s: %s", problem.DidYouMean(name, names), problem.Pipeline, strings.Join(names, ", ")).CommandHint("--all takes all, or those that a pattern matches")
 }
 
 // Label returns what lines about a pipeline start with. A name that could pose as the start of a

@@ -226,7 +226,7 @@ func (m *Manifest) checkName(plugin string) error {
 	if slices.Contains(known, plugin) || builtin.Has(plugin) {
 		return nil
 	}
-	return problem.New("there is no plugin %q", plugin).Hint("%sdeclare it under [plugins.NAME], with a source", suggest(plugin, known))
+	return problem.New("there is no plugin %q", plugin).Hint("%sdeclare it under [plugins.NAME], with a source", problem.DidYouMean(plugin, known))
 }
 
 func (m *Manifest) checkGrants(s Step) error {

@@ -91,7 +91,7 @@ func memberType(key string, table reflect.Type) (reflect.Type, error) {
 			known = append(known, name)
 		}
 	}
-	return nil, problem.New("unknown key %q", key).Hint("%sthe keys here are %s", suggest(key, known), strings.Join(known, ", "))
+	return nil, problem.New("unknown key %q", key).Hint("%sthe keys here are %s", problem.DidYouMean(key, known), strings.Join(known, ", "))
 }
 
 func elementName(element any, index int, want reflect.Type) string {
@@ -118,22 +118,4 @@ func describe(t reflect.Type) string {
 		return "true or false"
 	}
 	return "a number"
-}
-
-// suggest asks about the known word that is one slip of the hand from the typed
-// one, as the start of a hint. It returns "" if there is none.
-func suggest(typed string, known []string) string {
-	for _, word := range known {
-		a, b := strings.ToLower(typed), strings.ToLower(word)
-		for a != "" && b != "" && a[0] == b[0] {
-			a, b = a[1:], b[1:]
-		}
-		for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-			a, b = a[:len(a)-1], b[:len(b)-1]
-		}
-		if len(a) <= 2 && len(b) <= 2 && len(typed) > 2 {
-			return fmt.Sprintf("did you mean %q? If not, ", word)
-		}
-	}
-	return ""
 }

@@ -43,7 +43,7 @@ func (m *Manifest) checkVars() error {
 func (m *Manifest) CheckGiven(given map[string]string) (failures error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, declared := m.Vars[name]; !declared {
-			failures = errors.Join(failures, problem.New("there is no variable %q", name).Hint("%sdeclare it under [vars]", suggest(name, slices.Sorted(maps.Keys(m.Vars)))))
+			failures = errors.Join(failures, problem.New("there is no variable %q", name).Hint("%sdeclare it under [vars]", problem.DidYouMean(name, slices.Sorted(maps.Keys(m.Vars)))))
 		}
 	}
 	return failures
@@ -140,7 +140,7 @@ func (f *filler) text(written string, isCode bool) string {
 		case slices.Contains(f.Unset, name):
 			f.err = UnsetError(name)
 		case !known:
-			f.err = problem.New("%s: there is no such variable", found).Hint("%sdeclare it under [vars]", suggest(name, slices.Sorted(maps.Keys(f.Vars))))
+			f.err = problem.New("%s: there is no such variable", found).Hint("%sdeclare it under [vars]", problem.DidYouMean(name, slices.Sorted(maps.Keys(f.Vars))))
 		case (isCode || found != written) && !plain.MatchString(value):
 			f.err = problem.New("%s stands in code or in a longer text, where its value may have only letters, digits and _./:@+=-", found).
 				Hint("give it a key of its own, such as one under extStr, or use the substitute plugin")

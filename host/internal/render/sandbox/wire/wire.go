@@ -67,6 +67,7 @@ type Run struct {
 type Exit struct {
 	Status      uint32
 	Trap        string // set if it did not exit by itself
+	Unreserved  string // why it had no address space, and so did not start
 	OutOfMemory bool   // it was refused memory at some point
 }
 

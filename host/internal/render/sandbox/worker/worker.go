@@ -96,7 +96,7 @@ func (w *worker) prepare(ctx context.Context, load wire.Load) error {
 
 func (w *worker) run(ctx context.Context, run wire.Run, input []byte, memory *memory) (exit wire.Exit) {
 	if err := memory.reserve(); err != nil {
-		return wire.Exit{Trap: fmt.Sprintf("cannot reserve the plugin's memory: %v", err)}
+		return wire.Exit{Unreserved: err.Error()}
 	}
 	for _, defined := range w.module.ExportedMemories() {
 		if uint64(defined.Min())*pageSize > run.Memory {

@@ -1,0 +1,3 @@
+resources: [../../base]
+namePrefix: prod-
+replicas: [{name: web, count: 3}]
