@@ -124,6 +124,9 @@ type ControlPlane struct {
 
 	// WorkerImages are those that the cluster runs on its workers too.
 	WorkerImages []string `json:"workerImages,omitempty"`
+
+	// DNSImage is set for a CoreDNS that kubeadm may not know, and so cannot upgrade. An upgrade then changes only its image.
+	DNSImage string `json:"dnsImage,omitempty"`
 }
 
 // Where a control plane's goals and the agent agree that things are.

@@ -69,8 +69,8 @@ func runPage(t *testing.T, name string, blocks []string, variables ...string) {
 	}
 }
 
-func TestTheTutorialWorksAsWritten(t *testing.T) {
-	runPage(t, "plugins.md", testenv.Shown(t, "docs/plugins.md"))
+func TestTheGuideToPluginsWorksAsWritten(t *testing.T) {
+	runPage(t, "plugins.md", testenv.Shown(t, "docs/plugins.md")[:3])
 }
 
 func TestTheStarlarkPageWorksAsWritten(t *testing.T) {
@@ -78,7 +78,7 @@ func TestTheStarlarkPageWorksAsWritten(t *testing.T) {
 }
 
 // It takes Debian's Rust and Debian's copy of serde_json, so it needs no registry of crates.
-func TestTheRustPageWorksAsWritten(t *testing.T) {
+func TestItsPartOnRustWorksAsWritten(t *testing.T) {
 	const crates = "/usr/share/cargo/registry"
 	if found, _ := filepath.Glob(crates + "/serde_json-*"); found == nil && os.Getenv("CI") == "" {
 		t.Skip("this needs the Debian packages that .ci/run installs")

@@ -51,14 +51,14 @@ func addGoals(s *nodestep.Step) error {
 	if s.CRI.SandboxImage != repository+"/pause:"+known.pause { // which that check would run as a Job
 		goal.IgnoreChecks = append(goal.IgnoreChecks, "CreateJob")
 	}
-	if dns != known.dns { // kubeadm refuses to upgrade beside a CoreDNS that is newer than itself, and then leaves the Corefile alone
-		goal.IgnoreChecks = append(goal.IgnoreChecks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
-	}
 	if !isDisabled(goal.Cluster, "proxy") {
 		goal.WorkerImages = append(goal.WorkerImages, repository+"/kube-proxy:v"+s.Cluster.Version)
 	}
 	if !isDisabled(goal.Cluster, "dns") {
-		goal.WorkerImages = append(goal.WorkerImages, strings.Replace(repository+"/coredns:", upstream+"/coredns:", upstream+"/coredns/coredns:", 1)+dns)
+		image := strings.Replace(repository+"/coredns:", upstream+"/coredns:", upstream+"/coredns/coredns:", 1) + dns
+		if goal.WorkerImages = append(goal.WorkerImages, image); dns != known.dns {
+			goal.DNSImage, goal.IgnoreChecks = image, append(goal.IgnoreChecks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+		}
 	}
 
 	file := fmt.Sprintf("v%s/bin/linux/%s/kubeadm", s.Cluster.Version, s.Facts.Architecture)

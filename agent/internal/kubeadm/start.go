@@ -57,7 +57,8 @@ func (m *Machine) start(ctx context.Context) error {
 		return err
 	}
 	skipped := "preflight"
-	if m.joins() && isWhole(kubeletFile) { // that phase refuses a Node that is Ready
+	// That phase refuses a Node that is Ready. Until the kubelet has its certificate, it must run again, with this run's token.
+	if m.joins() && isWhole(kubeletCertificate) {
 		skipped += ",kubelet-start"
 		if err := kubelet(ctx, "start"); err != nil {
 			return err
@@ -111,6 +112,7 @@ func (m *Machine) finish(ctx context.Context) error {
 
 func (m *Machine) init(ctx context.Context, words string) error {
 	if !strings.HasPrefix(words, "phase") {
+		m.forgetDNS(ctx)
 		words += ",show-join-command --skip-token-print"
 	}
 	return m.runInit(ctx, "init "+words, m.Goal.Cluster)

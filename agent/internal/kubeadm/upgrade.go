@@ -112,8 +112,13 @@ func (m *Machine) upgrade(ctx context.Context) error {
 	// Its copies of etcd's folder hold Secrets, are never pruned, and are no safe backup. The snapshot is one.
 	const copies = backupsDir + "/kubeadm-backup-etcd-*"
 	theirs, _ := filepath.Glob(copies) // the pattern is well formed
-	err := m.runUpgrade(ctx, m.Record.Upgrade.First, "--skip-phases=preflight")
-	if err != nil {
+	skipped := "preflight"
+	if m.Goal.DNSImage != "" {
+		skipped += ",addon/coredns"
+	}
+	if err := m.runUpgrade(ctx, m.Record.Upgrade.First, "--skip-phases="+skipped); err != nil {
+		return err
+	} else if err := m.setDNSImage(ctx); err != nil {
 		return err
 	}
 	all, _ := filepath.Glob(copies)
