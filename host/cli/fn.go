@@ -34,7 +34,7 @@ them. With no PLUGIN, a pipeline of the package's plugins.toml runs.
   exec: bulkhead fn jsonnet --role generate`,
 		Flags: slices.Concat([]cli.Flag{
 			pipelineFlag(), rootFlag(), noCacheFlag(), clusterNameFlag(), namespacesFlag(), varFlag(),
-			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest `FILE`, named from the package's folder"},
+			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use `FILE` in place of plugins.toml, named from the package's folder"},
 			&cli.StringFlag{Name: "dir", TakesFile: true, Usage: "take `DIR` as the package's folder, where the caller does not tell"},
 			&cli.StringFlag{Name: "role", Usage: "run PLUGIN in the `ROLE` generate, transform, expand or validate"},
 			&cli.StringFlag{Name: "input", Usage: "give PLUGIN its input as `FORMAT`: json, or yaml with its comments"},

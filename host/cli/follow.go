@@ -61,7 +61,7 @@ func followOptions(cmd *cli.Command) (*render.Follow, error) {
 // checkGaps is given their number.
 func checkGaps(cmd *cli.Command, gaps int) error {
 	if gaps > 0 && cmd.Bool("fail-on-gap") {
-		return problem.New("--fail-on-gap allows no gap, and there are %d", gaps)
+		return problem.New("--fail-on-gap allows no gap, and there are %d", gaps).Hint("each is listed above, with its reason")
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func TestLockPullAndRenderWithNoNetwork(t *testing.T) {
 	// One entry is updated, and the other stays.
 	s.succeeds("plugin push ../site/second.wasm " + tag)
 	s.write("site/first.wasm", s.read("site/second.wasm"))
-	s.fails("lock --update c", "there is no remote plugin \"c\"\nhint: the manifest has: a, b")
+	s.fails("lock --update c", "there is no remote plugin \"c\"\nhint: plugins.toml has: a, b")
 	s.succeeds("lock --update a", "updated     a  "+string(second), "unchanged   b  "+string(first))
 	if got, want := s.read("project/plugins.lock"), strings.Replace(locked, string(first), string(second), 1); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -82,7 +82,7 @@ func TestLockPullAndRenderWithNoNetwork(t *testing.T) {
 
 	s.declare(source("a", url))
 	s.fails("render", "it was pinned with another source")
-	s.fails("lock --check --offline", "plugin b: it is pinned, and the manifest no longer downloads it")
+	s.fails("lock --check --offline", "plugin b: it is pinned, and plugins.toml no longer downloads it")
 	s.succeeds("lock", "updated     a", "removed     b")
 }
 
@@ -204,7 +204,7 @@ func TestAManifestCanRequireASignature(t *testing.T) {
 	s.declare(source("a", tag))
 	s.succeeds("lock")
 	s.declare(source("a", tag), "a.key = 'acme.pub'")
-	s.fails("render", "pinned without the signature that the manifest requires")
+	s.fails("render", "pinned without the signature that plugins.toml requires")
 	s.fails("lock", "it has no signature")
 	s.succeeds("plugin push ../site/first.wasm " + tag + " --key ../acme.key")
 	s.succeeds("lock")
@@ -221,7 +221,7 @@ func TestAManifestCanRequireASignature(t *testing.T) {
 	}
 	s.write("project/a.wasm", s.read("site/first.wasm"))
 	s.declare(source("a", "a.wasm"), "a.key = 'acme.pub'")
-	s.fails("render", "the manifest requires a signature: cannot read a.wasm.sig")
+	s.fails("render", "plugins.toml requires a signature: cannot read a.wasm.sig")
 	s.write("project/a.wasm.sig", signed+"\r\n")
 	s.succeeds("render", "name: made")
 	s.write("project/a.wasm", s.read("site/second.wasm"))

@@ -24,7 +24,7 @@ func OpenHead(h Head, publicKey []byte, contents store.Store) (*Bundle, error) {
 func (b *Bundle) readHead(h Head, publicKey []byte) error {
 	b.Head = h
 	if b.Signed = h.Signature != ""; publicKey != nil && !b.Signed {
-		return problem.New("the bundle has no signature").Hint("create it with --key")
+		return problem.New("the bundle has no signature").Hint("create it with --key; or if you trust how it reached you, pass --insecure-skip-signature")
 	} else if publicKey != nil {
 		if err := signature.Verify(publicKey, h.Signature, h.Manifest); err != nil {
 			return problem.Wrap(err).Hint("check the key with whoever made the bundle; do not use it until they agree")

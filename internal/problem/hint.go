@@ -15,7 +15,7 @@ const (
 	Adopt         Setting = "--adopt"
 	AllowDeletes  Setting = "--allow-deletes"
 	ClusterName   Setting = "--cluster-name"
-	Decrypt       Setting = "decrypt = true in the pipeline, or --decrypt for a target that has no manifest"
+	Decrypt       Setting = "decrypt = true in the pipeline, or --decrypt for a target with no plugins.toml"
 	Force         Setting = "--force"
 	Pipeline      Setting = "-p"
 	PluginMemory  Setting = "--plugin-memory"

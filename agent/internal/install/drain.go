@@ -70,7 +70,7 @@ func (j *Job) drain(ctx context.Context, current *converge.Generation) error {
 			}
 		}
 		return problem.New("this restarts the Pods of the Node %s, which has not been drained", name).
-			Hint("pass --kubeconfig with an administrator's; or run `kubectl drain %s --ignore-daemonsets` first; or pass --no-drain", name)
+			Hint("pass --kubeconfig with an administrator's kubeconfig; or run `kubectl drain %s --ignore-daemonsets` first; or pass --no-drain", name)
 	}
 	if live, failure := cluster.Node(ctx, name); failure != nil {
 		return problem.New("the Node %s cannot be drained: %w", name, failure).Hint("to go on regardless, pass --no-drain")

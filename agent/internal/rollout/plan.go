@@ -82,7 +82,7 @@ func (r *Rollout) findCluster(context.Context) error {
 	return nil
 }
 
-var errNoAdmin = problem.New("no control plane is among the hosts, so nothing can make tokens or drain Nodes").Hint("give one the Role control-plane, or pass --kubeconfig with an administrator's")
+var errNoAdmin = problem.New("no control plane is among the hosts, so nothing can make tokens or drain Nodes").Hint("give one the Role control-plane, or pass --kubeconfig with an administrator's kubeconfig")
 
 // configFor returns a machine's config, with as much as is known by now of the cluster that it joins.
 func (r *Rollout) configFor(m *machine) node.Config {

@@ -122,7 +122,7 @@ func (r *packageRun) prepareExec(request *Request, entry kptfile.Function, confi
 	request.Facts.ClusterName = cmp.Or(request.Facts.ClusterName, clusterName)
 	target, err := source.At(s.Files, path.Join(s.Target.Dir, cmp.Or(f.Manifest, files.ManifestName)))
 	if err == nil && target.Kind != source.Manifest {
-		err = fmt.Errorf("%s is %s, not a manifest", f.Manifest, target.Kind)
+		err = fmt.Errorf("%s is %s, not a plugins.toml", f.Manifest, target.Kind)
 	}
 	if err == nil {
 		s.Manifest, s.Catalog, err = target.ReadManifest(s.Files)

@@ -54,13 +54,13 @@ func (t *task) prepare(f render.Function, pluginConfig []byte, dir, root string)
 		return problem.New("role, read and config apply to one plugin, and none is named").Hint("for a pipeline, set them in its steps")
 	}
 	if _, err := os.Stat(manifestPath); err != nil {
-		return problem.New("no plugin is named, and there is no %s", manifestPath).Hint("name a plugin; or a manifest, with --manifest; or the package's folder, with --dir")
+		return problem.New("no plugin is named, and there is no %s", manifestPath).Hint("name a plugin; or a plugins.toml, with --manifest; or the package's folder, with --dir")
 	}
 	s, err := source.Open(manifestPath, source.Options{Root: root, Vars: f.Vars})
 	if err != nil {
 		return err
 	} else if t.source = *s; s.Target.Kind != source.Manifest {
-		return fmt.Errorf("%s is %s, not a manifest", manifestPath, s.Target.Kind)
+		return fmt.Errorf("%s is %s, not a plugins.toml", manifestPath, s.Target.Kind)
 	}
 	t.request.Pipeline, err = s.Choose(f.Pipeline)
 	t.name = t.request.Pipeline.Name

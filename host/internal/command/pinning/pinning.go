@@ -180,7 +180,7 @@ func (t *Target) checkUpdate(update []string) (prefixes []address.Address, err e
 		}
 		prefix, err := address.Parse(name)
 		if err != nil {
-			return nil, problem.New("there is no remote plugin %q", name).Hint("the manifest has: %s; for an input, give the start of its URL", strings.Join(remoteNames(t.catalog), ", "))
+			return nil, problem.New("there is no remote plugin %q", name).Hint("plugins.toml has: %s; for an input, give the start of its URL", strings.Join(remoteNames(t.catalog), ", "))
 		}
 		if !slices.ContainsFunc(t.old.Inputs, func(pin lockfile.Input) bool { return address.IsUnder(pin.URL, []address.Address{prefix}) }) {
 			return nil, problem.New("nothing under %s is pinned", prefix).Hint("%s has the URLs", path.Base(t.catalog.LockPath()))

@@ -114,7 +114,7 @@ func (j job) settle(ctx context.Context, anew bool) (pin lockfile.Pin, err error
 func (j job) signature(ctx context.Context, module store.Digest) (string, error) {
 	file, err := j.source.Signature(ctx, module)
 	if errors.Is(err, remote.ErrUnsigned) {
-		return "", problem.New("%w, and the manifest requires one", err).Hint("ask its publisher to sign it, with `bulkhead plugin push --key`")
+		return "", problem.New("%w, and plugins.toml requires one", err).Hint("ask its publisher to sign it, with `bulkhead plugin push --key`")
 	} else if err != nil {
 		return "", err
 	}
@@ -178,7 +178,7 @@ func checkPlugins(ctx context.Context, c plugin.Catalog, lock lockfile.Lock, off
 		return change, err
 	})
 	for _, name := range stale(c, lock) {
-		err = errors.Join(err, problem.New("plugin %s: it is pinned, and the manifest no longer downloads it", name).Hint("run `%s`", c.CommandFor("lock")))
+		err = errors.Join(err, problem.New("plugin %s: it is pinned, and plugins.toml no longer downloads it", name).Hint("run `%s`", c.CommandFor("lock")))
 	}
 	return changes, err
 }

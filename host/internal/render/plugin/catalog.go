@@ -116,7 +116,7 @@ func (c Catalog) local(_ string, entry manifest.Plugin) (module []byte, signed s
 		file, err = bundle, nil
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("the manifest requires a signature: %w", err)
+		return nil, "", fmt.Errorf("plugins.toml requires a signature: %w", err)
 	}
 	signed, err = signature.Parse(file)
 	return module, signed, err
@@ -150,7 +150,7 @@ func Covers(pin lockfile.Pin, entry manifest.Plugin) error {
 	case pin.Source != entry.Source:
 		return fmt.Errorf("it was pinned with another source, %s", pin.Source)
 	case pin.Signature == "" && entry.Keys != nil:
-		return errors.New("it was pinned without the signature that the manifest requires")
+		return errors.New("it was pinned without the signature that plugins.toml requires")
 	}
 	return nil
 }

@@ -95,7 +95,7 @@ func (p *process) lost(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	if p.cmd.ProcessState.ExitCode() == wire.StatusHeapLimit {
-		return problem.Limit.New("compiling the module, or parsing YAML for it, takes more than the limit of %s", p.maxHeap).Hint("raise it with %s, of which it is twice", problem.PluginMemory)
+		return problem.Limit.New("compiling the module, or parsing YAML for it, takes more than the limit of %s", p.maxHeap).Hint("raise %s: this limit is twice that", problem.PluginMemory)
 	}
 	cause, _, _ := strings.Cut(string(p.stderr.bytes()), "\n")
 	return explainCap(problem.New("the sandbox's worker process ended unexpectedly (%s)", strings.TrimSuffix(p.cmd.ProcessState.String()+": "+cause, ": "))).

@@ -46,11 +46,11 @@ func (o Options) check(kind Kind) error {
 	var err error
 	switch {
 	case len(o.Pipelines) > 0 && kind != Manifest && (kind != Jsonnet || !o.Jsonnet.All):
-		err = errors.New("-p chooses a pipeline of a manifest")
+		err = errors.New("-p chooses a pipeline of a plugins.toml")
 	case len(o.Vars) > 0 && kind != Manifest:
-		err = errors.New("--var fills the variables that a manifest declares")
+		err = errors.New("--var fills the variables that a plugins.toml declares")
 	case o.Decrypt && kind == Manifest:
-		return problem.New("a manifest says itself what is decrypted").Hint("set decrypt = true in the pipeline")
+		return problem.New("with a plugins.toml, the pipeline says what is decrypted").Hint("set decrypt = true in the pipeline")
 	case jsonnetFlags(o.Flags).given() && kind != Jsonnet:
 		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
 	case o.chart().given() && kind != Chart:

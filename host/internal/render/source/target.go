@@ -19,7 +19,7 @@ type Kind string
 
 // The kinds, in the order in which they win in a folder.
 const (
-	Manifest      Kind = "a manifest"
+	Manifest      Kind = "a plugins.toml"
 	Kustomization Kind = "a kustomization"
 	Jsonnet       Kind = "a jsonnet file"
 	Package       Kind = "a kpt package"

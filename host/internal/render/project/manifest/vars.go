@@ -142,7 +142,7 @@ func (f *filler) text(written string, isCode bool) string {
 		case !known:
 			f.err = problem.New("%s: there is no such variable", found).Hint("%sdeclare it under [vars]", problem.DidYouMean(name, slices.Sorted(maps.Keys(f.Vars))))
 		case (isCode || found != written) && !plain.MatchString(value):
-			f.err = problem.New("%s stands in code or in a longer text, where its value may have only letters, digits and _./:@+=-", found).
+			f.err = problem.New("%s stands in code or in a longer text, where its value may have only letters, digits and _./:@+=-, and may not end in one of :@+-", found).
 				Hint("give it a key of its own, such as one under extStr, or use the substitute plugin")
 		}
 		return value
