@@ -44,7 +44,7 @@ type ApplyOptions struct {
 	Adopt bool
 	// Force deletes and recreates an object whose change is immutable.
 	Force bool
-	// NoPrune leaves what has left the rendering, for a later run to prune.
+	// NoPrune keeps objects that are no longer rendered, for a later run to prune.
 	NoPrune bool
 	// Wait waits until every object is healthy, and prunes only then.
 	Wait bool
@@ -66,7 +66,7 @@ type Report struct {
 	Warnings []string
 }
 
-// Change is what a run does about one object. Its words are those of `bulkhead apply -o json`.
+// Change is what a run does about one object. Its values match `bulkhead apply -o json`.
 type Change struct {
 	ObjectRef
 	// Action is create, update, adopt, replace, delete, release, run, unchanged, keep or ignore.
@@ -77,7 +77,7 @@ type Change struct {
 	Note string
 	// Diff is a unified diff of the object as YAML, if one was asked for.
 	Diff string
-	// Err is set if it failed.
+	// Err is set if the action failed.
 	Err error
 }
 
@@ -90,8 +90,7 @@ func (r ObjectRef) String() string {
 }
 
 // Plan reports what [Cluster.Apply] would do, and writes nothing. Where Apply
-// would refuse, Plan returns the same error, and the report as well if it got
-// as far as one.
+// would refuse, Plan returns the same error, along with the report if planning got that far.
 func (c *Cluster) Plan(ctx context.Context, set Set, rendering *Rendering, options ApplyOptions) (*Report, error) {
 	return newReport(cluster.Plan(ctx, c.client, inventory.Set(set), rendering.objects(), options.internal(rendering)))
 }

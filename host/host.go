@@ -15,7 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// What an error may be, for [errors.Is]. Its text has the cause, and then lines that start with "hint: ".
+// The kinds of error, for [errors.Is]. An error's text has the cause, and then lines that start with "hint: ".
 var (
 	// ErrInvalid means that a manifest or an object was refused before anything was written.
 	ErrInvalid error = problem.Invalid
@@ -55,9 +55,9 @@ type Options struct {
 	// those, so the objects are only for comparing and inspecting.
 	FixedSeed bool
 
-	// Flags say how a target that is no manifest is rendered, as those of `bulkhead render` do.
+	// Flags say how to render a target that has no plugins.toml, like the flags of `bulkhead render`.
 	Flags Flags
-	// Namespace is that of the set which the objects are for, if the pipeline names none.
+	// Namespace is the set's namespace, if the pipeline names none.
 	Namespace string
 
 	// Input is YAML or JSON with the objects that the list starts with.

@@ -60,7 +60,7 @@ func Open(name string, o Options) (*Project, error) {
 		request.Source.Close()
 		return nil, problem.Public(err)
 	}
-	request.Downloads = nil // it may stay open for long
+	request.Downloads = nil // a project may stay open for long, so each render downloads anew
 	openProjects.Add(1)
 	return &Project{request, sync.OnceFunc(func() {
 		if request.Source.Close(); openProjects.Add(-1) == 0 {
@@ -72,18 +72,18 @@ func Open(name string, o Options) (*Project, error) {
 // Close releases the project. Once none is open, the sandbox's worker processes end.
 func (p *Project) Close() { p.close() }
 
-// Usage is what rendering a project has taken, and so what a copy of it needs.
+// Usage lists the files and downloads that a project's renders used, which a copy of the project needs.
 type Usage struct {
 	Root   string // on disk
 	Target string // its path from the root
-	// Paths are the files, folders and links that were found, from the root. One is true if it was
-	// read, and false if only its kind and size were seen.
+	// Paths are the files, folders and links that were found, relative to the root. The value is true if
+	// the path was read, and false if only its kind and size were seen.
 	Paths map[string]bool
 	// Downloads are the digests that the lock file pins.
 	Downloads []string
 }
 
-// Usage returns what the project's renders have taken so far.
+// Usage returns what the project's renders have used so far.
 func (p *Project) Usage() (*Usage, error) {
 	s := p.request.Source
 	if s.Stream != nil {
@@ -108,5 +108,6 @@ func (p *Project) Usage() (*Usage, error) {
 	return usage, problem.Public(err)
 }
 
-// Strays returns those of the paths in [Usage] that git ignores, and that may have been read only because they lie in a chart's folder.
+// Strays returns the paths in [Usage] that git ignores, and that may have been read only because they
+// lie in a chart's folder.
 func (p *Project) Strays(ctx context.Context) []string { return p.request.Source.Strays(ctx) }

@@ -69,8 +69,8 @@ func (p *Project) Render(ctx context.Context) (*Rendering, error) {
 }
 
 // RenderFor renders as `bulkhead apply` does, for a set that is then applied with the same options. Charts are
-// releases: they see the cluster, and their random values last. If the set changes before the apply, that fails
-// with [ErrTransient].
+// releases: they see the cluster, and their random values stay the same between applies. If the set
+// changes in between, the apply fails with [ErrTransient].
 func (p *Project) RenderFor(ctx context.Context, c *Cluster, set Set, options ApplyOptions) (*Rendering, error) {
 	place := release.Place{Connect: func(provenance.Destination) (cluster.Site, error) {
 		return cluster.Site{Client: c.client, Set: inventory.Set(set), Adopt: options.Adopt}, nil

@@ -201,12 +201,12 @@ func (b *Bundle) Copy(to io.Writer, blob store.Blob) error {
 	return err
 }
 
-// Section returns one blob of a file, unchecked, for a reader that checks its digest.
+// Section returns one blob of the bundle's file, unchecked, for a reader that checks its digest.
 func (b *Bundle) Section(blob store.Blob) io.Reader {
 	return io.NewSectionReader(b.file, b.offsets[blob], blob.Size)
 }
 
-// Holds reports whether a file has a blob.
+// Holds reports whether the bundle's file has a blob.
 func (b *Bundle) Holds(blob store.Blob) bool { return b.offsets[blob] != 0 }
 
 // Extract adds one blob to a store.

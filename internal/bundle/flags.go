@@ -24,7 +24,7 @@ func TrustFlags() []cli.Flag {
 	}
 }
 
-// Flags are those of a command that can take its input from a bundle.
+// Flags returns the flags for a command that can take its input from a bundle.
 func Flags() []cli.Flag {
 	return append([]cli.Flag{&cli.StringFlag{Name: "bundle", TakesFile: true, Usage: "take everything from the bundle `FILE`, and nothing from the network"}}, TrustFlags()...)
 }

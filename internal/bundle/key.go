@@ -51,7 +51,7 @@ func (m *Manifest) FilesWithKey(signer signature.Signer, contents Contents) (nam
 	return names, nil
 }
 
-// checkKey takes the signature from a bundle that holds the key which made it, since anyone who
+// checkKey marks a bundle as unsigned if it holds its own signing key, since anyone who
 // has that bundle can sign another.
 func (b *Bundle) checkKey(signer signature.Signer, needsSignature bool) error {
 	names, err := b.FilesWithKey(signer, b.Copy)

@@ -39,7 +39,7 @@ type Manifest struct {
 	Pipeline string            `json:"pipeline,omitempty"`
 	Revision string            `json:"revision,omitempty"`
 	Origin   string            `json:"origin,omitempty"` // the project's git remote
-	Vars     map[string]string `json:"vars,omitempty"`   // those that were given, for the manifest's variables
+	Vars     map[string]string `json:"vars,omitempty"`   // the values that were given for the variables of plugins.toml
 
 	Flags       renderflags.Values `json:"flags,omitzero"`
 	ClusterName string             `json:"clusterName,omitempty"`
@@ -47,9 +47,9 @@ type Manifest struct {
 
 	// LeftOut are the images that the objects name, and that its maker has skipped.
 	LeftOut []string `json:"leftOut,omitempty"`
-	// AlwaysPulled are the images that an object has the kubelet pull although it has them.
+	// AlwaysPulled are the images that the kubelet pulls even if the node has them, because of their pull policy.
 	AlwaysPulled []images.Image `json:"alwaysPulled,omitempty"`
-	// Versions are a node's.
+	// Versions is set for a node's bundle.
 	Versions Versions `json:"versions,omitzero"`
 
 	Project   []File       `json:"project,omitempty"`
@@ -57,7 +57,7 @@ type Manifest struct {
 
 	// Artifacts are keyed by a kind and a source: "image registry.example/web:1".
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
-	// Others has the same for each further architecture.
+	// Others has the artifacts for each further architecture.
 	Others map[string]map[string]Artifact `json:"otherArchitectures,omitempty"`
 }
 
@@ -67,7 +67,7 @@ const (
 	SignatureKey = "signature "
 )
 
-// Versions are those that a node's bundle was made for.
+// Versions are the component versions that a node's bundle was made for.
 type Versions struct {
 	Kubernetes   string `json:"kubernetes,omitempty"`
 	Containerd   string `json:"containerd,omitempty"`
@@ -98,7 +98,7 @@ type Cluster struct {
 // version1Defaults are what a bundle of version 1 was made for, where its config named nothing.
 var version1Defaults = Versions{Containerd: "2.0.4", Runc: "1.1.12", CNI: "1.5.1", SandboxImage: "registry.k8s.io/pause:3.10", Assumed: true}
 
-// Architectures returns all that it is for.
+// Architectures returns every architecture that the bundle is for.
 func (m *Manifest) Architectures() []string {
 	return append([]string{m.Architecture}, slices.Sorted(maps.Keys(m.Others))...)
 }
@@ -122,7 +122,7 @@ func (m *Manifest) Add(architecture string, artifacts map[string]Artifact) {
 	m.Others[architecture] = artifacts
 }
 
-// AccountsFor reports whether it holds an image, or has left it out. Version 1 cannot tell, and says yes.
+// AccountsFor reports whether the bundle holds an image, or lists it as left out. Version 1 cannot tell, and says yes.
 func (m *Manifest) AccountsFor(reference string) bool {
 	known := slices.Clone(m.LeftOut)
 	for key := range m.Artifacts {
@@ -133,7 +133,7 @@ func (m *Manifest) AccountsFor(reference string) bool {
 	return m.Version == 1 || slices.ContainsFunc(known, func(other string) bool { return images.Normal(other) == images.Normal(reference) })
 }
 
-// File is one of a project or of an artifact. With no digest it is a folder, or a link.
+// File is a file in a project or an artifact. With no digest it is a folder, or a link.
 type File struct {
 	Name string `json:"name"`
 	store.Blob

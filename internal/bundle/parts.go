@@ -12,10 +12,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// PartName returns that of a part of a bundle that is split. All but the last have one size, and `cat` joins them.
+// PartName returns the file name of part n of a split bundle. All parts but the last have the same
+// size, and `cat` joins them.
 func PartName(name string, n int) string { return fmt.Sprintf("%s.%03d", name, n) }
 
-// parts is the file of a bundle, or the parts of one as far as they are there and whole.
+// parts is the file of a bundle, or the parts of a split bundle, up to the first that is missing or cut off.
 type parts struct {
 	name  string
 	split bool
@@ -23,7 +24,7 @@ type parts struct {
 	sizes []int64
 }
 
-// openParts takes the name of a bundle, or that of its first part.
+// openParts takes the name of a bundle, or the name of its first part.
 func openParts(name string) (*parts, error) {
 	p := &parts{name: name}
 	if whole, isPart := strings.CutSuffix(name, PartName("", 0)); isPart {
@@ -96,7 +97,7 @@ func (p *parts) ReadAt(data []byte, at int64) (done int, err error) {
 	return done, io.EOF
 }
 
-// incomplete is the error for one that should have a length, which is 0 if it is not known.
+// incomplete returns the error for a bundle that ends early. length is its expected size, or 0 if that is unknown.
 func (p *parts) incomplete(length int64) error {
 	cause, last := "it is cut off", len(p.sizes)-1
 	switch {

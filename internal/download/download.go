@@ -43,7 +43,7 @@ type Client struct {
 	// Beyond says where a request may still go that Permit has denied. It then has no login. That is
 	// for contents which are checked against a digest.
 	Beyond Reach
-	// AsStored takes the bytes as they are. Some servers say of a .tgz that they have compressed it.
+	// AsStored takes the bytes as they are. Some servers send a .tgz with Content-Encoding: gzip.
 	AsStored bool
 
 	trusting *http.Transport

@@ -41,7 +41,7 @@ func ReachFrom(ctx context.Context, host string) Reach {
 
 var errPrivate = problem.Denied.New("a public repository leads to a private address").Hint("if that is right, grant the address too")
 
-// publicTransport checks the very address that it connects to, which a name may change between two looks.
+// publicTransport checks the address that it actually connects to, since a name may resolve differently each time.
 var publicTransport = sync.OnceValue(func() *http.Transport {
 	return dialWith(MaxSilence, func(_, address string, _ syscall.RawConn) error {
 		if to, err := netip.ParseAddrPort(address); err != nil || !IsPublic(to.Addr()) {

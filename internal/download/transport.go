@@ -48,7 +48,7 @@ func (c *timedConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// body is an answer's. Closing it releases the request's timer.
+// body is a response's body. Closing it releases the request's timer.
 type body struct {
 	io.ReadCloser
 	cancel func()

@@ -35,7 +35,7 @@ func Temp(parent string) (string, error) {
 		}
 		// Until it is locked, another process can take it for a leftover.
 		lock := lockOf(dir)
-		_ = lock.Lock() // where that cannot be done, nobody removes it either
+		_ = lock.Lock() // where locking fails, no other process removes the folder either
 		if _, err := os.Stat(dir); err == nil {
 			held.Store(dir, lock)
 			return dir, nil

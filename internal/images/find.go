@@ -21,10 +21,10 @@ type Image struct {
 	Object    string `json:"object"`
 }
 
-// Finder collects those of several objects. Its zero value is ready.
+// Finder collects the images of several objects. Its zero value is ready.
 type Finder struct {
 	found  map[string]string // the object, by reference
-	maybe  map[string]string // likewise, for those that count only if another image is in their registry
+	maybe  map[string]string // likewise, for references that count only if another image is in their registry
 	object string
 }
 
@@ -42,7 +42,7 @@ func (f *Finder) Add(object []byte) {
 	}
 }
 
-// Images returns them in order.
+// Images returns the images found, sorted by reference.
 func (f *Finder) Images() (all []Image) {
 	found, registries := maps.Clone(f.found), map[string]bool{}
 	for reference := range f.found {
@@ -101,7 +101,7 @@ func registryOf(reference string) string {
 
 const maxEmbedding = 3
 
-// walk is given the name of a value's field, flag or variable.
+// walk searches a value. key is the name of its field, flag or variable.
 func (f *Finder) walk(value any, key string, embedding int) {
 	switch value := value.(type) {
 	case string:
@@ -244,7 +244,7 @@ func (f *Finder) words(text, key string) {
 
 var hostAndPort = regexp.MustCompile(`^[^:]*[.-][^:]*:\d{2,5}$|:\d{4,5}$|^sha256:|^[\d.]*:`)
 
-// Normal returns the same for all spellings of a reference. With a digest, the tag does not count.
+// Normal returns the same string for all spellings of a reference. With a digest, the tag does not count.
 func Normal(reference string) string {
 	parsed, err := name.ParseReference(reference)
 	if err != nil {
@@ -253,7 +253,7 @@ func Normal(reference string) string {
 	return parsed.Name()
 }
 
-// Match reports whether a reference is one of some others, in which * stands for any text.
+// Match reports whether a reference matches any of the patterns, in which * stands for any text.
 func Match(patterns []string, reference string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		whole := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")

@@ -42,7 +42,7 @@ var (
 )
 
 // fromParts finds the images whose tag or registry is in a sibling setting, and returns the places of their names.
-// With alone, one that has no tag at all counts too.
+// If alone is set, an image with no tag counts too.
 func (f *Finder) fromParts(settings []setting, alone bool) map[int]bool {
 	byName, used := map[string]string{}, map[int]bool{}
 	for i, s := range settings {

@@ -12,7 +12,7 @@ import (
 var signs = map[diff.Op]string{diff.Match: " ", diff.Delete: "-", diff.Insert: "+"}
 
 // Unified returns what `diff -u` would with those labels, or "" if the texts are the same. The
-// library's own printer numbers an empty side otherwise.
+// library's own printer numbers an empty side differently.
 func Unified(beforeLabel, afterLabel, before, after string) string {
 	var out strings.Builder
 	for i, hunk := range textdiff.Hunks(before, after) {

@@ -40,7 +40,7 @@ func (k Kind) New(format string, args ...any) *Error {
 	return &Error{Kind: k, Err: fmt.Errorf(format, args...)}
 }
 
-// Error is a cause, with its kind and its hints. Those of the errors that it wraps count too.
+// Error is a cause, with its kind and its hints. The kinds and hints of the errors that it wraps count too.
 type Error struct {
 	Kind  Kind // may be empty
 	Err   error

@@ -1,4 +1,4 @@
-// Package renderflags has the flags that say how a target which is no manifest is rendered. The commands that render
+// Package renderflags has the flags that say how to render a target that has no plugins.toml. The commands that render
 // take them, and so does `bundle create`, whose bundle keeps them.
 package renderflags
 
@@ -40,7 +40,7 @@ type Values struct {
 	SetLiteral  []string `json:"setLiteral,omitempty"`
 }
 
-// Variables are values by their names, and the files that hold others.
+// Variables are jsonnet variables by name: given as values, or as files to read.
 type Variables struct {
 	Values map[string]string `json:"values,omitempty"`
 	Files  map[string]string `json:"files,omitempty"`
@@ -71,7 +71,7 @@ func Engines() []cli.Flag {
 // ChartCategory heads the flags for a chart.
 const ChartCategory = "For a chart, as for helm"
 
-// Chart are the flags of Helm that give values and a name.
+// Chart returns Helm's flags for values and the release name.
 func Chart() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Category: ChartCategory, Name: "values", Aliases: []string{"f"}, TakesFile: true, Usage: "read values from `FILE`, a URL, or - for standard input"},
@@ -176,7 +176,7 @@ func (v Values) Over(earlier Values) Values {
 	return v
 }
 
-// Masked returns the values without those that may be secret.
+// Masked returns a copy with *** in place of the values that may be secret.
 func (v Values) Masked() Values {
 	hide := func(string) string { return "***" }
 	v.Set, v.SetString, v.SetJSON, v.SetLiteral = mapped(v.Set, hide), mapped(v.SetString, hide), mapped(v.SetJSON, hide), mapped(v.SetLiteral, hide)

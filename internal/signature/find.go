@@ -49,10 +49,10 @@ func (s Signer) Find(contents []byte) (found Sighting) {
 	return found
 }
 
-// publicKeyOf returns nil for a private key that does not open.
+// publicKeyOf returns a private key's public key in PEM, or nil if the private key cannot be read.
 func publicKeyOf(block *pem.Block) []byte {
 	for _, password := range slices.Compact([]string{os.Getenv(PasswordVariable), ""}) {
-		key, _ := cryptoutils.UnmarshalPEMToPrivateKey(pem.EncodeToMemory(block), cryptoutils.StaticPasswordFunc([]byte(password))) // then it is nil
+		key, _ := cryptoutils.UnmarshalPEMToPrivateKey(pem.EncodeToMemory(block), cryptoutils.StaticPasswordFunc([]byte(password))) // on an error, key is nil
 		if private, ok := key.(crypto.Signer); ok {
 			public, _ := cryptoutils.MarshalPublicKeyToPEM(private.Public()) // likewise
 			return public

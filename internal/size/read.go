@@ -14,7 +14,7 @@ func TooLarge(limit Bytes) error {
 	return problem.Limit.New("it is larger than the limit of %s", limit).Hint("check that it is the right file; split one that holds many objects")
 }
 
-// ReadAll reads a stream, up to a limit. expected is its likely size. No error names it.
+// ReadAll reads a stream, up to a limit. expected is its likely size. Errors leave out the file's name.
 func ReadAll(r io.Reader, expected int64, limit Bytes) ([]byte, error) {
 	if expected > int64(limit) {
 		return nil, TooLarge(limit)

@@ -94,7 +94,7 @@ type Blob struct {
 	Size   int64  `json:"size"`
 }
 
-// Measure reads contents, and returns what they are.
+// Measure reads contents, and returns their digest and size.
 func Measure(contents io.Reader) (Blob, error) {
 	digester := digest.SHA256.Digester()
 	size, err := io.Copy(digester.Hash(), contents)

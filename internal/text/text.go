@@ -86,7 +86,7 @@ func startsAtMargin(line string) bool {
 	return line != "" && line[0] != ' ' && line[0] != '\t' && !strings.HasPrefix(line, "hint: ")
 }
 
-// Indented is like [Printable], and indents each line after the first, but for hints. The lines of a
+// Indented is like [Printable], and indents each line after the first, except for hints. The lines of a
 // plan are not indented, so nothing in a message can pose as one.
 func Indented(message string) string {
 	lines := strings.Split(Printable(message), "\n")

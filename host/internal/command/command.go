@@ -1,4 +1,4 @@
-// Package command turns what a user says of a target into requests to render it. Its subpackages do
+// Package command turns a user's options for a target into requests to render it. Its subpackages do
 // the work behind the other commands.
 package command
 
@@ -21,19 +21,20 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Options are what a user says of a target, with flags or through package host.
+// Options say how to open and render a target. They come from flags or from package host.
 type Options struct {
 	Source source.Options
-	// Konfiguration is a file with one. The target is then the folder that stands for its source.
+	// Konfiguration is the path of a file that holds a Konfiguration. The target is then the folder that
+	// stands for its source.
 	Konfiguration string
-	// Bundle, if set, has the target. It must have been verified.
+	// Bundle, if set, holds the target. It must have been verified.
 	Bundle *bundle.Bundle
-	// All takes every pipeline that one of Source.Pipelines matches, or all if there is none.
+	// All takes every pipeline that one of Source.Pipelines matches, or every pipeline if that list is empty.
 	All bool
 
 	Grants render.Grants
 	Facts  render.Facts
-	// Place, if set, has the objects rendered for their sets.
+	// Place, if set, renders each pipeline for its set in a cluster.
 	Place   *release.Place
 	Follow  *render.Follow
 	NoCache bool

@@ -11,7 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// SavedNamespaces returns what reads a file of Namespaces in place of the live ones, or nil for no file.
+// SavedNamespaces returns a function that reads Namespaces from a file instead of the cluster, or nil if name is empty.
 func SavedNamespaces(name string) render.Namespaces {
 	if name == "" {
 		return nil
@@ -34,7 +34,7 @@ func SavedNamespaces(name string) render.Namespaces {
 				return nil, err
 			}
 		}
-		if len(labels) == 0 { // as a failed export leaves it, and every copy would be pruned
+		if len(labels) == 0 { // probably a failed export, which would prune every per-namespace copy
 			return nil, fmt.Errorf("%s holds no Namespace, and every cluster has some", name)
 		}
 		return labels, nil

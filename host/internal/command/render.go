@@ -23,7 +23,7 @@ type Rendered struct {
 	Needs    []string // the pipelines that are applied before it
 	Label    string   // what messages about it start with, if there are others
 	Err      error
-	// Again renders it once more, for as long as its source is open.
+	// Again renders the pipeline again. It works only while its source is open.
 	Again func(context.Context) (render.Result, error)
 }
 
@@ -35,12 +35,13 @@ func (r *Rendered) Blame(err error) error {
 	return fmt.Errorf("%s%w", r.Label, err)
 }
 
-// Chosen returns the objects that a filter chooses. home is the namespace of those that name none.
+// Chosen returns the objects that a filter chooses. home is the namespace for objects that have none.
 func (r *Rendered) Chosen(filter object.Filter, home string) []object.Object {
 	return slices.DeleteFunc(r.Objects(), func(o object.Object) bool { return !filter.Chooses(o.ID(), home) })
 }
 
-// takeDeliveries makes their objects items, and tells of their gaps. Its error has those that have failed.
+// takeDeliveries adds the delivered objects to the items, and reports the gaps. Its error joins the failures
+// of the deliveries.
 func (r *Rendered) takeDeliveries(notify func(string)) (failures error) {
 	r.Items = r.Annotated()
 	for _, d := range r.Deliveries {
@@ -60,8 +61,8 @@ func (r *Rendered) takeDeliveries(notify func(string)) (failures error) {
 	return failures
 }
 
-// Render renders the chosen pipelines of a target side by side. Its error has the failures of all of
-// them, and comes beside their results.
+// Render renders the chosen pipelines of a target side by side. If some fail, it returns all results
+// along with the joined errors.
 func (o Options) Render(ctx context.Context, rt *render.Runtime, name string, purpose render.Purpose) ([]*Rendered, error) {
 	request, err := o.Open(ctx, name)
 	if err != nil {

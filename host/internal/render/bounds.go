@@ -20,7 +20,7 @@ func (r *run) listLimit() size.Bytes {
 // valueLimit allows a value for every 32 bytes, which is more than manifests have at that size.
 func (r *run) valueLimit() int { return max(int(r.listLimit()/32), 100_000) }
 
-// checkValues refuses a tenant's text before it is parsed.
+// checkValues refuses a tenant's text that has too many values, before it is parsed.
 func (r *run) checkValues(data []byte) error {
 	if r.Trust.tenant == "" {
 		return nil

@@ -40,7 +40,7 @@ type call struct {
 	lookups map[abi.Lookup]string
 
 	lacked   string   // the code with which it was refused a fetch or a fact
-	refusals []error  // with what the plugin was not told
+	refusals []error  // including the causes that the plugin was not told
 	remarks  []string // the logs of the plugins that it called
 }
 
@@ -166,10 +166,9 @@ func (c *call) refused(refusal error) {
 	}
 }
 
-// startKey covers all that a plugin has before it asks for anything. Its limits
-// are among that, since it can tell how much memory it has, and since a result
-// must not outlive a limit that would have stopped it. With the user's keys among it,
-// an entry that holds what was decrypted does not open to a guess at a weak secret.
+// startKey covers all that a plugin has before it asks for anything. That includes its limits, since
+// it can tell how much memory it has, and since a result must not outlive a limit that would have
+// stopped it. A run that decrypts adds the user's keys, so that guessing a weak secret cannot open its entries.
 func (r *run) startKey(s *step, input, seed []byte) (cache.Key, error) {
 	setting, err := json.Marshal(struct {
 		Host, Module, Dir, Tenant string

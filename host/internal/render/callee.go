@@ -18,8 +18,8 @@ import (
 
 const maxCallDepth = 8
 
-// callOther runs a plugin for the one that asks. The callee has an entry of its
-// own in the cache, and what it returns is an answer in the caller's.
+// callOther runs another plugin for the calling one. The callee has an entry of its
+// own in the cache, and its output is recorded as an answer in the caller's entry.
 func (c *call) callOther(ctx context.Context, r opRequest) ([]byte, error) {
 	what := "cannot call " + r.Plugin
 	if c.depth == maxCallDepth {
@@ -41,7 +41,7 @@ func (c *call) callOther(ctx context.Context, r opRequest) ([]byte, error) {
 	err = inner.execute(ctx, input)
 	if c.seen.add(inner.seen); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if err != nil { // a limit or a crash, which a repeat may not meet, so no plugin may pass over it
+	} else if err != nil { // a limit or a crash may not recur, so the caller must not ignore it
 		return nil, fmt.Errorf("%s: %w", r.Plugin, inner.explain(err))
 	}
 	output, items, _, err := c.run.interpret(callee, inner.Result, nil)
@@ -60,7 +60,7 @@ func (c *call) callOther(ctx context.Context, r opRequest) ([]byte, error) {
 		Items   json.RawMessage `json:"items,omitempty"`
 		Results []abi.Result    `json:"results,omitempty"`
 	}{Results: output.Results}
-	if c.known != nil { // a reader passes on where each came from
+	if c.known != nil { // a reader passes on where each object came from
 		if answer.Items, err = object.EncodeItems(Result{Items: items}.Objects()); err != nil {
 			return nil, err
 		}

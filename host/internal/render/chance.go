@@ -17,7 +17,7 @@ type Seed struct {
 	time   time.Time
 }
 
-// NewSeed returns one that nobody else has, with the present time.
+// NewSeed returns a random seed, with the present time.
 func NewSeed() *Seed { return &Seed{[]byte(rand.Text()), time.Now()} }
 
 // FixedSeed is the same for everyone. It is for objects that are only compared or inspected.
@@ -30,7 +30,7 @@ func (c *call) top() *call {
 	return c
 }
 
-// seed returns the call's own. No plugin can make another's values from it.
+// seed returns the call's own seed. No plugin can derive another plugin's values from it.
 func (c *call) seed(ctx context.Context) (_ []byte, lasts bool, _ error) {
 	secret, lasts := c.run.live.seed.secret, c.run.live.seed == FixedSeed
 	if c.top().step.role == abi.RoleValidate { // it makes no object
@@ -58,7 +58,7 @@ func (c *call) firstSeed(ctx context.Context) (seed, inKey []byte, err error) {
 		return nil, nil, nil
 	}
 	seed, lasts, err := c.seed(ctx)
-	if !lasts { // a result that was made from an earlier one is as secret
+	if !lasts { // a cached result from an earlier random seed is just as secret
 		return seed, []byte("new"), err
 	}
 	return seed, seed, err

@@ -63,7 +63,7 @@ func (r *run) findCiphertext(ctx context.Context) *provenance.CiphertextError {
 	return found
 }
 
-// again runs the steps on altered files, and says nothing.
+// again reruns the steps on altered files, with no notices.
 func (r *run) again(ctx context.Context, alter func(name string, contents []byte) []byte) ([]object.Object, error) {
 	request := r.Request
 	request.Purpose, request.Notify = Compare, nil

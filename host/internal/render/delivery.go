@@ -24,7 +24,7 @@ type Delivery struct {
 	outcome
 
 	input    []byte    // what its reader is given
-	listed   bool      // that is from the pipeline's own list
+	listed   bool      // input comes from the pipeline's own list
 	rival    *Delivery // delivers it too, with another spec
 	attempts int
 }
@@ -34,7 +34,7 @@ type outcome struct {
 	Gaps     []Gap
 	Findings []Finding // warnings, and what was assumed
 
-	lookups map[abi.Lookup]string // their answers
+	lookups map[abi.Lookup]string // the reader's lookups, and their answers
 	touched map[string]bool       // paths from the root, if there are gaps
 }
 
@@ -53,10 +53,10 @@ func (d *Delivery) Incomplete() bool {
 	return d != nil && slices.ContainsFunc(d.Gaps, func(g Gap) bool { return g.Incomplete })
 }
 
-// Touches reports whether one with gaps has read a file, or has looked for it.
+// Touches reports whether a delivery with gaps read a file, or looked for it.
 func (d *Delivery) Touches(name string) bool { return d != nil && d.touched[name] }
 
-// SameInputs reports whether two have the same spec, and have found the same objects.
+// SameInputs reports whether two deliveries have the same spec, and looked up the same objects.
 func (d *Delivery) SameInputs(other *Delivery) bool {
 	return d != nil && other != nil && bytes.Equal(d.input, other.input) && maps.Equal(d.lookups, other.lookups)
 }
@@ -68,7 +68,7 @@ func readerInput(obj object.Object, id object.ID) []byte {
 	return input
 }
 
-// deliver fills in a delivery's outcome. Whatever goes wrong is a gap, so that it hides no other.
+// deliver fills in a delivery's outcome. Whatever goes wrong is a gap, so that it hides no other delivery.
 func (r *run) deliver(ctx context.Context, d *Delivery, known *knownObjects) {
 	depth := 0
 	for above := d.Parent; above != nil; above = above.Parent {
@@ -149,7 +149,8 @@ const (
 	gapsKey        = "bulkhead.dev/gaps"
 )
 
-// Annotated returns all objects as one list. Each that is delivered says by what, and each delivery object has its gaps.
+// Annotated returns all objects as one list. Annotations name each delivered object's delivery object,
+// and list each delivery object's gaps.
 func (r Result) Annotated() []object.Item {
 	gaps := map[object.ID]string{}
 	for _, d := range r.Deliveries {

@@ -64,8 +64,8 @@ func (f Function) WithConfig(config []byte) (_ Function, pluginConfig []byte, er
 	return f, pluginConfig, err
 }
 
-// Step returns the step that runs the function's one plugin, and whether that is shown local config. It
-// may be a plugin that was written for kpt.
+// Step returns the step that runs the function's one plugin, and whether the plugin is shown local
+// config, which a plugin written for kpt expects.
 func (f Function) Step(p *plugin.Plugin, config []byte) (_ manifest.Step, seesLocal bool) {
 	role := abi.RoleTransform
 	if p.Descriptor.Role == abi.RoleValidate || p.Descriptor.Role == abi.RoleExpand {
@@ -75,9 +75,9 @@ func (f Function) Step(p *plugin.Plugin, config []byte) (_ manifest.Step, seesLo
 		!p.BuiltIn || p.Descriptor.Input == abi.FormatYAML
 }
 
-// isOurs reports whether a Kptfile's exec is `bulkhead fn`, which that program also is with no arguments.
+// isOurs reports whether a Kptfile's exec is `bulkhead fn`, or plain `bulkhead`, which means the same.
 func isOurs(exec string) bool {
-	words, _ := shlex.Split(exec) // then there are none
+	words, _ := shlex.Split(exec) // on an error there are no words
 	return len(words) > 0 && strings.TrimSuffix(path.Base(words[0]), ".exe") == "bulkhead" && (len(words) == 1 || words[1] == "fn")
 }
 

@@ -80,7 +80,7 @@ func (r *run) parseFiles(s *step, view *files.View, names []string, parse func(s
 				objects[i], failures[i] = parse(files.FromRoot(name), data)
 				return nil
 			})
-			if r.Trust.tenant != "" { // one at a time, since aliases make much of a small file
+			if r.Trust.tenant != "" { // one at a time, since YAML aliases can expand a small file hugely
 				_ = parsers.Wait()
 				if err := total.add(r, objects[i]); err != nil {
 					return nil, err

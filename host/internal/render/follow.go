@@ -30,14 +30,14 @@ const (
 	maxDeliveryDepth = 32
 	maxAttempts      = 8 // for one object, while what it looks up keeps changing
 	maxFollowTime    = 30 * time.Minute
-	followOutputs    = 4 // all objects together, in limits on one plugin's output
+	followOutputs    = 4 // the size of all objects, as a multiple of one plugin's output limit
 )
 
 // readers has the name of the built-in that follows each kind.
 var readers = sync.OnceValue(func() map[object.ID]string {
 	byKind := map[object.ID]string{}
 	for _, name := range builtin.Names {
-		info, _ := builtin.Describe(name) // a step that names it reports that
+		info, _ := builtin.Describe(name) // a step that uses the plugin reports the error
 		for _, kind := range info.Descriptor.Follows {
 			kind, group, _ := strings.Cut(kind, ".")
 			byKind[object.ID{Group: group, Kind: kind}] = name
@@ -153,7 +153,7 @@ func (r *run) settle(reached []*Delivery, done map[object.ID]*Delivery) {
 	r.result.Items = slices.DeleteFunc(r.result.Items, func(item object.Item) bool { return delivered[written{item.ID(), item.Source}] })
 }
 
-// withKustomizations builds those in the subfolders of a plain folder that is followed, as Flux does.
+// withKustomizations adds a step for each kustomization under a plain folder that is followed, as Flux does.
 func (r *run) withKustomizations(ctx context.Context, rest []*step) ([]*step, error) {
 	var steps []*step
 	for _, dir := range r.seen.kustomizations {

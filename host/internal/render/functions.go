@@ -135,7 +135,7 @@ func (r *packageRun) runNested(ctx context.Context, request Request, label strin
 	return inner.result.Items, err
 }
 
-// configOf returns a function's config. One from a file is as the earlier functions have left it.
+// configOf returns a function's config. A config from a file includes the earlier functions' changes.
 func (p *kptPackage) configOf(f kptfile.Function, objects []object.Object) ([]byte, error) {
 	if f.ConfigPath == "" && len(f.ConfigMap) == 0 {
 		return nil, nil

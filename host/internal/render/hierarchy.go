@@ -16,7 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
 )
 
-// A Repo in system/ marks a hierarchical repository of Config Sync's. Its files mean nothing until the
+// A Repo in system/ marks a hierarchical Config Sync repository. Its files mean nothing until the
 // fleet plugin has read them, and only these folders of it count.
 var hierarchyFolders = []string{"cluster", "clusterregistry", "namespaces", "system"}
 
@@ -24,7 +24,7 @@ func marksHierarchy(o object.Object) bool {
 	return o.Kind == "Repo" && o.ID().Group == "configmanagement.gke.io" && strings.Contains("/"+o.Source, "/system/")
 }
 
-// isHierarchy reports whether a folder is the top of one. A file that cannot be read fails later.
+// isHierarchy reports whether a folder is the top of a hierarchical repository. A file that cannot be read fails later.
 func (f finder) isHierarchy(dir string, entries []files.Entry) bool {
 	if !slices.ContainsFunc(entries, func(e files.Entry) bool { return e.Name == "system" && e.Kind != wire.KindFile }) {
 		return false
@@ -42,7 +42,8 @@ func (f finder) isHierarchy(dir string, entries []files.Entry) bool {
 	})
 }
 
-// withFleet puts a fleet step before the rest, if the list is a hierarchical repository and none of them is one.
+// withFleet puts a fleet step before the rest, if the list is a hierarchical repository and no
+// remaining step uses fleet.
 func (r *run) withFleet(ctx context.Context, rest []*step) ([]*step, error) {
 	if !slices.ContainsFunc(r.result.Objects(), marksHierarchy) || slices.ContainsFunc(rest, func(s *step) bool { return s.Use == "fleet" }) {
 		return rest, nil

@@ -10,9 +10,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// knownObjects stand in for the cluster, in the lookups of a reader. Of two with one identity, the later counts.
+// knownObjects stand in for the cluster, in the lookups of a reader. If two objects have the same
+// identity, the later one wins.
 type knownObjects struct {
-	byName map[object.ID]map[string][]byte // by all but the namespace, and then by that
+	byName map[object.ID]map[string][]byte // by group, kind and name, and then by namespace
 	names  map[object.ID][]string          // by kind
 	size   size.Bytes
 }
@@ -30,7 +31,7 @@ func (k *knownObjects) add(id object.ID, obj object.Object) {
 	k.size += size.Bytes(len(obj.JSON))
 }
 
-// answer takes an object that names no namespace for one of any.
+// answer treats an object with no namespace as being in every namespace.
 func (k *knownObjects) answer(query abi.Lookup) string {
 	id, names := object.ID{Group: object.Group(query.APIVersion), Kind: query.Kind}, []string{query.Name}
 	if query.Name == "" {

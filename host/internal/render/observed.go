@@ -15,7 +15,7 @@ import (
 
 // observed is what a step, or a whole run, took from its source.
 type observed struct {
-	byHost bool // the host reads the files itself, so each object names its own
+	byHost bool // the host reads the files itself, so each object names its own file
 
 	views          []*files.View
 	files          []string // that are not empty
@@ -23,10 +23,10 @@ type observed struct {
 	kustomizations []string // the folders that it left to kustomize
 	gaps           []provenance.Gap
 	encrypted      map[string][]byte // the files that still hold encrypted values
-	clusterName    bool              // it was asked for
+	clusterName    bool              // a plugin asked for the cluster's name
 
 	seeded, random bool // a plugin could make values from the seed, and has asked for them
-	passing        bool // it was told something that no later render will be
+	passing        bool // a plugin got a seed or a time that no later render will get
 }
 
 func (o *observed) file(name string, contents []byte) {
@@ -59,7 +59,8 @@ func (o *observed) add(other *observed) {
 }
 
 // isBlank reports whether a file is as a failed export leaves it: with nothing but white space and
-// the separators of documents, or a null, or a List with no items. One with comments has been edited to be so.
+// the separators of documents, or a null, or a List with no items. A file with comments was emptied on
+// purpose, so it is not blank.
 func isBlank(contents []byte) bool {
 	const longest = 1024
 	if len(contents) > longest {
@@ -72,7 +73,7 @@ func isBlank(contents []byte) bool {
 
 var emptyList = regexp.MustCompile(`^\{?\s*"?apiVersion"?: "?v1"?,?\s+"?items"?: \[\],?\s+"?kind"?: "?List"?,?\s*("?metadata"?:[^#]*|\}?)$`)
 
-// keep makes what a step has observed the run's.
+// keep adds what a step observed to the run's record.
 func (r *run) keep(seen *observed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

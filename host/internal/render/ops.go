@@ -22,7 +22,7 @@ import (
 type opRequest struct {
 	Op string `json:"op"`
 	abi.Remote
-	abi.Lookup                     // its name is also a fact's
+	abi.Lookup                     // its Name also names a fact
 	Continues      *abi.Lookup     `json:"continues"`
 	Target         configs.Target  `json:"target"`
 	Plugin         string          `json:"plugin"`
@@ -30,7 +30,7 @@ type opRequest struct {
 	FunctionConfig json.RawMessage `json:"functionConfig"`
 }
 
-// request answers an op. An error ends the call, where a refusal is the plugin's to handle.
+// request answers an op. An error ends the call, while a refusal goes to the plugin to handle.
 func (c *call) request(ctx context.Context, text []byte) ([]byte, error) {
 	var r opRequest
 	if err := json.Unmarshal(text, &r); err != nil {
@@ -110,7 +110,7 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 		return c.refuse(abi.CodeDenied, what, err)
 	case errors.Is(err, problem.Invalid):
 		return c.refuse(abi.CodeInvalid, what, err)
-	case errors.Is(err, remote.ErrChanged): // which no plugin may pass over
+	case errors.Is(err, remote.ErrChanged): // no plugin may ignore this
 		return nil, &refusal{what, err}
 	case err != nil:
 		return c.refuse(abi.CodeUnavailable, what, err)
@@ -118,7 +118,7 @@ func (c *call) fetch(ctx context.Context, wanted abi.Remote) (_ []byte, err erro
 		return wire.Refuse(abi.CodeNotFound, what+": there is no such file"), nil
 	}
 	c.lacked = ""
-	// A plugin that could not tell a file's URL from a repository's has found out.
+	// Drop earlier refusals of this URL: the plugin was only probing for a file or a repository.
 	c.refusals = slices.DeleteFunc(c.refusals, func(earlier error) bool {
 		told, ok := earlier.(*refusal)
 		return ok && strings.HasPrefix(what+"/", told.what+"/")

@@ -30,7 +30,7 @@ type step struct {
 	config []byte // the functionConfig, or nil
 	grant  files.Grant
 	fetch  fetch.Grant
-	twins  int // the earlier steps with the same plugin
+	twins  int // the number of earlier steps with the same plugin
 
 	// trusted marks a built-in renderer that no other kind of plugin has called.
 	// Unasked, it may read the project, and call built-ins and the project's modules.
@@ -82,7 +82,7 @@ func (r *run) prepareStep(ctx context.Context, s *step, declared manifest.Step) 
 }
 
 // view returns the project as a grant and the policy show it. No view has the user's
-// keys in it, and if the run decrypts, none has a file that is encrypted.
+// keys in it, and if the run decrypts, no view has an encrypted file.
 func (r *run) view(grant files.Grant, seen *observed) (*files.View, error) {
 	grant.Bound = r.Trust.policy.Readable()
 	view, err := r.Source.Files.View(r.Source.Target.Dir, grant)

@@ -27,8 +27,8 @@ func (r *run) stepsUntilLastFetch(ctx context.Context) []manifest.Step {
 	return nil
 }
 
-// locatingPipeline keeps the steps that can name a cluster without rendering, which only jsonnet's
-// can, for Tanka. Variables that have no value get a stand-in.
+// locatingPipeline keeps the steps that can name a cluster without rendering: the jsonnet steps, for
+// Tanka. Variables that have no value get a stand-in.
 func (r *run) locatingPipeline() manifest.Pipeline {
 	p := r.Pipeline
 	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(s manifest.Step) bool {

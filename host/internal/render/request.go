@@ -40,11 +40,11 @@ type Request struct {
 	Follow *Follow
 	// Trace asks for the result's Steps.
 	Trace bool
-	// Quiet says nothing of compiling, which differs from run to run.
+	// Quiet drops the notices about compiling, which differ from run to run.
 	Quiet bool
 }
 
-// Facts are what a render knows of the place that it is for. A step needs a grant to learn most.
+// Facts are what a render knows of the place that it is for. A step needs a grant to read most of them.
 type Facts struct {
 	ClusterName string
 	// Namespace is the set's, if it is not the pipeline's.
@@ -53,7 +53,7 @@ type Facts struct {
 	Node *node.Facts
 	// Namespaces is nil if there is no cluster to ask.
 	Namespaces Namespaces
-	// Set is nil if the objects are for none. It is given the destination as far as that is known.
+	// Set is nil if the objects are for no set. It is given the destination as far as that is known.
 	Set func(context.Context, provenance.Destination) (Set, error)
 	// Seed is used where there is no set. If it is nil, each render has a new one.
 	Seed *Seed
@@ -84,9 +84,9 @@ const (
 // Result is what a render produced. The values of Secrets are masked in all of its text.
 type Result struct {
 	// Items is the final list, or nothing if the render failed. An item's Input is its position
-	// in the request's, or -1.
+	// in the request's Input, or -1.
 	Items    []object.Item
-	Findings []Finding // those of a step that failed are in the error too
+	Findings []Finding // a failed step's findings are in the error too
 	Logs     []string  // of the steps that succeeded: a label, and all that it logged
 	provenance.Record
 	// Encrypted are the files that were read and were still encrypted, by their paths from the root.

@@ -45,7 +45,7 @@ func (r *run) runRequired(ctx context.Context) error {
 func asApplied(objects []object.Object) ([]object.Object, error) {
 	objects = slices.Clone(objects)
 	for i, obj := range objects {
-		if _, annotations, _ := obj.Metadata(); annotations[object.SubstitutionsKey] != "" { // one that does not parse has none
+		if _, annotations, _ := obj.Metadata(); annotations[object.SubstitutionsKey] != "" { // metadata that does not parse has no annotations
 			return nil, problem.New("the policy's validators cannot check %s, since %s changes it afterwards", obj.ID(), object.SubstitutionsKey).Hint("write the value in the source")
 		} else if bytes.Contains(obj.JSON, []byte("null")) {
 			fields, _ := object.Decode(obj.JSON) // an Object holds valid JSON

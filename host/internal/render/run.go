@@ -63,8 +63,8 @@ func (rt *Runtime) newRun(request Request, secrets *secret.Masker) *run {
 	return r
 }
 
-// runPipeline runs the steps in order. Neighbours that do not depend on each other, which generators and
-// validators do not, run side by side, and all of their failures are reported. A tenant's run in turn.
+// runPipeline runs the steps in order. Adjacent generators run side by side, as do adjacent
+// validators, and all of their failures are reported. A tenant's steps run one at a time.
 func (r *run) runPipeline(ctx context.Context) error {
 	if r.decrypts || r.Pipeline.Decrypt && r.Purpose < Pin {
 		if err := r.Trust.policy.CheckDecrypt(); err != nil {

@@ -80,7 +80,7 @@ func cacheWarning(what string, err error) string {
 	return problem.Format(problem.New("%s: %v", what, err).Hint("set %s to a folder that you can write", store.CacheVariable))
 }
 
-// TrimTenants removes tenants' oldest downloads and compiled modules, until each take at most a limit.
+// TrimTenants removes tenants' oldest downloads and compiled modules, until each folder fits the limit.
 func (rt *Runtime) TrimTenants(limit size.Bytes) {
 	dir, _ := cache.Open("") // with no cache, there are still the downloads
 	dir.TrimTenants(limit)

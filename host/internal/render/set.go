@@ -19,7 +19,7 @@ type Set interface {
 	Namespace() string
 	Name() string
 	Cluster() (abi.Cluster, error)
-	// Revision may be given the name of a release of Helm's that the set continues.
+	// Revision may be given the name of a Helm release that the set continues.
 	Revision(ctx context.Context, helm *abi.Lookup) (abi.Revision, error)
 	Time() time.Time
 	Seed() []byte
@@ -33,7 +33,7 @@ type Ungranted interface {
 	Wanted() (id object.ID, namespaced bool)
 }
 
-// set returns nil if the render is for none. It connects when a step first needs that.
+// set returns nil if the render is for no set. It connects when a step first needs the set.
 func (c *call) set(ctx context.Context) (Set, error) {
 	r := c.run
 	if r.Facts.Set == nil {
@@ -46,7 +46,7 @@ func (c *call) set(ctx context.Context) (Set, error) {
 }
 
 // setFact answers for the facts about the set. A cluster that does not answer ends the call, so that no
-// plugin takes it for none.
+// plugin mistakes that for having no cluster.
 func (c *call) setFact(ctx context.Context, request opRequest) ([]byte, error) {
 	var value any
 	r := c.run

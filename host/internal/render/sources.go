@@ -60,7 +60,7 @@ func (c *call) atHand(ctx context.Context, wanted abi.Remote) (string, error) {
 		return "", nil
 	}
 	if mapped, found := f.folders[git.AnySpelling(strings.TrimSuffix(wanted.URL, "/")+"/"+wanted.Chart)]; found {
-		if inside, err := project.Locate(mapped.dir); err == nil && project.Root() != "" { // each side of a change has its own
+		if inside, err := project.Locate(mapped.dir); err == nil && project.Root() != "" { // each side of a change has its own copy
 			return inside, nil
 		}
 		folder, err := mapped.read()

@@ -86,7 +86,7 @@ func (r *run) runStep(ctx context.Context, s *step, objects []object.Item) (Resu
 	return outcome, nil
 }
 
-// additions returns what an expander made. An item that it only passed on is not that.
+// additions returns what an expander made. It leaves out the items that were only passed on.
 func additions(inputs []object.Object, items []object.Item) (added []object.Item) {
 	for _, item := range items {
 		if item.Input < 0 || !item.SameAs(inputs[item.Input]) {
@@ -144,7 +144,7 @@ func (r *run) interpret(s *step, result sandbox.Result, inputs []object.Object) 
 	return output, items, findings, nil
 }
 
-// judgedByExit returns the results of a plugin that has succeeded, whatever they say.
+// judgedByExit lowers the severities in the results of a plugin that exited with 0, so that none fails the step.
 func judgedByExit(results []abi.Result) []abi.Result {
 	for i, result := range results {
 		if result.Severity == "" {

@@ -17,13 +17,13 @@ import (
 // Trust says all that a render may do. Its zero value grants nothing: no step runs, and no file is read.
 type Trust struct {
 	granted bool
-	// tenant, if set, names one of several owners who share the runtime. None finds another's
-	// results in the cache, or waits for long on another's plugin.
+	// tenant, if set, names one of several owners who share the runtime. No tenant sees another's cached
+	// results, or waits long for another's plugin.
 	tenant   string
 	policy   *policy.Policy // nil if there is none
 	required *source.Source // of the policy's validators
-	limits   sandbox.Limits // win over the manifest's
-	ceiling  sandbox.Limits // wins over those
+	limits   sandbox.Limits // override the manifest's limits
+	ceiling  sandbox.Limits // caps all other limits
 	fetch    []address.Address
 	locking  bool
 	maxInput size.Bytes
@@ -31,7 +31,7 @@ type Trust struct {
 	keys     *sops.Keyring
 }
 
-// Grants are what the one who starts a render allows, beside what the source grants its own steps.
+// Grants are what the caller of a render allows, beside what the source grants its own steps.
 type Grants struct {
 	// Policy is a trusted file on disk, which caps what the source may use and adds validators.
 	Policy string
@@ -72,7 +72,7 @@ func Tenant(ctx context.Context, s *source.Source, grants Grants, name string, k
 // Policy returns the policy, or nil.
 func (t Trust) Policy() *policy.Policy { return t.policy }
 
-// RequiresValidators reports whether the policy has any.
+// RequiresValidators reports whether the policy requires any validators.
 func (t Trust) RequiresValidators() bool {
 	return t.required != nil && len(t.policy.Required.Steps) > 0
 }
@@ -98,7 +98,7 @@ func (t Trust) forValidators() Trust {
 	return Trust{granted: t.granted, tenant: t.tenant, limits: t.limits, ceiling: t.ceiling, keys: t.keys}
 }
 
-// limitsOver returns the limits that hold where a manifest sets some.
+// limitsOver returns the effective limits, given the ones that a manifest states.
 func (t Trust) limitsOver(stated sandbox.Limits) sandbox.Limits {
 	return t.limits.Or(stated).Or(sandbox.DefaultLimits).AtMost(t.ceiling).AtMost(t.policy.Ceiling())
 }

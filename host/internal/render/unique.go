@@ -48,6 +48,6 @@ func checkUnique(objects []object.Item, defaultNamespace string, moreSteps bool)
 }
 
 func isSelected(obj object.Object) bool {
-	_, annotations, _ := obj.Metadata() // one that does not parse has none
+	_, annotations, _ := obj.Metadata() // metadata that does not parse has no annotations
 	return slices.ContainsFunc(object.SelectorKeys, func(key string) bool { return annotations[key] != "" })
 }

@@ -98,7 +98,8 @@ func readDescriptor(dir string) (abi.Descriptor, error) {
 	return descriptor, nil
 }
 
-// Push publishes a module's file, signed with a key's file or with a signature's, and returns the reference that pins it.
+// Push publishes a module's file, and returns the reference that pins it. It signs with keyFile, or
+// attaches signatureFile.
 func Push(ctx context.Context, name, reference, keyFile, signatureFile string) (string, error) {
 	module, err := plugin.ReadModule(name)
 	if err == nil {

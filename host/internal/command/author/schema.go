@@ -23,7 +23,7 @@ var Schemas = map[string]reflect.Type{
 	"plugin.json": reflect.TypeFor[abi.Descriptor](), "agent.json": reflect.TypeFor[node.Config](),
 }
 
-// Schema returns that of one of the Schemas.
+// Schema returns the JSON Schema of a file that [Schemas] lists.
 func Schema(name string) ([]byte, error) {
 	s := schemaOf(Schemas[name])
 	s.Schema, s.Title = "http://json-schema.org/draft-07/schema#", name

@@ -145,7 +145,7 @@ func readCase(dir string) (input []object.Object, config []byte, err error) {
 	return input, config, err
 }
 
-// compare holds one golden file to what was got. A file that was not got must not exist.
+// compare checks one golden file against the results. If the results lack that file, it must not exist.
 func (v *Verdict) compare(file string, results map[string]string, update bool) error {
 	got, gotten := results[filepath.Base(file)]
 	data, err := os.ReadFile(file)

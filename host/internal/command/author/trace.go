@@ -12,14 +12,14 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/render"
 )
 
-// stepSettings are those of a case's step, where they are not the descriptor's.
+// stepSettings override the plugin's descriptor for one test case.
 type stepSettings struct {
 	Role  abi.Role   `json:"role,omitempty"`
 	Input abi.Format `json:"input,omitempty"`
 	Judge abi.Judge  `json:"judge,omitempty"`
 }
 
-// WriteTrace gives each step a folder under dir, which is a test case.
+// WriteTrace writes each step as a test case, in its own folder under dir.
 func WriteTrace(dir string, steps []render.TracedStep) error {
 	for _, step := range steps {
 		contents, err := caseOf(step)

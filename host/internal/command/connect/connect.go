@@ -52,14 +52,14 @@ func (o Options) To(destination provenance.Destination) (*kube.Client, inventory
 	return client, set, err
 }
 
-// Loader returns what reads the kubeconfig, as kubectl does.
+// Loader returns a kubeconfig loader that follows kubectl's rules.
 func (o Options) Loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = o.Kubeconfig, nil
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &o.Overrides)
 }
 
-// Config returns a loader's config, with which no login helper prompts.
+// Config returns a loader's REST config, and keeps credential plugins from prompting.
 func Config(loader clientcmd.ClientConfig) (*rest.Config, error) {
 	config, err := loader.ClientConfig()
 	if named := os.Getenv("KUBECONFIG"); clientcmd.IsEmptyConfig(err) && named != "" {

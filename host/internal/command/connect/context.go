@@ -50,7 +50,8 @@ func (o Options) chooseContext(to provenance.Destination) (string, error) {
 	return fittingContext(raw, to.Clusters)
 }
 
-// fittingContext prefers the current context, and returns that too if none fits.
+// fittingContext returns the context that fits the destinations. It prefers the current context, and
+// falls back to it if none fits.
 func fittingContext(config api.Config, destinations []abi.Destination) (string, error) {
 	fitting := slices.DeleteFunc(slices.Sorted(maps.Keys(config.Contexts)), func(name string) bool {
 		cluster := config.Clusters[config.Contexts[name].Cluster]

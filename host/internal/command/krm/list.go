@@ -28,7 +28,7 @@ type item struct {
 	node *yaml.Node
 
 	// The object lacks the caller's bookkeeping, which is in marks. It is zero
-	// for what has no name, such as a kustomization.
+	// for an item with no name, such as a kustomization.
 	object object.Object
 	marks  map[string]string
 }
@@ -99,7 +99,7 @@ func (it item) isLocal() bool {
 }
 
 // packageDir returns the folder of the package whose pipeline is running, if kpt
-// said. Its subpackages' items come along, so it is the shortest path among them.
+// said. The list includes the subpackages' items, so the shortest package path wins.
 func (l *list) packageDir() string {
 	dir := l.settings.Annotations()[packagePath]
 	for _, it := range l.items {

@@ -12,7 +12,7 @@ import (
 )
 
 // inferRole returns the items of the package, after a plugin has run that was given no role. What a
-// transformer leaves out is removed, so a plugin counts as one only if it has shown that it is.
+// transformer leaves out is removed, so a plugin counts as a transformer only if its output shows that it is one.
 func (x *exchange) inferRole(ctx context.Context, outcome render.Result) ([]object.Item, error) {
 	request, made := x.task.request, outcome.Items
 	tracked := slices.ContainsFunc(made, func(item object.Item) bool { return item.PassedOn })
@@ -57,7 +57,7 @@ func anyRenamed(input, made []object.Object) bool {
 	return slices.ContainsFunc(made, func(obj object.Object) bool { return given[body(obj)] })
 }
 
-// withInput adds the input to what a generator made, but for the objects that it made anew.
+// withInput adds the input to what a generator made, except for the objects that it replaced.
 func (x *exchange) withInput(made []object.Item) []object.Item {
 	if len(x.given)+len(x.earlier) == 0 {
 		x.mark = ""

@@ -110,8 +110,8 @@ type exchange struct {
 	task    *task
 	mark    string            // the value of generatedBy for this function's output, or ""
 	given   []int             // the positions of the request's input
-	earlier map[object.ID]int // of this function's output from its last run
-	passed  []int             // of those that it leaves alone
+	earlier map[object.ID]int // the positions of this function's output from its last run
+	passed  []int             // the positions of the items that it leaves alone
 }
 
 // divide sets the request's input. The function's earlier output is no part of that:

@@ -65,7 +65,7 @@ func (c *Comment) Section(title string, lines []string) {
 	}
 }
 
-// Diff adds an object's, folded. others have the same change.
+// Diff adds an object's diff, folded. others names the objects with the same change.
 func (c *Comment) Diff(action, object, diff string, others ...string) {
 	const maxListed = 50
 	more, list := "", ""

@@ -67,7 +67,8 @@ func checkWritable(result render.Result) error {
 	return nil
 }
 
-// WritePipelines gives each pipeline a folder of its name, if all can have one, and counts their objects.
+// WritePipelines writes each pipeline to a folder named after it, and counts the objects. It checks
+// all pipelines before it writes any.
 func WritePipelines(ctx context.Context, dir string, all []*command.Rendered, format string) (objects int, _ error) {
 	taken := map[string]bool{}
 	for _, r := range all {

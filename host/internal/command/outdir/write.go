@@ -114,8 +114,7 @@ func writeObject(root *os.Root, name string, obj object.Object, format string) (
 }
 
 // fileNames returns NAMESPACE_KIND.GROUP_NAME.FORMAT for each object. Where that
-// is not safe on every file system, or not unique, a digest of the identity
-// joins it.
+// is not safe on every file system, or not unique, a digest of the identity is appended.
 func fileNames(objects []object.Object, format string) []string {
 	const maxLength = 200
 	names, uses, repeats := make([]string, len(objects)), map[string]int{}, map[string]int{}
@@ -135,7 +134,7 @@ func fileNames(objects []object.Object, format string) []string {
 		if safe != name || uses[name] > 1 || len(name) > maxLength {
 			safe = fmt.Sprintf("%.*s_%.6x", maxLength, safe, sha256.Sum256([]byte(objects[i].ID().Group+" "+objects[i].ID().String())))
 		}
-		if repeats[safe]++; repeats[safe] > 1 { // as local config may
+		if repeats[safe]++; repeats[safe] > 1 { // local config may repeat an identity
 			safe += fmt.Sprint("_", repeats[safe])
 		}
 		names[i] = safe + "." + format

@@ -45,15 +45,14 @@ func (t *Target) discover(ctx context.Context, lock lockfile.Lock, online bool, 
 				}
 			}
 		}
-		for _, pin := range result.Fetched { // the next pipeline must get the same
+		for _, pin := range result.Fetched { // the next pipeline must get the same contents
 			used[pin.Key], lock.Inputs = pin, append(lock.Inputs, pin)
 		}
 	}
 	return lockfile.Sorted(slices.Collect(maps.Values(used))), nil
 }
 
-// merge returns the lock file's inputs, with those that the target now uses in
-// place of those that it did.
+// merge returns the lock file's inputs, with this target's old pins replaced by the ones that it now uses.
 func (t *Target) merge(used []lockfile.Input) (merged []lockfile.Input, changes []Change) {
 	for _, old := range t.old.Inputs {
 		others := slices.DeleteFunc(slices.Clone(old.For), func(name string) bool { return name == t.name })

@@ -54,8 +54,8 @@ type Target struct {
 	old      lockfile.Lock
 }
 
-// Open calls work with a target. With a base revision, it is first called with the target there, and
-// the target need be on only one side.
+// Open calls work with a target. Given a base revision, it first calls work with the target at that
+// revision. The target may be missing on one side.
 func Open(ctx context.Context, name, base string, options command.Options, work func(*Target) error) error {
 	var sides []render.Request
 	if base == "" {
@@ -109,7 +109,7 @@ func load(request render.Request) (t *Target, err error) {
 	return t, err
 }
 
-// Lock pins what lacks a pin, and anew what update names: plugins, and prefixes of
+// Lock pins whatever lacks a pin, and renews the pins that update names: plugins, and prefixes of
 // URLs. Any other pin stays as it is. The lock file changes only if all goes well.
 func (t *Target) Lock(ctx context.Context, update []string, updateAll bool) (changes []Change, err error) {
 	prefixes, err := t.checkUpdate(update)
@@ -117,7 +117,7 @@ func (t *Target) Lock(ctx context.Context, update []string, updateAll bool) (cha
 		return nil, err
 	}
 	lock := t.old
-	if !t.implicit { // or else they are a manifest's, in the same folder
+	if !t.implicit { // otherwise the plugin pins belong to a manifest in the same folder
 		renew := func(name string) bool { return updateAll || slices.Contains(update, name) }
 		if lock.Plugins, changes, err = lockPlugins(ctx, t.catalog, t.old, renew); err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func (t *Target) save(ctx context.Context, lock lockfile.Lock, used []lockfile.I
 	if t.old, err = t.catalog.Lock(); err != nil {
 		return nil, err
 	}
-	// What this run has left as it found it, the other may have updated.
+	// For pins that this run did not change, keep what another run may have written.
 	plugins := maps.Clone(t.old.Plugins)
 	if !t.implicit {
 		plugins = lock.Plugins

@@ -57,7 +57,7 @@ func remoteNames(c plugin.Catalog) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Entries)), func(name string) bool { return !c.Entries[name].IsRemote() })
 }
 
-// lockPlugins pins the plugins that lack a pin, and those to renew.
+// lockPlugins pins the plugins that lack a pin, and the plugins that renew chooses.
 func lockPlugins(ctx context.Context, c plugin.Catalog, old lockfile.Lock, renew func(name string) bool) (map[string]lockfile.Pin, []Change, error) {
 	pins := map[string]lockfile.Pin{}
 	changes, err := each(c, old, func(j job) (change Change, err error) {

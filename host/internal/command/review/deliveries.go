@@ -57,7 +57,8 @@ type pair [2]*render.Delivery
 
 func (d pair) either() *render.Delivery { return cmp.Or(d[1], d[0]) }
 
-// compareDeliveries adds the changes to what the pipeline's objects deliver. Its error has the failures that are the change's.
+// compareDeliveries adds the changes in the pipeline's delivered objects. Its error joins the failures
+// of the deliveries that the change touches.
 func (c *comparison) compareDeliveries(r *Review, p *Pipeline) (failures error) {
 	pairs := map[object.ID]pair{}
 	for i, s := range []side{p.before, p.after} {
@@ -96,7 +97,7 @@ func isHidden(pairs map[object.ID]pair, both pair, side int) bool {
 	return false
 }
 
-// compareDelivery never takes an object that is hidden on one side for one that is created or deleted.
+// compareDelivery does not report an object as created or deleted if the other side may be hiding it.
 func (c *comparison) compareDelivery(p *Pipeline, both pair, hidden [2]bool) (Delivery, error) {
 	summary, compared := Delivery{Name: both.either().ID.String(), State: Rendered}, new(Pipeline)
 	if parent := both.either().Parent; parent != nil {
@@ -124,7 +125,8 @@ func (c *comparison) compareDelivery(p *Pipeline, both pair, hidden [2]bool) (De
 	return summary, err
 }
 
-// listGaps adds those of the work tree, or else those of the base.
+// listGaps adds a delivery's gaps in the work tree. It adds the base's gaps if the work tree has none,
+// or if only the base is incomplete.
 func (c *comparison) listGaps(r *Review, p *Pipeline, both pair, summary *Delivery) (failures error) {
 	var gaps [2][]render.Gap
 	for i, d := range both {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// group is one change, with every place in which it occurs. Its diff is that of the first.
+// group is one change, with every place in which it occurs. Its diff comes from the first place.
 type group struct {
 	Action Action
 	Diff   string
@@ -51,7 +51,7 @@ type application struct {
 	Owner string
 }
 
-// applications returns those that change or are not rendered, and then the others.
+// applications returns the rows that change or are not rendered, and then the other rows.
 func (r *Review) applications() (notable, quiet []application) {
 	for _, p := range r.Pipelines {
 		own := Delivery{State: Rendered, Deleted: p.count(Delete), Created: p.count(Create), Updated: p.count(Update), Unchanged: p.Unchanged}

@@ -53,7 +53,7 @@ func sideBySide(diff string) (rows []row) {
 	return rows
 }
 
-// HTML writes the review as one page. Its policy lets it load nothing, and run only its own script.
+// HTML writes the review as one page. Its Content Security Policy lets it load nothing, and run only its own script.
 func (r *Review) HTML(w io.Writer) error {
 	page, err := template.New("").Funcs(template.FuncMap{"sideBySide": sideBySide, "printable": text.Printable}).Parse(pageTemplate)
 	if err != nil {

@@ -22,7 +22,7 @@ type differ struct {
 	labels [2]string
 }
 
-// CompareLists compares two lists whose objects are in a namespace, unless they name another.
+// CompareLists compares two lists of objects. namespace is the default for objects that have none.
 func CompareLists(masker *secret.Masker, namespace string, labels [2]string, before, after []object.Object) (*Pipeline, error) {
 	home := manifest.Pipeline{Namespace: namespace}
 	p := &Pipeline{Changes: []Change{}, before: side{Pipeline: home, objects: before}, after: side{Pipeline: home, objects: after}}
@@ -32,7 +32,7 @@ func CompareLists(masker *secret.Masker, namespace string, labels [2]string, bef
 func (c differ) compareObjects(p *Pipeline) error {
 	type key struct {
 		object.ID
-		source string // of local config that repeats, or the events of a hook that does
+		source string // tells repeated IDs apart: the file of local config, or a hook's events
 	}
 	pairs, repeats := map[key][2]object.Object{}, map[object.ID]bool{}
 	for _, s := range []side{p.before, p.after} {
@@ -44,7 +44,7 @@ func (c differ) compareObjects(p *Pipeline) error {
 	for i, s := range []side{p.before, p.after} {
 		for _, obj := range s.objects {
 			if id := obj.ID(); c.only.Chooses(id, s.Namespace) {
-				if id.Namespace == s.Namespace && p.before.Namespace == p.after.Namespace { // to name it changes nothing
+				if id.Namespace == s.Namespace && p.before.Namespace == p.after.Namespace { // stating the default namespace is no change
 					id.Namespace = ""
 				}
 				k := key{ID: id}
@@ -75,7 +75,7 @@ func (c differ) compareObjects(p *Pipeline) error {
 	return nil
 }
 
-// compareObject returns a change with no action if there is none.
+// compareObject returns a Change with no action if the objects are equal.
 func (c differ) compareObject(before, after object.Object) (_ Change, err error) {
 	if bytes.Equal(before.JSON, after.JSON) {
 		return Change{}, nil

@@ -30,7 +30,7 @@ type Review struct {
 	Ignored []string `json:"ignored,omitempty"`
 	// Gaps are what is not known of the delivered objects. Those that the change may reach come first.
 	Gaps []Gap `json:"gaps,omitempty"`
-	// Assumed is what was taken as given, in rendering them.
+	// Assumed lists the assumptions made while rendering the delivered objects.
 	Assumed []string `json:"assumed,omitempty"`
 }
 
@@ -67,7 +67,7 @@ type Change struct {
 	Name       string `json:"name"`
 	Source     string `json:"source,omitempty"`
 	Diff       string `json:"diff"`
-	// DeliveredBy is empty for one of the pipeline's own.
+	// DeliveredBy names the delivery object. It is empty for the pipeline's own objects.
 	DeliveredBy string `json:"deliveredBy,omitempty"`
 
 	id object.ID
@@ -99,8 +99,8 @@ type comparison struct {
 	only    object.Filter
 	change  *command.Change
 	runtime render.Runtime
-	files   func() ([]string, error) // that the change has edited
-	masker  secret.Masker            // one for all, since a value may move between pipelines
+	files   func() ([]string, error) // lists the files that the change edits
+	masker  secret.Masker            // shared by all pipelines, since a value may move between pipelines
 }
 
 // Compare renders the base and the checkout. If some pipelines fail, it returns the
@@ -130,7 +130,7 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 		r.Pipelines = append(r.Pipelines, &Pipeline{Name: name, Changes: []Change{}})
 	}
 
-	// The base goes first, since what it reads decides what the head may.
+	// The base goes first, since what it reads decides what the head may read.
 	basePins, err := pinsOf(c.change.Base)
 	if err != nil {
 		return nil, fmt.Errorf("at %s: %w", c.base, err)
@@ -167,8 +167,7 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 	return r, cmp.Or(failures, c.only.Check())
 }
 
-// choose returns the pipelines to compare. One of them, or a variable, need be known to
-// only one side.
+// choose returns the pipelines to compare. A pipeline or a variable may exist on only one side.
 func (c *comparison) choose() (names []string, err error) {
 	sides := c.change.Sides()
 	if c.change.AddsManifest() {

@@ -20,7 +20,7 @@ type Setting struct {
 	After  string `json:"after"`
 }
 
-// settings are values, by what they are of.
+// settings maps the name of each grant or pin to its value.
 type settings map[string]string
 
 func (s settings) add(of string, values ...string) {
@@ -46,8 +46,8 @@ func stated[T comparable](value T) string {
 	return fmt.Sprint(value)
 }
 
-// grantsOf lists what the pipelines' plugins may do, and where their objects go. It
-// goes by plugin, so that to add or move a step does not seem to change the others.
+// grantsOf lists what the pipelines' plugins may do, and where their objects go. It groups by plugin,
+// so that adding or moving a step does not seem to change the others.
 func grantsOf(side *source.Source, pipelines []string) settings {
 	s := settings{}
 	if side == nil {
@@ -81,7 +81,7 @@ func grantsOf(side *source.Source, pipelines []string) settings {
 	return s
 }
 
-// compareGrants also tells of a manifest that is new, and of a source that names another cluster.
+// compareGrants also reports a new manifest, and a source that names another cluster.
 func (c *comparison) compareGrants(r *Review, pipelines []string) []Setting {
 	before, after := grantsOf(c.change.Base, pipelines), grantsOf(c.change.Head, pipelines)
 	if c.change.AddsManifest() {
@@ -122,7 +122,7 @@ func (c *comparison) comparePins(r *Review, before, after settings) []Setting {
 	return compareSettings(before, after)
 }
 
-// pinsOf lists the digest of each input and plugin, also of those kept in the project.
+// pinsOf lists the digest of each input and plugin, including the plugins kept in the project.
 func pinsOf(side *source.Source) (settings, error) {
 	s := settings{}
 	if side == nil {

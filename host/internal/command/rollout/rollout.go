@@ -51,7 +51,7 @@ func (r *Run) Apply(ctx context.Context) {
 	r.Report, r.Err = cluster.Apply(ctx, r.Client, r.Set, r.Objects(), r.Options)
 }
 
-// Changes returns those of the report, if there is one.
+// Changes returns the report's changes, or nil if there is no report.
 func (r *Run) Changes() []cluster.Change { return cmp.Or(r.Report, new(cluster.Report)).Changes }
 
 // Differs reports whether the run changes the cluster.
@@ -75,14 +75,14 @@ func PlanAll(ctx context.Context, runs []*Run, quiet bool) error {
 	return cmp.Or(failuresOf(runs, "would fail, so nothing was written"), checkObjects(runs))
 }
 
-// ApplyAll applies runs that [PlanAll] has passed. One that fails holds back those that need it.
+// ApplyAll applies runs that [PlanAll] has passed. If a run fails, the runs that need it are not applied.
 func ApplyAll(ctx context.Context, runs []*Run) error {
 	inOrder(runs, func(r *Run, needed []*Run) {
 		if i := slices.IndexFunc(needed, func(other *Run) bool { return other.Err != nil }); i >= 0 {
 			r.Report, r.Err = nil, fmt.Errorf("not applied, since it needs %s", needed[i].Pipeline)
 			return
 		}
-		// Its steps may ask for what the others have brought.
+		// Render again, since the steps may look up objects that the needed sets just applied.
 		if r.Release != nil && r.Options.Expect == nil && slices.ContainsFunc(needed, (*Run).Differs) {
 			if r.Result, r.Err = r.Again(ctx); r.Err != nil {
 				r.Report = nil
@@ -172,7 +172,7 @@ func checkObjects(runs []*Run) (failures error) {
 	}
 	for _, r := range runs {
 		for _, c := range r.Changes() {
-			// What has no source is the Namespace that sets create for their parents.
+			// A change with no source is the Namespace that a set creates for its parent Secret.
 			if c.Source == "" || slices.Contains([]cluster.Action{cluster.Remove, cluster.Release, cluster.Keep, cluster.Ignore, cluster.Run}, c.Action) || c.Shared {
 				continue
 			}
@@ -188,7 +188,7 @@ func checkObjects(runs []*Run) (failures error) {
 	return failures
 }
 
-// Digest stands for the plans of all runs, which must have been made with diffs. It is empty if one has no plan.
+// Digest identifies the plans of all runs, which must have been made with diffs. It is empty if any run has no plan.
 func Digest(runs []*Run) string {
 	sum := sha256.New()
 	for _, r := range runs {
@@ -200,7 +200,7 @@ func Digest(runs []*Run) string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
-// Approve holds each run to the plan that it has now, if those together have a digest.
+// Approve checks that the runs' current plans have the given digest, and holds each run to its plan.
 func Approve(runs []*Run, digest string) error {
 	if got := Digest(runs); got != digest {
 		return cluster.NotApproved(got, digest)

@@ -8,7 +8,7 @@ import (
 // CatalogModule holds all the Functions. Its arguments are a function's name and its version.
 const CatalogModule = "catalog"
 
-// Functions are those of kpt's catalog that are built in.
+// Functions lists the functions from kpt's catalog that are built in.
 var Functions = []string{
 	"apply-replacements", "apply-setters", "ensure-name-substring", "search-replace", "set-annotations", "set-image", "set-labels", "set-namespace", "starlark",
 }
@@ -16,7 +16,7 @@ var Functions = []string{
 // registries are where the catalog's images are, and have been.
 var registries = []string{"ghcr.io/kptdev/krm-functions-catalog/", "gcr.io/kpt-fn/", "gcr.io/kpt-functions/"}
 
-// otherNames are those that the functions have had.
+// otherNames maps other names of functions to their built-in names.
 var otherNames = map[string]string{"set-label": "set-labels", "set-annotation": "set-annotations", "builtins/gen-pkg-context": "gen-pkg-context"}
 
 // SplitImage returns an image's name, and its tag or else its digest, which may be empty.
@@ -40,7 +40,7 @@ func FunctionOf(image string) (function, tag string) {
 	return otherNames[name], tag
 }
 
-// Has reports whether a name, or an image, is that of a built-in plugin.
+// Has reports whether a name or an image refers to a built-in plugin.
 func Has(name string) bool {
 	function, _ := FunctionOf(name)
 	return function != "" || slices.Contains(Names, name)

@@ -65,7 +65,7 @@ func Open(projectRoot string) (Dir, error) {
 		return "", err
 	}
 	own := Dir(filepath.Join(dir, fmt.Sprint("in-project-", made)))
-	for _, other := range dirs(base)[1:] { // a restore has brought them, and they will never be trusted
+	for _, other := range dirs(base)[1:] { // these came from a restored cache, and will never be trusted
 		if other != own {
 			_ = os.RemoveAll(string(other)) // it only takes space
 		}

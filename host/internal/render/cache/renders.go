@@ -27,8 +27,8 @@ const maxTraces = 4
 // Lookup returns the result of an earlier call that had this start, and whose
 // questions still get the same answers. Any damage is a miss.
 //
-// Two kinds of entry make this work. The one under the start lists the questions
-// of recent calls. Asking them again gives the key of the one with the result.
+// Two kinds of entry make this work. The entry under the start key lists the questions of recent
+// calls. Asking them again gives the key of the entry with the result.
 // reset is called before each list is asked, since a question may change the
 // answers to later ones.
 func (d Dir) Lookup(start Key, reset func() error, answer Answerer) (Result, bool) {

@@ -51,12 +51,12 @@ func (d Dir) Begin() {
 }
 
 // Trim is told what a run has stored. If the renders then pass the limit, it removes those that
-// were used longest ago, and a tenth more, so that the next run need not.
+// were used longest ago, and a tenth more, so that the next run need not trim.
 func (d Dir) Trim(ctx context.Context, stored, limit size.Bytes) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	unlock, err := folder.Lock(ctx, string(d))
-	if err != nil { // whoever holds it may be stopped, so it is left to the next run
+	if err != nil { // the lock's holder may be stopped, so trimming is left to the next run
 		_ = os.Remove(d.tally())
 		return
 	}
@@ -68,10 +68,11 @@ func (d Dir) Trim(ctx context.Context, stored, limit size.Bytes) {
 	} else {
 		total = uint64(trimFolder(d.renders(), limit))
 	}
-	_ = os.WriteFile(d.tally(), strconv.AppendUint(nil, total, 10), 0o600) // without it, the next run adds up
+	_ = os.WriteFile(d.tally(), strconv.AppendUint(nil, total, 10), 0o600) // without a tally, the next run measures the folder
 }
 
-// TrimTenants removes the downloads and the foreign modules that were written longest ago, until each fit.
+// TrimTenants removes the downloads and the foreign modules that were written longest ago, until each
+// folder fits the limit.
 func (d Dir) TrimTenants(limit size.Bytes) {
 	if downloads, err := store.Downloads(); err == nil {
 		trimFolder(downloads.Dir(), limit)
@@ -82,7 +83,7 @@ func (d Dir) TrimTenants(limit size.Bytes) {
 }
 
 // trimFolder returns the space that the entries of a folder take afterwards. Another run may be
-// at work there too, so errors say nothing.
+// at work there too, so errors are ignored.
 func trimFolder(dir string, limit size.Bytes) (total size.Bytes) {
 	type sized struct {
 		fs.FileInfo

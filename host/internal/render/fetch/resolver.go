@@ -30,9 +30,9 @@ type Resolver struct {
 	Lock    func() (lockfile.Lock, error) // called once, on the first fetch
 	Locking bool                          // all that is granted is downloaded, unless it is pinned and in the store
 	Allowed []address.Address             // granted to every step, and downloaded
-	Typed   []address.Address             // likewise, and with no word of pins
+	Typed   []address.Address             // like Allowed, with no warning that they are not pinned
 	Memo    *remote.Memo
-	Command func(name string) string // words lock or pull for the target, in a hint
+	Command func(name string) string // returns the target's lock or pull command line, for hints
 	Base    string                   // the revision that the lock file is from, if not the checkout
 	Notify  func(string)
 
@@ -123,7 +123,7 @@ func (r *Resolver) Get(ctx context.Context, request abi.Remote, g Grant, quiet b
 			return r.permit(g, place, prefix, pinned)
 		}
 	}
-	// What is confined is seldom pinned, so without a download no result would be found in the cache.
+	// A tenant's inputs are seldom pinned, so without a download no result would be found in the cache.
 	online := (!quiet || r.Confined) && (r.Locking || home.Under(r.Allowed)) || home.Under(r.Typed)
 	pin, pinned := r.pins[key]
 	if fetched := r.used[key]; fetched != nil {

@@ -26,13 +26,13 @@ type Catalog struct {
 
 	// Pins stands in for the lock file while that is being made.
 	Pins *lockfile.Lock
-	// Extra is a plugin that a command line names, and no manifest. It may be nil.
+	// Extra is a plugin named on the command line rather than in a manifest. It may be nil.
 	Extra *Plugin
-	// Command words lock or pull for the target, in a hint. It may be nil.
+	// Command returns the target's lock or pull command line, for hints. It may be nil.
 	Command func(name string) string
 }
 
-// CommandFor words lock or pull for the manifest.
+// CommandFor returns the manifest's lock or pull command line, for hints.
 func (c Catalog) CommandFor(name string) string {
 	if c.Command == nil {
 		return "bulkhead " + name

@@ -28,10 +28,10 @@ type Plugin struct {
 	Source     string // a URL, or a path from the project root; empty if no manifest names it
 }
 
-// IsBuiltIn reports whether a name, or an image, is that of a built-in plugin.
+// IsBuiltIn reports whether a name or an image refers to a built-in plugin.
 func IsBuiltIn(name string) bool { return builtin.Has(name) }
 
-// BuiltIn returns the plugin of such a name.
+// BuiltIn returns the built-in plugin with that name or image.
 func BuiltIn(name string) (*Plugin, error) {
 	source, p := name, &Plugin{BuiltIn: true}
 	if function, tag := builtin.FunctionOf(name); function != "" {
@@ -52,7 +52,7 @@ func BuiltIn(name string) (*Plugin, error) {
 	return p, err
 }
 
-// FromModule returns the plugin that a module is.
+// FromModule makes a plugin from a module's bytes, and reads its descriptor.
 func FromModule(name string, module []byte) (*Plugin, error) {
 	file, err := wasmfile.Parse(module)
 	if err != nil {

@@ -47,7 +47,7 @@ type allowed struct {
 	Decrypt bool     `toml:"decrypt"`
 }
 
-// Policy is a checked policy. A nil one allows everything.
+// Policy is a checked policy. A nil Policy allows everything.
 type Policy struct {
 	allow    allowed
 	sources  []address.Address // of plugins
@@ -146,7 +146,7 @@ func (p *Policy) Ceiling() sandbox.Limits {
 	return p.limits
 }
 
-// CheckPlugin refuses one that is not listed, or whose manifest raises a limit too far.
+// CheckPlugin refuses a plugin that is not listed, or whose manifest raises a limit too far.
 func (p *Policy) CheckPlugin(found *plugin.Plugin) error {
 	if p == nil {
 		return nil
@@ -184,7 +184,7 @@ func (p *Policy) CheckDownload(source string) error {
 	return refusal("downloading "+address.Show(source), "allow.plugins")
 }
 
-// CheckPin refuses an input that comes from, or through, any other place.
+// CheckPin refuses an input that comes from, or through, a place outside allow.fetch.
 func (p *Policy) CheckPin(pin lockfile.Input) error {
 	for _, place := range append([]string{pin.URL, pin.Archive}, pin.Via...) {
 		if p != nil && place != "" && !address.IsUnder(place, p.fetch) {
@@ -202,7 +202,7 @@ func (p *Policy) CheckDecrypt() error {
 	return refusal("decrypting", "allow.decrypt")
 }
 
-// Confine returns a step as it may run, or all of its grants that go too far. The
+// Confine returns a step as it may run, and an error for each grant that the policy does not allow. The
 // step's paths are relative to dir.
 func (p *Policy) Confine(s manifest.Step, dir string) (_ manifest.Step, failures error) {
 	if p == nil {

@@ -1,4 +1,4 @@
-// Precompile compiles the renderers to machine code, so that their first run on a machine need not. Run it from the root
+// Precompile compiles the renderers to machine code, so that their first run on a machine is fast. Run it from the root
 // of the module, after build/plugins.
 package main
 

@@ -24,7 +24,7 @@ type Change struct {
 	Commit string
 
 	git         *git.Change
-	before, now *files.Project // also of a side that lacks the target
+	before, now *files.Project // set even for a side that lacks the target
 	named       []string       // the places that flags or the base's steps name
 }
 
@@ -77,7 +77,7 @@ func OpenChange(ctx context.Context, name, revision string, options Options) (_ 
 	return c, nil
 }
 
-// Sides returns those that exist, the head first.
+// Sides returns the sides that exist, the head first.
 func (c *Change) Sides() []*Source {
 	return slices.DeleteFunc([]*Source{c.Head, c.Base}, func(w *Source) bool { return w == nil })
 }

@@ -28,7 +28,7 @@ import (
 type ChartOptions struct {
 	Repo, Version string
 	Lookup        []string // grants
-	// SetName is the release's name, unless it has its own.
+	// SetName is the release's name, unless --release-name is given.
 	SetName string
 }
 
@@ -58,8 +58,8 @@ func (o chartOptions) named() (names []string) {
 
 func isURL(name string) bool { return strings.Contains(name, "://") }
 
-// step returns the one that renders a chart. A file in the project is read by the plugin, so that each side of a
-// change has its own, and it can be decrypted. Any other is read here.
+// step returns the step that renders a chart. A file in the project is read by the plugin, so that each side of a
+// change has its own, and it can be decrypted. Other files are read here.
 func (o chartOptions) step(project *files.Project, chart string, stdin io.Reader) (_ manifest.Step, failure error) {
 	given := map[string][]byte{}
 	o = o.mapFiles(func(name string) string {
@@ -108,7 +108,7 @@ func locate(project *files.Project, name string) (string, error) {
 // chartVersion matches the version at the end of an archive's name, or of an OCI reference.
 var chartVersion = regexp.MustCompile(`(/v?\d[^/]*|/[^/]*-v?\d+\.\d+[^/]*)?(/[^/]*?)-v?\d+\.\d+[^/]*\.t(ar\.)?gz$|(/[^/:@]*)(:[^/@]*)?(@sha256:\w+)?$`)
 
-// withoutVersion names a chart to a set, for which another version is the same target.
+// withoutVersion drops the version from a chart's name, so that a set sees every version as the same target.
 func withoutVersion(chart string) string {
 	return strings.TrimPrefix(chartVersion.ReplaceAllString("/"+chart, "$2$4"), "/")
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// JsonnetOptions are no error with another kind of target.
+// JsonnetOptions apply to a jsonnet file. Other kinds of target ignore them.
 type JsonnetOptions struct {
 	All bool // its inline environments will be its pipelines
 }
 
-// jsonnetFlags reads those that are for a jsonnet file.
+// jsonnetFlags reads the flags that apply to a jsonnet file.
 type jsonnetFlags renderflags.Values
 
 func (o jsonnetFlags) variables() []renderflags.Variables {
@@ -77,7 +77,7 @@ func (o jsonnetFlags) config(project *files.Project, dir, path string) (_ map[st
 }
 
 // fill sets the values. A file in the project is imported, so that each side of a change has its own, and
-// finds what it imports in turn. Any other is read here.
+// finds what it imports in turn. Other files are read here.
 func fill(v renderflags.Variables, project *files.Project, values, code map[string]string, keyword string) error {
 	maps.Copy(values, v.Values)
 	for name, file := range v.Files {

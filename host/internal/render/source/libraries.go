@@ -44,7 +44,7 @@ func libraryFiles(name string) (all, locks []string) {
 }
 
 // isBesideChart reports whether a place on disk is in a chart's folder, and no part of the chart itself. Helm loads
-// such a file whether a template uses it or not, so that it was read says nothing.
+// such a file whether a template uses it or not, so a read does not show that the file is needed.
 func isBesideChart(place string, exists func(place string) bool) bool {
 	for ; filepath.Dir(place) != place; place = filepath.Dir(place) {
 		if exists(filepath.Join(filepath.Dir(place), "Chart.yaml")) {

@@ -26,7 +26,7 @@ type Options struct {
 	// Stdin is read for the target "-". If it is nil, os.Stdin is.
 	Stdin io.Reader
 
-	// Each of the rest is for one kind of target, and an error with any other.
+	// Each field below applies to one kind of target. Setting it for another kind is an error.
 	Pipelines []string // names or patterns
 	Vars      map[string]string
 	Decrypt   bool
@@ -34,7 +34,7 @@ type Options struct {
 	Chart     ChartOptions
 	Flags     renderflags.Values
 
-	// LockFlags are those of the command line that `bulkhead lock` would need too, to render the same.
+	// LockFlags are the command's flags that `bulkhead lock` would need too, to render the same.
 	LockFlags []string
 }
 
@@ -95,7 +95,7 @@ func (o Options) kustomizeConfig(path string) map[string]any {
 	return config
 }
 
-// Command words lock or pull for this target, as a hint shows it.
+// Command returns the `bulkhead lock` or `bulkhead pull` command line for this target, for hints.
 func (s *Source) Command(name string) string {
 	words := append([]string{"bulkhead", name}, s.Arguments...)
 	if name == "lock" {

@@ -19,7 +19,7 @@ import (
 )
 
 // OpenPolicy reads the policy file that the source is to be held to. It also returns the policy's
-// folder, as the source of the validators that it requires. That is closed with this one.
+// folder, as the source of the validators that it requires. Closing s closes that source too.
 func (s *Source) OpenPolicy(ctx context.Context, name string, warn func(string)) (_ *policy.Policy, _ *Source, err error) {
 	if s.Stream != nil {
 		return nil, nil, problem.New("a policy applies to a project, and %s is in none", s.Stream.Label).Hint("save it in a folder, and name that with --root")
@@ -80,7 +80,7 @@ func checkUnedited(ctx context.Context, rules *policy.Policy, name, dir string, 
 }
 
 // sharesCheckout reports whether the policy is in a checkout of which the project is a folder
-// or a submodule. A clone of its own within that one is the user's doing, not the change's.
+// or a submodule. A separate clone inside that checkout is the user's doing, not the change's.
 func (s *Source) sharesCheckout(name string) bool {
 	top, err := files.FindRoot(name)
 	if _, noGit := os.Stat(filepath.Join(top, ".git")); err != nil || noGit != nil {

@@ -42,7 +42,7 @@ type Source struct {
 	// Stated is what a Konfiguration or a bundle says of the source. Its Target, Origin and
 	// Revision are used in place of those that the files would give.
 	Stated provenance.Record
-	// Overrides, if set, tells a person that the target has won over a Kptfile's pipeline.
+	// Overrides, if set, is a notice that the target takes precedence over a Kptfile's pipeline.
 	Overrides string
 	// NoGit says that git knows nothing of the files, wherever they are.
 	NoGit bool
@@ -67,7 +67,7 @@ func Open(name string, options Options) (*Source, error) {
 	if err != nil {
 		return nil, problem.NotFound.New("cannot open %s: %w", address.Show(name), errors.Unwrap(err)).Hint("a target is a folder, a file, or - for standard input; a chart may be oci://…, or a name with --repo")
 	}
-	if info.Mode()&os.ModeNamedPipe == 0 { // one is from a shell's <(…)
+	if info.Mode()&os.ModeNamedPipe == 0 { // a named pipe comes from a shell's <(…)
 		project, err := OpenFiles(name, options.Root, options.Mounts)
 		if err == nil {
 			return load(&Source{Files: project}, name, options)
@@ -82,7 +82,7 @@ func Open(name string, options Options) (*Source, error) {
 	return openStream(filepath.Base(name), filepath.Base(name), dir, options, func() (io.ReadCloser, error) { return os.Open(name) })
 }
 
-// load finds the target among a source's files. If that fails, it closes them, unless a Change does.
+// load finds the target among a source's files. If that fails, it closes the source, unless a Change owns it.
 func load(s *Source, name string, options Options) (_ *Source, err error) {
 	s.Target, err = Identify(s.Files, name)
 	if errors.Is(err, os.ErrNotExist) {

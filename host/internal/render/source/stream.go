@@ -19,7 +19,7 @@ import (
 type Stream struct {
 	Name  string // of its file, which tells its format
 	Label string // for messages
-	dir   string // that it is in, or that the command runs in
+	dir   string // the file's folder, or else the current folder
 	read  func() ([]byte, error)
 }
 

@@ -33,7 +33,7 @@ type Target struct {
 	Path string // the file, or the folder of a kustomization or of plain files
 	Dir  string // the working folder
 
-	hidesPipeline bool // a Kptfile beside it has one
+	hidesPipeline bool // a Kptfile beside the target has a pipeline, which is not run
 }
 
 const chartFile = "Chart.yaml"

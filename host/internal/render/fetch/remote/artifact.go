@@ -63,7 +63,7 @@ func Module(ctx context.Context, url string, digest store.Digest, bounds Bounds)
 	reference, inRegistry := strings.CutPrefix(url, "oci://")
 	if !inRegistry {
 		_, module, err := Resolve(ctx, lockfile.Key{Kind: abi.RemoteFile, URL: url}, bounds)
-		if err == nil && store.DigestOf(module) != digest { // the other digest would tell a tenant what is at the URL
+		if err == nil && store.DigestOf(module) != digest { // naming the actual digest would tell a tenant what is at the URL
 			return nil, fmt.Errorf("what was downloaded does not have the digest %s", digest)
 		}
 		return module, err

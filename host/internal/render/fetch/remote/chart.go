@@ -89,7 +89,7 @@ func (t *transfer) choose(versions []string) (string, error) {
 	return latest(versions, t.pin.Ref, "version of the chart")
 }
 
-// chartTypes are those of a chart's layer. An early Helm 3 pushed the second.
+// chartTypes are the media types of a chart's layer. An early Helm 3 pushed the second.
 var chartTypes = []types.MediaType{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
 
 func (t *transfer) registryChart(ctx context.Context, at, version string, reach download.Reach) (data []byte, err error) {
@@ -148,7 +148,7 @@ func (t *transfer) chartLayer(repository name.Repository, version string, settin
 }
 
 // permitRegistry holds a registry's redirects to the grant, where they could change what is fetched.
-// A blob's cannot, since it is asked for by its digest, and its host may differ from day to day.
+// A blob's redirects cannot, since a blob is requested by its digest, and its host may differ from day to day.
 func (t *transfer) permitRegistry(request *http.Request) error {
 	first, redirects := download.First(request)
 	if redirects > 0 && path.Base(path.Dir(first.URL.Path)) != "blobs" && first.URL.Path != "/v2/" {

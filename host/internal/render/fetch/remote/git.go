@@ -96,7 +96,7 @@ func (c *clone) run(ctx context.Context, stdin []byte, args ...string) ([]byte, 
 	output, stderr := &bounded{left: limit + size.MiB}, new(bytes.Buffer)
 	command.Stdout, command.Stderr = output, stderr
 	run := (*exec.Cmd).Run
-	if args[0] == "fetch" && !mayPrompt(args[len(args)-2]) { // only that one starts others, and can stall
+	if args[0] == "fetch" && !mayPrompt(args[len(args)-2]) { // only fetch starts other programs, and can stall
 		run = child.Run
 	}
 	err := run(command)

@@ -27,14 +27,15 @@ type release struct {
 	Digest  string
 }
 
-// index is a chart repository's. To parse all of one takes twenty times its size, so it is only cut into its charts.
+// index is a chart repository's index.yaml. Parsing all of it takes twenty times its size in memory,
+// so it is only split by chart.
 type index struct {
 	via   []string
 	reach download.Reach // of its archives
 
 	whole  []byte
-	charts map[string][]byte    // the lines of each
-	parsed map[string][]release // in place of those, for JSON
+	charts map[string][]byte    // each chart's lines
+	parsed map[string][]release // replaces charts if the index is JSON
 }
 
 // maxIndexValues allows some thousand versions of one chart.
@@ -93,12 +94,12 @@ func (x *index) split(data []byte) (err error) {
 	return nil
 }
 
-// releases returns those of a chart.
+// releases returns a chart's versions.
 func (x *index) releases(chart string) ([]release, error) {
 	if x.parsed != nil || len(x.charts) > 0 && x.charts[chart] == nil {
 		return slices.Clone(x.parsed[chart]), nil
 	}
-	// Its lines may use an anchor of another chart's.
+	// The chart's lines may use another chart's YAML anchor, so fall back to the whole index.
 	for _, written := range [][]byte{slices.Concat([]byte("entries:\n"), x.charts[chart]), x.whole} {
 		var parsed struct{ Entries map[string][]release }
 		if err := object.CheckValues(written, maxIndexValues); err != nil {

@@ -35,12 +35,11 @@ type transfer struct {
 	Bounds
 	pin  lockfile.Input
 	home address.Address
-	// manifest is the digest of a chart's, in a registry. An index may give that in place of the archive's.
+	// manifest is the digest of a chart's OCI manifest. An index may list it instead of the archive's digest.
 	manifest store.Digest
 }
 
-// visit must be called before any URL is asked for: also a redirect's, a
-// submodule's, and that of an archive which an index names.
+// visit must be called before any URL is requested, including redirects, submodules, and archives that an index names.
 func (t *transfer) visit(raw string) error {
 	place, err := address.Parse(raw)
 	if err != nil {

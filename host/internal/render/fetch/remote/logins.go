@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
-// helmLogins are those of `helm registry login`, which keeps them in Docker's format.
+// helmLogins are the credentials from `helm registry login`, which keeps them in Docker's format.
 type helmLogins struct{}
 
 func helmLoginsFile() string {

@@ -19,8 +19,7 @@ import (
 )
 
 // Push publishes a module, with its signature if it has one, and returns the
-// reference that names exactly this artifact. The same module always gives the
-// same one.
+// reference that names exactly this artifact. The same module always gives the same reference.
 func Push(ctx context.Context, target string, module []byte, signature string) (string, error) {
 	reference, ok := strings.CutPrefix(target, "oci://")
 	if !ok {

@@ -25,7 +25,7 @@ func latestTag(ref string, list func() ([]string, error)) (string, error) {
 	return latest(slices.DeleteFunc(tags, func(tag string) bool { return strings.Count(tag, ".") < 2 }), wanted, "tag")
 }
 
-// latest picks as Helm does: the very version, or else the latest in the range.
+// latest picks as Helm does: the exact version, or else the latest in the range.
 func latest(versions []string, written, noun string) (string, error) {
 	if slices.Contains(versions, written) {
 		return written, nil

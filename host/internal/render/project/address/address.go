@@ -25,7 +25,7 @@ type Address struct {
 
 var defaultPorts = map[string]string{"https": "443", "http": "80", "ssh": "22", "oci": "443", "file": ""}
 
-// ErrCredentials refuses a URL with a password or a token. That of a git repository may name a user.
+// ErrCredentials refuses a URL with a password or a token. A git repository's URL may name a user.
 var ErrCredentials error = problem.New("the URL holds credentials, which would be shown and written to the lock file").
 	Hint("put them in ~/.netrc, or give them to git's credential helper")
 
@@ -112,7 +112,7 @@ func (a Address) Under(prefixes []Address) bool {
 	return slices.ContainsFunc(prefixes, func(prefix Address) bool { return prefix.Covers(a) })
 }
 
-// IsUnder is like [Address.Under], for a URL. One that does not parse is under none.
+// IsUnder is like [Address.Under], for a URL. It reports false for a URL that does not parse.
 func IsUnder(raw string, prefixes []Address) bool {
 	place, err := Parse(raw)
 	return err == nil && place.Under(prefixes)
@@ -121,8 +121,8 @@ func IsUnder(raw string, prefixes []Address) bool {
 // IsFile reports whether the address is a place on this machine's disk.
 func (a Address) IsFile() bool { return a.scheme == "file" }
 
-// IsSecure reports whether what comes from the address is encrypted on its way,
-// or has no way to go.
+// IsSecure reports whether what comes from the address is encrypted in transit, or comes over
+// loopback. A file:// address is not secure.
 func (a Address) IsSecure() bool {
 	return a.scheme != "file" && (a.scheme != "http" || download.IsLoopback(a.host))
 }

@@ -61,5 +61,5 @@ func diskFailure(err error) wire.Failure {
 }
 
 // Withheld is the kind of error from a [Disk] that cannot or will not show a path as it is. No plugin
-// may pass over one, since its result would then be silently wrong.
+// may ignore such an error, since its result would then be silently wrong.
 const Withheld problem.Kind = "the path is withheld"

@@ -34,7 +34,7 @@ func (m memory) Lstat(name string) (fs.FileInfo, error) {
 	return m.info(name), nil
 }
 
-// A view asks the rest only of what Lstat has found.
+// A view calls the methods below only for paths that Lstat has found.
 
 func (m memory) Readlink(name string) (string, error) {
 	return string(m[filepath.ToSlash(name)].Data), nil

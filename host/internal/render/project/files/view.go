@@ -121,7 +121,7 @@ func (v *View) resolve(name string, follow bool) (string, error) {
 		return "", &Error{Name: Relative(v.dir, name), Failure: failure, cause: cause}
 	}
 	at, rest, links := "/", strings.Split(name, "/"), 0
-	confined := "/" // once a fetched link is followed, to what was fetched with it
+	confined := "/" // narrows to a fetched tree once a link in that tree is followed
 	for len(rest) > 0 {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]

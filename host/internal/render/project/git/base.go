@@ -86,7 +86,7 @@ func (c *Change) inWorkTree(name string) []byte {
 		return nil
 	}
 	defer file.Close()
-	contents, _ := size.ReadAll(file, info.Size(), files.MaxFile) // the render reports one that it cannot read
+	contents, _ := size.ReadAll(file, info.Size(), files.MaxFile) // the render reports a file that it cannot read
 	return contents
 }
 

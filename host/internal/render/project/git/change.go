@@ -28,14 +28,14 @@ type Change struct {
 	base, index entries
 	// ignored are the files and folders that git ignores, and that neither side holds.
 	ignored    map[string]bool
-	unlisted   map[string]bool // those of them that no listing has
+	unlisted   map[string]bool // the ignored files that listings leave out
 	added      map[string]bool // the other files that the index lacks
 	submodules map[string]func() (*Change, error)
 	opened     sync.Map // of the submodules' *Change
 }
 
-// Open returns the change to a revision, in the checkout that has a folder. A name that ends in
-// "..." means the commit at which HEAD left it. Close the change when done with its disks.
+// Open returns the change to a revision, in the checkout that holds dir. A name that ends in "..."
+// means the merge base of that revision and HEAD. Close the change when done with its disks.
 func Open(ctx context.Context, dir, name string) (*Change, error) {
 	top, err := topOf(ctx, dir)
 	if err != nil {
@@ -64,7 +64,7 @@ func Open(ctx context.Context, dir, name string) (*Change, error) {
 // submodule that is the project around it, unless the command is run inside the submodule.
 func topOf(ctx context.Context, dir string) (string, error) {
 	top, err := git{ctx, dir}.line("rev-parse", "--show-toplevel")
-	current, _ := os.Getwd() // without one, it is in no submodule
+	current, _ := os.Getwd() // with no current folder, the command is in no submodule
 	current, _ = filepath.EvalSymlinks(current)
 	for err == nil {
 		if _, inside := inner(top, current); inside {

@@ -29,7 +29,7 @@ func Identify(ctx context.Context, dir, base string) (c Checkout) {
 		}
 		return strings.TrimPrefix(full, "refs/heads/")
 	}
-	if c.branches = []string{branch(RemoteTrunk)}; c.branches[0] == "" { // the clones that CI makes seldom know it
+	if c.branches = []string{branch(RemoteTrunk)}; c.branches[0] == "" { // CI clones seldom know the default branch
 		c.branches = []string{"main", "master"}
 	}
 	if base, _, _ = strings.Cut(base, "..."); base != "" && base != "HEAD" {
@@ -38,10 +38,10 @@ func Identify(ctx context.Context, dir, base string) (c Checkout) {
 	return c
 }
 
-// spellings are those in which some hosts' addresses differ between ssh and HTTP.
+// spellings removes the differences between some hosts' ssh and HTTP addresses.
 var spellings = strings.NewReplacer("ssh.dev.azure.com/v3/", "dev.azure.com/", "/_git/", "/", "/scm/", "/", "ssh.github.com/", "github.com/", ":", "/")
 
-// AnySpelling returns the same for all addresses of one repository.
+// AnySpelling returns the same string for all addresses of one repository.
 func AnySpelling(address string) string {
 	return strings.Trim(spellings.Replace(RepositoryName(strings.ToLower(strings.TrimSpace(address)))), "/")
 }

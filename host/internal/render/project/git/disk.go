@@ -59,7 +59,7 @@ func (s snapshot) Lstat(name string) (fs.FileInfo, error) {
 	return n.info(name, len(contents)), err
 }
 
-// A view asks the rest only of what Lstat has found.
+// A view calls the methods below only for paths that Lstat has found.
 
 func (s snapshot) Readlink(name string) (string, error) {
 	target, err := s[filepath.ToSlash(name)].contents()
@@ -88,7 +88,7 @@ func merged(listings ...[]fs.DirEntry) []fs.DirEntry {
 // that its contents are wanted, and not just its kind and size.
 type router func(name string, opens bool) (files.Disk, string, error)
 
-// routed is the [files.Disk] of one folder of a router's. The change that made it holds its resources.
+// routed is the [files.Disk] for one folder of a router. The change that made it holds its resources.
 type routed struct {
 	route  router
 	folder string

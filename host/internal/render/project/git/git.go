@@ -20,7 +20,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// Environment returns ours, without the variables with which git points its hooks at one
+// Environment returns this process's environment, without the variables with which git points its hooks at one
 // repository. With those, git would ignore the folder that it is run in.
 func Environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
@@ -29,7 +29,7 @@ func Environment() []string {
 	})
 }
 
-// git runs that program in a folder.
+// git runs git commands in a folder.
 type git struct {
 	ctx context.Context // of the command, since a disk's methods take none
 	dir string

@@ -106,8 +106,8 @@ func (c *Change) Ignores(place string) bool {
 	return c.ignores(name) && c.base[name].id == ""
 }
 
-// Unlist leaves out of both sides' listings the ignored files that a function chooses. That is given a place on disk, and
-// can ask whether either side holds another. Call it before [Change.Before].
+// Unlist leaves out of both sides' listings the ignored files that choose picks. choose gets a path on
+// disk, and can call held to ask whether either side has a path. Call it before [Change.Before].
 func (c *Change) Unlist(choose func(place string, held func(place string) bool) bool) {
 	held := func(place string) bool {
 		name, inside := inner(c.dir, place)
@@ -121,7 +121,7 @@ func (c *Change) Unlist(choose func(place string, held func(place string) bool) 
 	}
 }
 
-// Ignored returns those of some paths from a folder that git ignores. Outside a checkout there are none.
+// Ignored returns the names, relative to dir, that git ignores. Outside a checkout there are none.
 func Ignored(ctx context.Context, dir string, names []string) []string {
 	if len(names) == 0 {
 		return nil

@@ -19,8 +19,8 @@ func Head(ctx context.Context, dir string) string {
 	return commit
 }
 
-// Changes returns the files that differ from the commit at the top of a checkout, and those that git
-// neither tracks nor ignores.
+// Changes reports whether any tracked file in a checkout differs from HEAD. If none does, it returns
+// the files that git neither tracks nor ignores.
 func Changes(ctx context.Context, dir string) (edited bool, untracked []string) {
 	entries, _ := git{ctx, dir}.list("status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=untracked") // it has just found the commit
 	for _, entry := range entries {
@@ -72,7 +72,7 @@ func RepositoryName(address string) string {
 
 // Gaps returns what git tracks under a folder and has not checked out, by paths from that folder.
 func Gaps(ctx context.Context, dir string) (gaps []provenance.Gap) {
-	index, _ := git{ctx, dir}.index() // what is in no checkout has none
+	index, _ := git{ctx, dir}.index() // outside a checkout there are no gaps
 	for _, name := range slices.Sorted(maps.Keys(index)) {
 		switch onDisk := filepath.Join(dir, name); {
 		case index[name].sparse && !exists(onDisk):
@@ -92,10 +92,9 @@ func Gaps(ctx context.Context, dir string) (gaps []provenance.Gap) {
 // RemoteTrunk is git's name for the default branch of the remote.
 const RemoteTrunk = "origin/HEAD"
 
-// Edited returns the tracked files at or under some paths from a folder that are not as the trunk
-// has them, and the trunk's name. That is the commit at which HEAD left the remote's default
-// branch or, where the checkout does not know that branch, HEAD. The name is empty if the trunk
-// lacks the first path.
+// Edited returns the files under paths, relative to dir, that differ from the trunk or are new, and
+// the trunk's name. The trunk is the merge base of HEAD and the remote's default branch, or HEAD if
+// the checkout does not know that branch. The name is empty if the trunk lacks the first path.
 func Edited(ctx context.Context, dir string, paths []string) (edited []string, trunk string) {
 	g := git{ctx, dir}
 	commit, err := g.line("merge-base", "refs/remotes/"+RemoteTrunk, "HEAD")

@@ -42,8 +42,8 @@ func (c *Change) after(mayRead func(place string) bool) router {
 	})
 }
 
-// isPartOfChange wants a file by the very name that git lists, since a file system that ignores
-// case has other names for what git ignores.
+// isPartOfChange matches a file by the exact name that git lists, since a case-insensitive file system
+// has other names for an ignored file.
 func (c *Change) isPartOfChange(name string) bool {
 	if c.ignores(name) {
 		return false

@@ -18,7 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
-// Name is that of the file, and its kind.
+// Name is both the file's name and its kind.
 const Name = "Kptfile"
 
 // File is a Kptfile. The fields that do not decide what is rendered are not looked into.
@@ -61,7 +61,7 @@ func (f *File) Functions() []Function {
 // ParentsFirst reports whether the package asks for each pipeline to run before those of its subpackages.
 func (f *File) ParentsFirst() bool { return f.Metadata.Annotations["kpt.dev/bfs-rendering"] == "true" }
 
-// HasPipeline reports whether a Kptfile has functions. One that cannot be read may have.
+// HasPipeline reports whether a Kptfile has functions. It reports true for a Kptfile that does not parse.
 func HasPipeline(data []byte) bool {
 	f, err := Parse(data)
 	return err != nil || len(f.Functions()) > 0

@@ -41,7 +41,7 @@ func (f File) include(all, steps []Step, through []string) (_ []Step, err error)
 }
 
 // Ordered returns the names of the pipelines that match any of the patterns: each after those that
-// it needs, and otherwise by name. An empty pattern matches all, and so does none.
+// it needs, and otherwise by name. An empty pattern, or no pattern, matches all.
 func (m *Manifest) Ordered(patterns ...string) (ordered []string, err error) {
 	names := slices.Sorted(maps.Keys(m.Pipelines))
 	var trail []string
@@ -84,7 +84,7 @@ func (m *Manifest) Ordered(patterns ...string) (ordered []string, err error) {
 	return ordered, nil
 }
 
-// Needs returns the pipelines that are to be applied before one, directly or through others.
+// Needs returns the pipelines that are to be applied before p, directly or through others.
 func (m *Manifest) Needs(p Pipeline) []string {
 	needs := slices.Clone(p.Needs)
 	for i := 0; i < len(needs); i++ {

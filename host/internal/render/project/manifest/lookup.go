@@ -31,7 +31,7 @@ func parseLookup(grant string) (object.ID, bool) {
 	return object.ID{Kind: parts[1], Group: cmp.Or(parts[2], "*"), Namespace: cmp.Or(parts[3], "*"), Name: parts[4]}, true
 }
 
-// GrantsLookup reports whether grants cover an object. One with no name stands for a list.
+// GrantsLookup reports whether grants cover an object. An ID with no name stands for a list.
 func GrantsLookup(grants []string, id object.ID) bool {
 	return slices.ContainsFunc(grants, func(grant string) bool {
 		g, ok := parseLookup(grant)
@@ -40,7 +40,7 @@ func GrantsLookup(grants []string, id object.ID) bool {
 	})
 }
 
-// CoversLookup reports whether grants cover all that another does.
+// CoversLookup reports whether grants cover all that another grant covers.
 func CoversLookup(grants []string, other string) bool {
 	id, ok := parseLookup(other)
 	return ok && GrantsLookup(grants, id)

@@ -48,8 +48,8 @@ type Pipeline struct {
 
 	Needs []string `toml:"needs"`
 
-	// Vars are the values that it sets, and after [Manifest.Pipeline] all that are known.
-	// Unset then names the variables that have none.
+	// Vars are the values that the pipeline sets. After [Manifest.Pipeline], Vars has every known value,
+	// and Unset names the variables without a value.
 	Vars  map[string]string `toml:"vars"`
 	Unset []string          `toml:"-"`
 }

@@ -27,7 +27,7 @@ const MaxSize = size.MiB
 
 const formatVersion = 1
 
-// Facts are those that a step can be granted.
+// Facts lists the facts that a step can be granted.
 var Facts = []string{abi.FactClusterName, abi.FactNamespaces, abi.FactNode, abi.FactVars}
 
 // File is a manifest as it is written.
@@ -89,7 +89,7 @@ func DecodeStrictly[T any](data []byte) (decoded T, err error) {
 	if _, err := DecodeTOML(data, &tables); err != nil {
 		return decoded, err
 	}
-	// A newer file has keys of its own, so its version is the news.
+	// A newer file may have unknown keys, so report its version first.
 	version, _ := tables["version"].(int64)
 	if version > formatVersion {
 		return decoded, problem.New("version %d is newer than this Bulkhead knows", version).Hint("upgrade Bulkhead")
