@@ -13,8 +13,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// checkValues refuses to adopt an object unasked if the apply would change any value that it has.
-// A field that it lacks may be added.
+// checkValues refuses to adopt an object without --adopt if the apply would change any of its values. Adding a
+// field is allowed.
 func (m *member) checkValues(before, after *unstructured.Unstructured) error {
 	changed := changedFields("", withoutMarks(content(before)), withoutMarks(content(after)))
 	if len(changed) == 0 {
@@ -41,7 +41,7 @@ func (r *run) checkValuesAgain(ctx context.Context, m *member) error {
 	return m.checkValues(before, after)
 }
 
-// changedFields returns the paths of the values in before that after lacks, or has otherwise.
+// changedFields returns the paths of the values in before that are missing or different in after.
 func changedFields(path string, before, after any) (changed []string) {
 	switch before := before.(type) {
 	case nil:
@@ -50,7 +50,7 @@ func changedFields(path string, before, after any) (changed []string) {
 			changed = append(changed, changedFields(strings.TrimPrefix(path+"."+key, "."), before[key], object.Field[any](after, key))...)
 		}
 	case []any:
-		// A list of maps may gain items. One of plain values, such as arguments, is one value.
+		// A list of maps may gain items. A list of scalars, such as args, is compared as a whole.
 		items, _ := after.([]any)
 		for _, item := range before {
 			_, isMap := item.(map[string]any)

@@ -29,7 +29,7 @@ const DefaultTimeout = 5 * time.Minute
 // Options adjusts Plan and Apply. The zero value validates, prunes and guards.
 type Options struct {
 	Provenance   provenance.Record // what the render said of the objects
-	Adopt        bool              // take objects over from other tools and sets, and change those that nobody owns
+	Adopt        bool              // take objects over from other tools and sets, and change unowned objects
 	Force        bool              // recreate objects whose change is immutable
 	NoPrune      bool
 	NoValidate   bool
@@ -43,7 +43,7 @@ type Options struct {
 	Only func(object.Object) bool
 
 	// After are objects that another set will have created or changed by the time of
-	// the apply. Only a plan heeds them.
+	// the apply. Only Plan uses them.
 	After []object.Object
 
 	// ParentClient, if set, reads and writes the parent and the Lease, in a Namespace that exists.
@@ -190,7 +190,7 @@ func (r *run) converge(ctx context.Context, p *plan) error {
 	if err := r.runHooks(ctx, p, "post-"); err != nil {
 		return err
 	}
-	return r.applyWaves(ctx, p, p.members) // those that share a name with one of these hooks
+	return r.applyWaves(ctx, p, p.members) // the members that share a name with a post- hook
 }
 
 // lookAgainBeforePrune is for a run in which time has passed: Pods have come and gone, and claims

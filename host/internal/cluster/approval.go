@@ -15,18 +15,18 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Approval stands for a plan. Its digest covers the source's objects, what is done to each live object, and
-// the live values that would be lost. It is keyed, so that it confirms no guess at a Secret.
+// Approval identifies a plan. Its digest covers the source's objects, what is done to each live object, and
+// the live values that would be lost. The digest is an HMAC, so it cannot be used to guess a Secret's value.
 type Approval struct {
 	Digest string
 
-	key *string // so that it stays the same once another set has created the Namespace
+	key *string // kept, so that the digest stays the same once another set has created the Namespace
 }
 
 // ErrNotApproved means that the plan is not the expected one.
 const ErrNotApproved problem.Kind = "the plan is not the approved one"
 
-// NotApproved words the refusal of a digest.
+// NotApproved returns the error for a plan whose digest is not the expected one.
 func NotApproved(got, expected string) error {
 	return ErrNotApproved.New("the plan is not the approved one: its digest is %s, not %q", got, expected).
 		Hint("nothing was written; the source or the cluster has changed since, so review `bulkhead diff` again")
@@ -39,8 +39,8 @@ func (r *run) checkApproval(p *plan) error {
 	return nil
 }
 
-// findPlanKey returns a value that a digest's readers do not have: the parent's UID, or before the first
-// apply that of a Namespace. It is "" if none can be read.
+// findPlanKey returns the digest's HMAC key: the parent's UID or, before the first apply, a Namespace's UID.
+// It returns "" if neither can be read.
 func (r *run) findPlanKey(ctx context.Context, p *plan) (string, error) {
 	if p.parent.Exists() {
 		return p.parent.UID(), nil

@@ -21,7 +21,7 @@ func (r *run) blockers(ctx context.Context, p *plan, m *member, refusal error) [
 	if len(suspects) == 0 {
 		return nil
 	}
-	// One that cannot be read is not blamed.
+	// An object that cannot be read is not blamed.
 	whose := func(among func(x *removal) bool, holds func(live map[string]any) bool) []*removal {
 		return filter(filter(suspects, among), func(x *removal) bool {
 			live, _ := r.client.Get(ctx, x.ref)
@@ -53,7 +53,7 @@ func (r *run) blockers(ctx context.Context, p *plan, m *member, refusal error) [
 	}); len(named) > 0 || !isClash {
 		return named
 	}
-	// It names no object, so the blocker is the one that has what the new one asks for.
+	// The refusal names no object, so look for one that holds a value which m asks for, such as a host.
 	wanted := claimsOf(m.body, words)
 	return whose(sameKind, func(live map[string]any) bool {
 		return slices.ContainsFunc(claimsOf(live, words), func(held string) bool { return slices.Contains(wanted, held) })
@@ -75,7 +75,8 @@ func claimsOf(obj map[string]any, quoted map[string]bool) (claims []string) {
 	return claims
 }
 
-// makeRoom returns the quota that has refused a new object or, if that stays, one object that it counts in the same way.
+// makeRoom returns what to prune so that m fits a ResourceQuota: the quota itself, or else one object of m's
+// kind and namespace.
 func makeRoom(m *member, suspects []*removal, quota string) []*removal {
 	for _, fits := range []func(x *removal) bool{
 		func(x *removal) bool {

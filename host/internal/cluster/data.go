@@ -38,7 +38,7 @@ var stores = map[schema.GroupKind]func(live map[string]any) bool{
 
 // loss is stored data that a delete would destroy.
 type loss struct {
-	store kube.Ref  // with no name for the claims of a StatefulSet that may not be listed
+	store kube.Ref  // has no name if it stands for a StatefulSet's claims that we may not list
 	cause object.ID // what is deleted, which may be the store itself
 }
 
@@ -57,7 +57,7 @@ func describeLosses(losses []loss) string {
 	return someOf(described)
 }
 
-// findLosses returns the data that some deletes would destroy, themselves or through what goes with them.
+// findLosses returns the data that some deletes would destroy, directly or by cascading.
 func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]loss, error) {
 	suspects, err := r.claimsThatGoWith(ctx, p, deletes)
 	if err != nil {
@@ -77,7 +77,7 @@ func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]lo
 	seen, err := r.lookUpWhole(ctx, refs)
 	var losses []loss
 	for ref, cause := range suspects {
-		// One that cannot be read may hold data.
+		// An object that cannot be read may hold data.
 		if s, read := seen[refID(ref)]; !read || s.err != nil || s.object != nil && stores[groupKind(refID(ref))](s.object.Object) {
 			losses = append(losses, loss{ref, cause})
 		}
@@ -86,7 +86,7 @@ func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]lo
 	return losses, err
 }
 
-// claimsThatGoWith returns the claims that some deletes take along, each with the delete that does.
+// claimsThatGoWith maps each PersistentVolumeClaim that the deletes would remove to the deleted object that causes it.
 func (r *run) claimsThatGoWith(ctx context.Context, p *plan, deletes []*removal) (map[kube.Ref]object.ID, error) {
 	l, namespaces, going := r.newLineage(p, deletes), map[string]bool{}, map[kube.Ref]object.ID{}
 	for _, x := range deletes {
@@ -150,7 +150,8 @@ func firstCustomResource(deletes []*removal, namespace string) object.ID {
 	return object.ID{}
 }
 
-// claimsDeletedBy returns the names of the claims that go with a StatefulSet, or nil if it keeps them.
+// claimsDeletedBy returns a pattern for the names of the claims that are deleted with a StatefulSet, or nil if
+// it retains them.
 func (r *run) claimsDeletedBy(ctx context.Context, statefulSet kube.Ref) (*regexp.Regexp, error) {
 	live, err := r.client.Get(ctx, statefulSet)
 	if live == nil || object.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete" {

@@ -16,16 +16,16 @@ import (
 
 // DeleteOptions adjusts Delete.
 type DeleteOptions struct {
-	Orphan       bool // let the objects go instead of deleting them
+	Orphan       bool // release the objects instead of deleting them
 	DryRun       bool
 	Wait         bool // until the objects are gone
 	AllowDeletes *int // refuse to delete more than this many
 
 	NoHooks, TrustStored bool // as in Options
-	// Known are objects that a trusted source has. A stored hook that equals one of them takes no trust.
+	// Known are objects that a trusted source has. A stored hook that equals one of them does not need TrustStored.
 	Known []object.Object
 
-	// Namespaces are where to look for objects that the inventory lacks, beside those that it names.
+	// Namespaces are where to look for objects that the inventory lacks, besides the namespaces that it names.
 	Namespaces []string
 
 	ParentClient *kube.Client // as in Options
@@ -34,7 +34,7 @@ type DeleteOptions struct {
 }
 
 // Delete removes a set: its objects, under the same rule as a prune, then its
-// parent. What the rule spares is let go. If anything fails, the parent stays.
+// parent. What the rule spares is released. If anything fails, the parent stays.
 func Delete(ctx context.Context, client *kube.Client, set inventory.Set, opts DeleteOptions) (*Report, error) {
 	r := newRun(client, set, nil, Options{NoHooks: opts.NoHooks, TrustStored: opts.TrustStored, namespaces: opts.Namespaces, ParentClient: opts.ParentClient, Wait: opts.Wait, AllowDeletes: opts.AllowDeletes, Timeout: opts.Timeout, Events: opts.Events})
 	r.deleting, r.orphaning, r.stored = true, opts.Orphan, newStored(opts.Known)

@@ -82,7 +82,7 @@ func (r *run) diff(id object.ID, before, after map[string]any) (string, error) {
 	return diff.Unified(&r.masker, id, diff.Side{Label: "live", Object: before}, diff.Side{Label: "planned", Object: after})
 }
 
-// withoutMarks drops what every member has, from an object that is shown whole.
+// withoutMarks removes, in place, the labels and annotations that we put on every member.
 func withoutMarks(obj map[string]any) map[string]any {
 	metadata := object.Field[map[string]any](obj, "metadata")
 	for _, section := range []string{"labels", "annotations"} {

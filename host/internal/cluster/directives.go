@@ -27,16 +27,16 @@ const (
 // directive is a label or an annotation that users write, for us or for another tool.
 type directive struct {
 	key string
-	// The value is a list with commas, in any case. One of its words must be among these; for a
-	// hook, all of them.
+	// The value is a comma-separated list, and case is ignored. It matches if any of its words is among these or,
+	// for a hook, if all are.
 	words  []string
 	effect effect
 }
 
 const keyArgoHook = "argocd.argoproj.io/hook"
 
-// directives has those of every tool that we take objects over from, so that a source written for
-// one keeps its protections.
+// directives covers every tool that we adopt objects from, so that a source written for that tool keeps its
+// protections.
 var directives = []directive{
 	{keyDeletion, []string{"detach"}, neverDeleted},
 	{keyManaged, []string{"disabled"}, neverDeleted | unmanaged},
@@ -85,8 +85,8 @@ func markWith(wanted effect, labels, annotations map[string]string) string {
 
 func (m *member) markWith(wanted effect) string { return markWith(wanted, m.labels, m.annotations) }
 
-// pausedBy returns the mark with which someone has stopped updates of a live object, or "". One
-// that we applied ourselves has left the source since.
+// pausedBy returns the mark with which someone has stopped updates of a live object, or "". A mark that we
+// applied ourselves does not count, since it has left the source.
 func pausedBy(live *metav1.ObjectMeta) string {
 	mark := markWith(paused, live.Labels, live.Annotations)
 	if key, _, _ := strings.Cut(mark, ": "); mark != "" && cmp.Or(fields.Ours(live).Has(fields.Label(key)), fields.Ours(live).Has(fields.Annotation(key))) {

@@ -11,7 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// The kinds of error that only a run on a cluster has. It also returns those of package problem.
+// The kinds of error that only a run on a cluster has. A run also returns the kinds of package problem.
 const (
 	ErrPrune  problem.Kind = "the prune failed"
 	ErrRecord problem.Kind = "the set's record cannot be read or written"

@@ -112,7 +112,7 @@ func (r *run) examine(ctx context.Context, p *plan, m *member, recorded inventor
 	return r.compare(ctx, p, m, recorded)
 }
 
-// pause leaves a member alone if someone has marked its live object so, and reports whether that is the case.
+// pause skips a member whose live object is marked as paused, and reports whether it did.
 func (m *member) pause() bool {
 	mark := pausedBy(m.live)
 	if mark != "" {
@@ -166,7 +166,7 @@ func (r *run) compare(ctx context.Context, p *plan, m *member, recorded inventor
 		m.live, m.Action, m.Note = nil, Create, ""
 		return r.examineNew(ctx, m)
 	}
-	if r.opts.Diff { // which learns from all at once
+	if r.opts.Diff { // makeDiffs learns the secrets of all objects at once
 		m.before = before
 	} else {
 		r.learn(p, map[object.ID]*unstructured.Unstructured{m.id: before})
@@ -258,7 +258,7 @@ func (r *run) previewTakeover(ctx context.Context, m *member, before, after *uns
 	return after, nil // as when we may not update; the diff then shows defaults as removed
 }
 
-// managedFields returns those of live. Where it has none, the server makes some
+// managedFields returns the live object's managedFields. If it has none, the server makes some
 // up at the first apply, and a dry run's result shows them.
 func managedFields(live, dryRun *metav1.ObjectMeta) []metav1.ManagedFieldsEntry {
 	if len(live.ManagedFields) == 0 && dryRun != nil {

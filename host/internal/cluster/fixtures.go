@@ -9,8 +9,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// furnishing describes objects that Kubernetes or an add-on puts into a Namespace unasked, and would
-// put there again. An empty field matches anything.
+// furnishing describes objects that Kubernetes or an add-on creates in a Namespace by itself, and would create
+// again. An empty field matches anything.
 type furnishing struct {
 	kind       string
 	name       string

@@ -11,10 +11,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
-// routineDeletes is how many deletes are never too many for their share.
+// routineDeletes is how many deletes are allowed even if they are over half of the set.
 const routineDeletes = 10
 
-// mayDelete also counts what is in use now, and may no longer be once the run has waited.
+// mayDelete reports whether the run may delete x. If the run waits, that includes an object that Pods still use.
 func (p *plan) mayDelete(x *removal) bool {
 	return x.Action == Remove && x.Outcome == Planned || x.InUse && p.waits
 }
@@ -106,7 +106,7 @@ func (r *run) otherProject(p *plan, deletes []*removal) *problem.Error {
 		Hint("if that is another project, give each a set of its own")
 }
 
-// otherCluster suspects a name that selects objects, that no Cluster has, and that the set was not applied under.
+// otherCluster catches a mistyped cluster name: no Cluster object has it, and the set was not applied under it.
 func (r *run) otherCluster(p *plan, deletes []*removal) *problem.Error {
 	cluster := p.source.Cluster
 	others := filter(p.old.Clusters, func(name string) bool { return name != cluster.Name })
@@ -121,8 +121,8 @@ func (r *run) otherCluster(p *plan, deletes []*removal) *problem.Error {
 		Hint("check the spelling of the cluster's name")
 }
 
-// gapBehind looks for a gap in the source that explains the deletes: one where a deleted object
-// came from, or an empty file that a plugin last read with something in it.
+// gapBehind looks for a gap in the source that explains the deletes: a path that a deleted object came from,
+// or a file that is now empty and was not at the last apply.
 func (p *plan) gapBehind(ctx context.Context, deletes []*removal) *problem.Error {
 	gaps := p.source.Gaps
 	if p.source.MoreGaps != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// checkHazards refuses the objects of which a step has said that they are not what the source asks for.
+// checkHazards refuses the apply if a step has reported that an object is not what the source asks for.
 func (r *run) checkHazards(_ context.Context, p *plan) (refusals error) {
 	for _, h := range p.source.Hazards {
 		id := h.Object

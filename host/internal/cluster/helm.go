@@ -21,7 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Helm finds its records by this label's value. With another, it no longer sees them.
+// Helm finds its records by this label's value. With any other value, Helm no longer sees them.
 const helmOwnerLabel, helmOwner, retiredOwner = "owner", "helm", "retired-by-bulkhead"
 
 // helmRelease is what Helm's records say of one release.
@@ -29,7 +29,7 @@ type helmRelease struct {
 	name, namespace string
 	revision        int
 	objects         []object.Object
-	records         []object.ID // those that Helm still sees
+	records         []object.ID // the release Secrets that Helm still sees
 }
 
 // readHelmRelease returns nil if Helm has no such release. It also reads records that a run has retired.
@@ -170,7 +170,8 @@ func (r *run) takeRecords(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// deleteRecords removes those that the set has retired, which would keep Helm from using the release's name again.
+// deleteRecords deletes the Helm records that the set has retired, which would keep Helm from using the
+// release's name again.
 func (r *run) deleteRecords(ctx context.Context) error {
 	records, err := r.client.ListMeta(ctx, kube.Secrets, r.set.Namespace, fmt.Sprintf("%s=%s,%s=%s", helmOwnerLabel, retiredOwner, revision.Label, r.setID))
 	for _, record := range records {
@@ -181,7 +182,8 @@ func (r *run) deleteRecords(ctx context.Context) error {
 	return unlessForbidden(err)
 }
 
-// checkMoves refuses to move objects out of the namespace that a chart took for its own while it was not told the set's.
+// checkMoves refuses to move a chart's objects from the namespace default to the set's namespace. They are in
+// default if the chart was last rendered without being told the set's namespace.
 func (r *run) checkMoves(p *plan) error {
 	if !p.rendered().Placed || p.old.Release.Facts.Number != 0 || r.set.Namespace == metav1.NamespaceDefault || r.opts.AllowDeletes != nil {
 		return nil

@@ -27,7 +27,7 @@ func (p *plan) rendered() *provenance.Release {
 // they are written, and lists the revision only once they all are.
 func (r *run) openRevision(ctx context.Context, p *plan) error {
 	p.unsettled = true
-	// A controller's repairs and retries would soon push out all else.
+	// The controller's repairs and retries store no revision, or they would soon fill the history.
 	if p.hooksOnly || r.opts.Applier != "" && r.stored == nil && p.history.Newest().Objects == p.digest() {
 		return r.record(ctx, p)
 	}
@@ -75,7 +75,7 @@ func (r *run) document(p *plan) revision.Document {
 	doc := revision.Document{Set: r.set.String(), Target: p.target, Origin: p.source.Origin, Cluster: p.source.Cluster.Name, Files: p.source.Files, Facts: p.rendered().Facts}
 	doc.SetObjects(r.set.Namespace, p.objects, p.rendered().Secrets)
 	for i, item := range doc.Items {
-		// What is in the revision's own Secrets is known from those.
+		// Values that come from the revision's own Secrets need no record, since a reader learns them from those Secrets.
 		if p.source.Decrypted || len(p.rendered().Secrets) > 0 || r.stored != nil {
 			body, _ := object.Decode(item.Object) // the plan has decoded it
 			doc.Items[i].Secret = r.masker.Find(body)
@@ -102,8 +102,8 @@ func (r *run) closeRevision(ctx context.Context, p *plan, failure error) {
 	_ = r.deleteLoose(ctx, p) // the next run tries again
 }
 
-// historyAfter returns the history once this run has ended. A run that adds no revision may finish the last
-// one, but only one that has waited or written clears it of a failure.
+// historyAfter returns the history once this run has ended. A run that adds no revision may mark an unfinished
+// one as succeeded. It does so for a failed one only if the run has waited or written.
 func (p *plan) historyAfter(failure error) inventory.History {
 	h, newest := p.history, p.history.Newest()
 	mends := newest.Outcome == inventory.Unfinished || newest.Outcome == inventory.Failed && (p.waits || p.unsettled)

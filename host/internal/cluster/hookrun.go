@@ -38,7 +38,7 @@ func Test(ctx context.Context, client *kube.Client, set inventory.Set, opts Opti
 	return r.outcome(p), r.finalError(err)
 }
 
-// runFirstHooks runs those that come before the apply. The new Namespaces and CRDs go ahead, since a hook may need them.
+// runFirstHooks runs the pre- hooks. New Namespaces and CRDs are applied first, since a hook may need them.
 func (r *run) runFirstHooks(ctx context.Context, p *plan) error {
 	if !slices.ContainsFunc(p.hooks, func(h *hook) bool { return strings.HasPrefix(h.Hook, "pre-") }) {
 		return nil
@@ -215,7 +215,7 @@ func (r *run) awaitHook(ctx context.Context, h *hook) error {
 	}
 }
 
-// hasEnded is for a healthy hook. A Pod that runs is healthy too, and so is a Job that is suspended.
+// hasEnded reports whether a healthy hook has finished. A running Pod is healthy too, and so is a suspended Job.
 func hasEnded(id object.ID, live *unstructured.Unstructured) bool {
 	ended, _ := health.JobEnded(live)
 	return ended || !runsToItsEnd(id) || live.GetAnnotations()[health.RuleKey] != "" || object.Field[string](live.Object, "status", "phase") == "Succeeded"

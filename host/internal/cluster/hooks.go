@@ -18,7 +18,7 @@ import (
 
 const eventTest = "test"
 
-// hookEvents maps the words that a hook may list to their events. Those for "" are never run.
+// hookEvents maps the words that a hook may list to their events. A word that maps to "" is accepted, but never run.
 var hookEvents = map[string]string{
 	"pre-install": "pre-install", "post-install": "post-install", "pre-upgrade": "pre-upgrade", "post-upgrade": "post-upgrade",
 	"pre-rollback": "pre-rollback", "post-rollback": "post-rollback", "pre-delete": "pre-delete", "post-delete": "post-delete",
@@ -52,7 +52,7 @@ func runsToItsEnd(id object.ID) bool {
 	return groupKind(id) == kindJob || groupKind(id).String() == "Pod"
 }
 
-// events returns those that this run has, if its objects have changed.
+// events returns the hook events that this run fires, provided that its objects have changed.
 func (r *run) events(p *plan) []string {
 	action := "upgrade"
 	switch facts := p.rendered().Facts; {
@@ -102,7 +102,7 @@ func (r *run) declareHook(p *plan, m *member) error {
 	return nil
 }
 
-// hasChanged reports whether the objects are not those of the last run that succeeded.
+// hasChanged reports whether the objects differ from the last successful run's.
 func (p *plan) hasChanged() bool {
 	if last := p.old.Release; last.Objects != "" {
 		return !last.Done || last.Objects != p.digest()
@@ -125,7 +125,7 @@ func (r *run) planHooks(ctx context.Context, p *plan) error {
 			p.hooks, p.changed = nil, p.old.Release.Objects == ""
 		}
 	}
-	last := func(h *hook) int { return map[bool]int{true: 1}[runsToItsEnd(h.id)] } // a Job may need the others of its name
+	last := func(h *hook) int { return map[bool]int{true: 1}[runsToItsEnd(h.id)] } // a Job may need the other hooks that share its name
 	slices.SortStableFunc(p.hooks, func(a, b *hook) int {
 		return cmp.Or(cmp.Compare(b.Hook, a.Hook), cmp.Compare(a.weight, b.weight), cmp.Compare(a.id.Name, b.id.Name), last(a)-last(b))
 	})
@@ -161,7 +161,7 @@ func (r *run) examineHook(ctx context.Context, p *plan, h *hook) (err error) {
 	return nil
 }
 
-// mayUse refuses a hook whose name another's object has.
+// mayUse refuses a hook whose name is taken by an object that the set does not own.
 func (r *run) mayUse(p *plan, h *hook) error {
 	if h.live == nil || r.owns(h.id, h.live) || r.opts.Adopt || p.member(h.id) != nil && !p.member(h.id).keepsValues {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// keyIgnoreFields lists the fields that are set at creation, and are then another's.
+// keyIgnoreFields lists the fields that are set at creation, and then left to other managers.
 const keyIgnoreFields = "bulkhead.dev/ignore-fields"
 
 // parseIgnored returns the steps of each JSON pointer in a value of keyIgnoreFields.
@@ -50,7 +50,7 @@ func isOurKey(key string) bool {
 	return key == labelPartOf || key == annotationInventory || strings.HasPrefix(key, "bulkhead.dev/")
 }
 
-// fits allows a pointer to a key that the source lacks.
+// fits reports whether a pointer's steps match the shape of node. A key that the source lacks is allowed.
 func fits(node any, steps []string) bool {
 	if len(steps) == 0 || node == nil {
 		return true

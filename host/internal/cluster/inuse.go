@@ -38,7 +38,7 @@ func references(namespace, key string, node any) (ids []object.ID) {
 }
 
 // holdInUse keeps the ConfigMaps and Secrets that the set's Pods still use, since without them such a
-// Pod could not start again. With release, it lets go of those that it kept and that are no longer used.
+// Pod could not start again. With release, the ones that it kept earlier are pruned if they are no longer used.
 func (r *run) holdInUse(ctx context.Context, p *plan, release bool) error {
 	candidates := filter(p.removals, func(x *removal) bool {
 		kind := groupKind(x.id)
@@ -89,7 +89,7 @@ func (r *run) findUsers(ctx context.Context, p *plan, candidates []*removal) (ma
 			if len(used) == 0 {
 				continue
 			}
-			// One whose owners cannot be read may be the set's.
+			// A Pod whose owners cannot be read may be the set's.
 			ours, err := l.isOfSet(ctx, kube.MetaOf(pod), 0)
 			cause, _ := l.goesWith(ctx, kube.MetaOf(pod), 0)
 			if fatal(ctx, err) {
@@ -110,7 +110,7 @@ func isRunning(pod *unstructured.Unstructured) bool {
 	return pod.GetDeletionTimestamp() == nil && phase != "Succeeded" && phase != "Failed"
 }
 
-// guessUsers goes by the workloads, where their Pods may not be listed. One that has Pods uses what
+// guessUsers looks at the workloads when we may not list Pods. A workload that has Pods uses what
 // its template names and, until it has rolled out, whatever an earlier template may have.
 func (r *run) guessUsers(ctx context.Context, p *plan, namespace string, users map[object.ID]string) error {
 	var refs []kube.Ref

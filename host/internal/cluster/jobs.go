@@ -43,7 +43,8 @@ func (m *member) jobRecord(live *metav1.ObjectMeta) inventory.Job {
 	return record
 }
 
-// noteJob updates the record from a live object, if that is a Job with a TTL. Admission may have given it one.
+// noteJob updates the record from a live object, if that is a Job with a TTL. An admission webhook may have
+// added the TTL.
 func noteJob(id object.ID, record *inventory.Job, live *unstructured.Unstructured) {
 	ttl, has := ttlOf(id, live.Object)
 	if !has {

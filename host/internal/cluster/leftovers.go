@@ -23,15 +23,15 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 )
 
-// A leftover is a field that the source does not have, and that one of the source's excludes: a
-// default, a hot fix, or an earlier owner's. An apply cannot remove it, so the server refuses the
-// merge for ever. We then make the merge ourselves, less the leftovers, and send it as a patch. Dry
-// runs find the fewest fields that must go.
+// A leftover is a field that the source does not have, and that conflicts with a field that it has. It comes
+// from a default, a hot fix or an earlier owner. An apply cannot remove it, so the server refuses the merge
+// for ever. We then make the merge ourselves, less the leftovers, and send it as a patch. Dry runs find the
+// fewest fields that must go.
 
 // maxTrials bounds those dry runs, for one object.
 const maxTrials = 64
 
-// repair is such a patch.
+// repair is a patch that removes leftovers.
 type repair struct {
 	before, merged map[string]any
 	leftovers      []fields.Place
@@ -93,7 +93,7 @@ func (r *run) findRepair(ctx context.Context, m *member, live *unstructured.Unst
 	return fix
 }
 
-// narrow spares every leftover that can stay, and then every part of the others that can.
+// narrow shrinks the repair: it keeps each leftover, and then each part of one, that the server accepts.
 func (r *run) narrow(ctx context.Context, m *member, fix *repair) {
 	but := func(spared fields.Place, parts ...fields.Place) []fields.Place {
 		return append(filter(fix.leftovers, func(at fields.Place) bool { return !slices.Equal(at, spared) }), parts...)
@@ -109,8 +109,8 @@ func (r *run) narrow(ctx context.Context, m *member, fix *repair) {
 	}
 }
 
-// partsOf returns what might go in place of a whole value. Of an item, such as a container, those are only the items
-// of its lists, since what would be left without its other fields is nobody's wish.
+// partsOf returns the parts of a value that could be removed instead of all of it. For a list item, such as a
+// container, these are only the items of its own lists, since nobody wants it without its other fields.
 func partsOf(root map[string]any, at fields.Place) (parts []fields.Place) {
 	inner, _ := valueAt(root, at).(map[string]any)
 	_, isItem := at[len(at)-1].(int)

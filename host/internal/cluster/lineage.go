@@ -23,14 +23,14 @@ type lineage struct {
 	discovery *kube.Discovery
 
 	known      map[types.UID]*metav1.ObjectMeta // nil for an owner that is gone
-	namespaces map[string]*metav1.ObjectMeta    // nil for one that cannot be read
+	namespaces map[string]*metav1.ObjectMeta    // nil for a Namespace that cannot be read
 	inSet      map[types.UID]bool
 	deleted    map[types.UID]object.ID
-	// deliverers are those among the deleted objects whose controllers then delete what they applied.
+	// deliverers are the deleted objects whose controllers then delete what they applied.
 	deliverers []object.ID
 }
 
-// newLineage is told which objects are about to be deleted.
+// newLineage returns a lineage in which deletes are about to be deleted.
 func (r *run) newLineage(p *plan, deletes []*removal) *lineage {
 	l := &lineage{
 		client: r.client, discovery: p.discovery, namespaces: map[string]*metav1.ObjectMeta{},
@@ -55,7 +55,7 @@ func (r *run) newLineage(p *plan, deletes []*removal) *lineage {
 	return l
 }
 
-// owners returns those of an object's owners that exist.
+// owners returns an object's owners that still exist.
 func (l *lineage) owners(ctx context.Context, of *metav1.ObjectMeta) (owners []*metav1.ObjectMeta, _ error) {
 	for _, ref := range of.OwnerReferences {
 		if _, read := l.known[ref.UID]; !read {
@@ -88,7 +88,7 @@ func (l *lineage) read(ctx context.Context, ref metav1.OwnerReference, namespace
 	return owner, err
 }
 
-// goesWith returns the deleted object that takes another along, or the zero ID.
+// goesWith returns the deleted object whose deletion cascades to live, or the zero ID.
 func (l *lineage) goesWith(ctx context.Context, live *metav1.ObjectMeta, depth int) (cause object.ID, _ error) {
 	if id, deleted := l.deleted[live.UID]; deleted || depth == maxOwnerDepth {
 		return id, nil
@@ -107,7 +107,8 @@ func (l *lineage) goesWith(ctx context.Context, live *metav1.ObjectMeta, depth i
 	return cause, err
 }
 
-// namespaceGoesWith is goesWith for a Namespace that is not itself among the deletes, which have a guard of their own.
+// namespaceGoesWith is goesWith for a Namespace. It skips a Namespace that is itself among the deletes, which
+// has its own guard.
 func (l *lineage) namespaceGoesWith(ctx context.Context, name string) (object.ID, error) {
 	live, read := l.namespaces[name]
 	if !read {
@@ -137,18 +138,19 @@ func (l *lineage) isOfSet(ctx context.Context, live *metav1.ObjectMeta, depth in
 	return false, err
 }
 
-// isDeliverer reports whether an object has a tool apply others, which that may delete when it goes.
+// isDeliverer reports whether an object is a delivery object, such as a HelmRelease. Deleting one may delete
+// what it deployed.
 func isDeliverer(id object.ID) bool {
 	return slices.ContainsFunc(tools, func(t tool) bool { return t.kind == groupKind(id) })
 }
 
-// delivers reports whether a live object's marks name such an object.
+// delivers reports whether a live object's marks say that the delivery object id deployed it.
 func delivers(id object.ID, live *metav1.ObjectMeta) bool {
 	if groupKind(id) == kindKonfiguration && live.Annotations[annotationInventory] == id.Namespace+"_"+id.Name {
 		return true
 	}
 	return slices.ContainsFunc(tools, func(t tool) bool {
-		name, _, _ := strings.Cut(metaValue(live, t.nameKey), ":") // Argo CD's goes on to name the object
+		name, _, _ := strings.Cut(metaValue(live, t.nameKey), ":") // Argo CD's tracking id goes on to name the object
 		return t.kind == groupKind(id) && (name == id.Name || name == id.Namespace+"_"+id.Name) && (t.namespaceKey == "" || metaValue(live, t.namespaceKey) == id.Namespace)
 	})
 }

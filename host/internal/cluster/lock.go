@@ -75,8 +75,8 @@ func (r *run) unlock(ctx context.Context) {
 	_ = r.lease.Release(ctx) // if this fails, the Lease lapses
 }
 
-// createHome creates the Namespace for the parent and the Lease. It is the one
-// write that no inventory foretells, so the next run knows it by its marks.
+// createHome creates the Namespace for the parent and the Lease. It is the only write that no inventory
+// records beforehand, so the next run recognizes it by its marks.
 func (r *run) createHome(ctx context.Context, home *member) error {
 	_, err := r.unlocked.Apply(ctx, home.ref(), home.request(ifAbsent, false), kube.WriteOptions{})
 	if apierrors.IsConflict(err) { // another run was first, or our own lost attempt

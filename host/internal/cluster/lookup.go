@@ -23,7 +23,7 @@ type sighting[T any] struct {
 }
 
 // lookup reads many objects in few requests: one list for each kind, of the
-// objects with the set's label, and more only for those that were not in it.
+// objects with the set's label, and further requests only for objects that the list lacked.
 type lookup[T metav1.Object] struct {
 	get      func(context.Context, kube.Ref) (T, error)
 	list     func(ctx context.Context, r kube.Resource, namespace, selector string) ([]T, error)
@@ -34,7 +34,7 @@ type lookup[T metav1.Object] struct {
 	found map[object.ID]sighting[T]
 }
 
-// lookUpMeta also returns the other objects of those kinds that have the label.
+// lookUpMeta reads the metadata of refs. It also returns other objects of their kinds that have the set's label.
 func (r *run) lookUpMeta(ctx context.Context, refs []kube.Ref) (map[object.ID]sighting[*metav1.ObjectMeta], error) {
 	l := lookup[*metav1.ObjectMeta]{get: r.client.GetMeta, list: r.client.ListMeta, selector: labelPartOf + "=" + r.setID}
 	return l.all(ctx, refs)

@@ -11,8 +11,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// markPatch returns all that we change in an object that is only created: our
-// marks, its last owner's, and the keys that a later prune reads from it.
+// markPatch returns all that we change in an object that is only created: our marks, its last owner's marks,
+// and the keys that a later prune reads from it.
 func (r *run) markPatch(m *member) (patch kube.MetaPatch, needed bool) {
 	keys := []string{labelPartOf, annotationInventory, annotationResourceID, annotationSource, keyMutation, keyDependsOn, object.SubstitutionsKey, health.RuleKey}
 	if r.rival(m.id, m.live) != "" {

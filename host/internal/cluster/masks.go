@@ -64,9 +64,9 @@ func (r *run) secretsOnRecord(ctx context.Context, m *member) secret.Fields {
 	return parent.Entries[m.id].Secret
 }
 
-// learn masks the secrets in live objects from here on. They may be older than those of the source,
-// and still be in use elsewhere. They are the values of Secrets, and the lines that the source no longer
-// has in the fields that held a secret when they were applied, or are about to.
+// learn masks the secrets in live objects from here on. They may be older than the source's secrets, and still
+// be in use elsewhere. They are the values of Secrets, and the lines that the source no longer has in the
+// fields that held a secret when they were applied, or are about to.
 func (r *run) learn(p *plan, objects map[object.ID]*unstructured.Unstructured) {
 	for id, live := range objects {
 		if live != nil && groupKind(id) == kindSecret {

@@ -37,13 +37,13 @@ type member struct {
 	labels, annotations map[string]string
 	dependsOn           []object.ID
 	substitutions       []*substitution
-	written             object.Object  // which they are made in
+	written             object.Object  // the object as rendered, before substitutions
 	disabled            bool           // not to be created, updated or deleted
 	createOnly          bool           // only its marks are ever updated
 	shared              bool           // it gets no marks, so that it is never pruned and several sets can apply it
 	ignored             [][]string     // the fields that are only set at creation
 	injected            map[string]any // a live custom resource, if the source has placeholders
-	placeholders        bool           // it has some, where a certificate is to be injected
+	placeholders        bool           // it has empty fields into which a certificate is to be injected
 
 	// From discovery. Plural is empty while the kind is unknown.
 	resource kube.Resource
@@ -53,9 +53,9 @@ type member struct {
 	// From the plan.
 	recorded      bool // the inventory had it before this run
 	secrets       secret.Fields
-	inherited     secret.Fields // those that the set which it is taken from has on record
-	keepsValues   bool          // it is adopted unasked, so none of its values may change
-	valuesChecked string        // the resourceVersion at which none would
+	inherited     secret.Fields // the secret fields on record in the set that it is adopted from
+	keepsValues   bool          // it is adopted without --adopt, so none of its values may change
+	valuesChecked string        // the resourceVersion at which no value would change
 	autoscaled    bool
 	scalesToZero  bool // its autoscaler works at zero replicas too
 	atZero        bool // it has no replicas now, which has switched its autoscaler off
@@ -65,7 +65,7 @@ type member struct {
 	overwrites    string                     // a hash of the live values that would change, only for a diff
 	found         bool                       // the set did not make the object
 	before, after *unstructured.Unstructured // only for a diff
-	objection     error                      // the server's, until the plan has weighed it
+	objection     error                      // the server's refusal, until the plan has weighed it
 	validated     bool
 	needsWrite    bool
 	entry         inventory.Entry
@@ -73,7 +73,7 @@ type member struct {
 	// From the execution.
 	unblocked  bool // its dependencies are ready
 	stuckSince time.Time
-	takingOver bool // its declared fields have yet to be taken from those who wrote them
+	takingOver bool // its declared fields have yet to be taken from their managers
 }
 
 func (m *member) ref() kube.Ref { return m.resource.Ref(m.id.Namespace, m.id.Name) }
@@ -144,7 +144,7 @@ func (m *member) notForTheCluster() string {
 	return ""
 }
 
-// stringMap names a key of the wrong type, and never its value.
+// stringMap converts node to a map of strings. Its error names the bad key, and never the value.
 func stringMap(node any, path string) (map[string]string, error) {
 	values, ok := node.(map[string]any)
 	if !ok && node != nil {
@@ -225,7 +225,7 @@ func (m *member) readKeys() error {
 }
 
 // foldStringData moves stringData into data. The server would do the same, but
-// then would not know the keys as ours, and would keep those that we drop.
+// then would not record the keys as ours, and would keep the keys that we drop.
 func (m *member) foldStringData() error {
 	data, err := stringMap(m.body["data"], "data")
 	if err != nil {

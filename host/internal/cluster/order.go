@@ -14,7 +14,7 @@ import (
 type node struct {
 	id    object.ID
 	stage stage
-	needs []object.ID // what comes first, where that is in the run
+	needs []object.ID // what must come first, if it is in the run
 	wave  int         // from 1
 }
 
@@ -22,9 +22,8 @@ func (n *node) compare(other *node) int {
 	return cmp.Or(cmp.Compare(n.wave, other.wave), inventory.CompareIDs(n.id, other.id))
 }
 
-// layer gives each node a wave: the next one holds the nodes of the earliest
-// stage among those whose needs are met. It returns a cycle if there is one,
-// and then the nodes that it held up share the last wave.
+// layer gives each node a wave: of the nodes whose needs are met, those of the earliest stage form the next
+// wave. It returns a cycle if there is one, and then the nodes that it held up share the last wave.
 func layer(nodes []*node) []object.ID {
 	byID := make(map[object.ID]*node, len(nodes))
 	for _, n := range nodes {
@@ -68,7 +67,7 @@ func layer(nodes []*node) []object.ID {
 	for _, n := range stuck {
 		n.wave = wave
 	}
-	// Each stuck node needs another, so following them must come reconciliation.
+	// Each stuck node needs another, so following them must come round.
 	var path []object.ID
 	for n := stuck[0]; ; {
 		if at := slices.Index(path, n.id); at >= 0 {

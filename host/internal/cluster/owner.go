@@ -19,7 +19,7 @@ import (
 // tool is another program that manages objects.
 type tool struct {
 	name string // of the owner, before its namespace and name
-	// The labels or annotations that name the owner. The first is its proof.
+	// The labels or annotations that name the owner. nameKey alone shows that the tool owns an object.
 	nameKey, namespaceKey string
 	marks                 []string // the other keys that it writes
 	managers              []string
@@ -42,7 +42,7 @@ var tools = []tool{
 		schema.GroupKind{Group: "argoproj.io", Kind: "Application"}},
 }
 
-// kubectlManagers set whole manifests. Those of `kubectl edit`, `scale` and
+// kubectlManagers apply whole manifests. The managers of `kubectl edit`, `scale` and
 // `rollout` are not here: what they set was never in a source.
 var kubectlManagers = []string{"kubectl", "kubectl-client-side-apply", "kubectl-last-applied"}
 
@@ -125,7 +125,7 @@ func (r *run) claim(m *member) error {
 	m.Action, m.keepsValues = Adopt, false
 	switch rival := r.rival(m.id, m.live); {
 	case rival == "":
-		// One that is on record and still has fields of ours has only lost its marks.
+		// An object that is in the inventory and still has fields of ours has only lost its marks.
 		m.Note, m.keepsValues = "it exists, and nobody owns it", !r.opts.Adopt && (!m.recorded || fields.Ours(m.live).Empty())
 	case r.opts.Adopt, r.opts.Inherits != nil && r.opts.Inherits(m.live):
 		m.Note = "from " + rival

@@ -31,26 +31,26 @@ type plan struct {
 	old              inventory.Inventory // as the run found it
 	discovery        *kube.Discovery
 
-	declared map[object.ID]*member // also those that are not managed
+	declared map[object.ID]*member // including unmanaged objects
 	members  []*member             // in the order of apply
 	ignored  []Change
 	removals []*removal             // in the order of prune
-	external map[object.ID]kube.Ref // dependencies that are no members
-	earlier  map[object.ID]*member  // another set's, from Options.After
+	external map[object.ID]kube.Ref // dependencies that are not members
+	earlier  map[object.ID]*member  // another set's objects, from Options.After
 
 	objects   []object.Object
-	digest    func() string // of those
+	digest    func() string // of objects
 	approval  Approval      // only for a diff
 	history   inventory.History
 	unsettled bool // the run has set out to write
 	hooksOnly bool // it is a delete or a test
-	opened    bool // the last of the history is this run's
+	opened    bool // this run added the newest revision
 	left      bool // a delete has got past its first hooks
 
 	hookIDs     map[object.ID]*member // of all hooks that the source has
-	hooks       []*hook               // those that this run is to run, in order
+	hooks       []*hook               // the hooks to run, in order
 	leftByHooks []*member             // what the hooks of another tool have made, which the set takes over
-	changed     bool                  // there are hooks, and the objects are not those of the last run that succeeded
+	changed     bool                  // there are hooks, and the objects differ from the last successful run's
 
 	missingHome *member
 	partial     bool // the source has more than is declared here
@@ -102,7 +102,7 @@ func (r *run) objectsFor(ctx context.Context, parent *inventory.Parent, given []
 	return given, checkProvenance(r.client, r.opts.Provenance)
 }
 
-// plan only reads. Beside a refusal it returns the plan, for people to see.
+// plan makes a plan, and only reads. If it refuses the run, it still returns the plan, so that it can be shown.
 func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) {
 	if err := r.set.Check(); err != nil {
 		return nil, err
@@ -179,7 +179,7 @@ func (r *run) findHome(ctx context.Context, p *plan) error {
 	id := namespaceID(r.set.Namespace)
 	live, err := r.client.GetMeta(ctx, kube.Namespaces.Ref("", id.Name))
 	if err != nil {
-		return unlessForbidden(err) // whoever is confined to it has it
+		return unlessForbidden(err) // a user who is confined to the Namespace implies that it exists
 	}
 	declared := p.declared[id]
 	switch {

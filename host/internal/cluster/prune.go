@@ -17,13 +17,13 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// prune carries out removals, wave by wave. One that fails holds up only what
+// prune carries out removals, wave by wave. A removal that fails holds up only what
 // it depends on or lives in.
 func (r *run) prune(ctx context.Context, p *plan, removals []*removal) error {
 	if len(removals) == 0 {
 		return nil
 	}
-	// An API that is down may hide what the others are needed by. A right that is gone will not come back by itself.
+	// An API that is down may hide objects that need the others. A right that is gone will not come back by itself.
 	if slices.ContainsFunc(p.removals, func(x *removal) bool {
 		return x.Outcome == Failed && x.unreadable != nil && !x.Denied && !errors.Is(x.unreadable, errUnconfirmed)
 	}) {
@@ -58,8 +58,7 @@ func (r *run) prune(ctx context.Context, p *plan, removals []*removal) error {
 	return p.failure("it stays in the inventory, and the next run tries again")
 }
 
-// letDependentsGo waits until what needs a wave's objects is gone, and skips
-// those that are still needed.
+// letDependentsGo waits until what needs a wave's objects is gone, and skips the objects that are still needed.
 func (r *run) letDependentsGo(ctx context.Context, p *plan, wave []*removal) error {
 	deletes := map[object.ID]*removal{}
 	for _, x := range wave {
@@ -171,7 +170,7 @@ func (r *run) remove(ctx context.Context, p *plan, x *removal, applied map[types
 // maxRelocations gives discovery a few seconds to catch up with a changed CRD.
 const maxRelocations = 10
 
-// relocate finds another version of an object's kind, when its own has stopped being served.
+// relocate finds another version of an object's kind, when the recorded version is no longer served.
 func (r *run) relocate(ctx context.Context, x *removal) bool {
 	if !strings.Contains(x.id.Group, ".") || kube.Sleep(ctx, 200*time.Millisecond) != nil {
 		return false

@@ -12,7 +12,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 )
 
-// needless reports whether not even the parent is to be written.
+// needless reports whether there is nothing to write, not even the parent.
 func (p *plan) needless() bool {
 	settled := p.inventory()
 	if !p.partial {
@@ -59,7 +59,7 @@ func (p *plan) inventory() inventory.Inventory {
 	return inv
 }
 
-// with returns a copy of a list that has a value, unless that is empty.
+// with returns a copy of list with value added, unless value is empty or already there.
 func with(list []string, value string) []string {
 	if list = slices.Clone(list); value == "" || slices.Contains(list, value) {
 		return list
@@ -83,8 +83,8 @@ func (p *plan) largestInventory() inventory.Inventory {
 	return inv
 }
 
-// release returns what the next run needs to tell a repeat. A run that writes no object adds it to an
-// older record only if it has use for it.
+// release returns what the next run needs to tell a repeat. A run that writes no object adds this to an older
+// record only if the source has hooks or asks about its set.
 func (p *plan) release(succeeded bool) inventory.Release {
 	last, rendered := p.old.Release, p.source.Release
 	next := last

@@ -33,7 +33,7 @@ type removal struct {
 	dependsOn  []object.ID
 
 	overwrites string // as in member
-	disabledBy string // the mark with which the source has it, as not to be managed
+	disabledBy string // the mark in the source that says not to manage it
 	inTheWay   bool   // to be deleted before the apply
 	forgotten  bool   // it has left the inventory
 }
@@ -209,7 +209,7 @@ func (r *run) judge(x *removal, applied map[types.UID]bool) {
 }
 
 // hold spares an object for as long as others need it. It stays in the
-// inventory, for a later run to try again; if none will come, it is let go.
+// inventory, for a later run to try again; if the set is being deleted, it is released.
 func (r *run) hold(p *plan, x *removal, reason string) {
 	p.doomed.spare(x.live.UID)
 	if x.Action, x.Note = Keep, reason; r.deleting {
@@ -242,7 +242,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 		if x.live == nil {
 			continue
 		}
-		x.dependsOn, _ = parseDependsOn(x.live.Annotations[keyDependsOn]) // one that was damaged orders nothing
+		x.dependsOn, _ = parseDependsOn(x.live.Annotations[keyDependsOn]) // a damaged annotation is ignored
 		x.dependsOn = append(x.dependsOn, sourcesOf(x.live.Annotations[object.SubstitutionsKey], x.id.Namespace)...)
 		if x.disabledBy == "" {
 			x.Source = x.live.Annotations[annotationSource]
@@ -258,7 +258,7 @@ func (r *run) judgeAll(ctx context.Context, p *plan) error {
 	return r.holdNeeded(ctx, p)
 }
 
-// judgeUnreadable keeps an entry in the inventory, unless the whole set is let go on purpose.
+// judgeUnreadable keeps an entry in the inventory, unless the whole set is being orphaned.
 func (r *run) judgeUnreadable(x *removal) {
 	x.Action, x.Note = Keep, "it could not be read"
 	switch unconfirmed := errors.Is(x.unreadable, errUnconfirmed); {
@@ -274,8 +274,8 @@ func (r *run) judgeUnreadable(x *removal) {
 	}
 }
 
-// orderRemovals reverses the order of apply, but for webhook configurations:
-// they go first, so that one whose backend is down cannot block the rest.
+// orderRemovals reverses the order of apply, except that webhook configurations go first, so that a webhook
+// whose backend is down cannot block the rest.
 func (p *plan) orderRemovals() {
 	nodes := make([]*node, len(p.removals))
 	for i, x := range p.removals {

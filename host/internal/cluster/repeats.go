@@ -15,13 +15,13 @@ import (
 )
 
 // A server stores some lists with a repeated key, such as env, and yet refuses to apply them
-// server-side. Its refusal says which lists have keys, and what those are.
+// server-side. Its refusal says which lists have keys, and what the keys are.
 var (
 	repeatRefusal = regexp.MustCompile(`\.([^.\s\]]+): duplicate entries for key \[(.*)\]`)
 	keyField      = regexp.MustCompile(`([\w-]*)=("(?:[^"\\]|\\.)*"|[^,]+)`)
 )
 
-// mergeRepeats makes one item of those that a refusal calls duplicates, and reports whether it found any.
+// mergeRepeats merges the list items that a refusal calls duplicates, and reports whether it found any.
 func (r *run) mergeRepeats(p *plan, m *member, refusal error) (merged bool, err error) {
 	if !kube.IsSchemaError(refusal) {
 		return false, nil

@@ -70,7 +70,7 @@ type Report struct {
 	Changes  []Change
 	Warnings []string
 
-	// Approval stands for the plan, if the options ask for diffs.
+	// Approval identifies the plan, if the options ask for diffs.
 	Approval Approval
 	// Revision is the number of the revision that the run added to the history, or 0.
 	Revision int
@@ -81,7 +81,7 @@ type Report struct {
 	// Parent is the version of the set's parent after the run.
 	Parent string
 
-	// Members are what the record has of each, after an apply that succeeded.
+	// Members has each member's inventory entry, after an apply that succeeded.
 	Members map[kube.Ref]inventory.Entry
 }
 
@@ -90,7 +90,7 @@ func (r *Report) Differs() bool {
 	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Action.Writes() })
 }
 
-// Event tells of a run as it goes. One of its groups of fields is set.
+// Event reports a run's progress. One of its groups of fields is set.
 type Event struct {
 	Change  *Change // has just been done, has failed, or cannot be done
 	Waiting string  // what the run has begun to wait for
@@ -152,7 +152,7 @@ func (r *run) outcome(p *plan) *Report {
 	if p.succeeded {
 		report.Members = make(map[kube.Ref]inventory.Entry, len(p.members))
 		for _, m := range p.members {
-			if !m.shared { // which has no label to be watched by
+			if !m.shared { // a shared object has no label to watch it by
 				report.Members[m.ref()] = m.entry
 			}
 		}

@@ -87,7 +87,7 @@ func (r *run) declare(ctx context.Context, p *plan, objects []object.Object) err
 	return nil
 }
 
-// expect notes what another set is about to apply. That set has checked them.
+// expect notes what another set is about to apply. That set has checked the objects.
 func (p *plan) expect(objects []object.Object) {
 	p.earlier = map[object.ID]*member{}
 	for _, obj := range objects {
@@ -130,7 +130,7 @@ type foundKind struct {
 	err error
 }
 
-// findKinds looks kinds up side by side, each in the given version if it can.
+// findKinds looks kinds up concurrently, each in the given version if it can.
 func (p *plan) findKinds(ctx context.Context, wanted map[schema.GroupVersionKind]bool) (map[schema.GroupVersionKind]*foundKind, error) {
 	var all []schema.GroupVersionKind
 	kinds := map[schema.GroupVersionKind]*foundKind{}

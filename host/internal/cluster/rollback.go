@@ -98,7 +98,7 @@ func (r *run) keepData(ctx context.Context, p *plan) error {
 }
 
 // prepareUndo returns what rolls back a run that has failed, or nil if that is not asked for. Before the
-// run writes, it notes which of the stored objects are live, since restoring those takes no trust.
+// run writes, it notes which of the stored objects are live, since restoring them does not need TrustStored.
 func (r *run) prepareUndo(ctx context.Context, p *plan) func(failure error) (*Report, error) {
 	if !r.opts.RollbackOnFailure || p.idle() {
 		return nil
@@ -139,7 +139,7 @@ func (r *run) prepareUndo(ctx context.Context, p *plan) func(failure error) (*Re
 }
 
 // noteLive trusts the stored objects that the server finds equal to the live ones which p is about to change.
-// One that it cannot check stays untrusted.
+// An object that it cannot check stays untrusted.
 func (r *run) noteLive(ctx context.Context, p *plan) {
 	objects, err := r.restore(ctx, p.parent)
 	check := &plan{parent: p.parent, discovery: p.discovery, declared: map[object.ID]*member{}, hookIDs: map[object.ID]*member{}, sourceLines: p.sourceLines}

@@ -27,7 +27,7 @@ const (
 	grace = 3 * time.Second
 )
 
-// run is one call of Plan, Apply, Delete or Status.
+// run is one operation on a set, such as Plan, Apply, Delete or Rollback.
 type run struct {
 	client              *kube.Client // refuses to write unless the Lease is held
 	set                 inventory.Set
@@ -42,7 +42,7 @@ type run struct {
 	stored  *stored // set if the objects were read from the cluster
 
 	started, warningsRead time.Time
-	planKey               *string // as in Report
+	planKey               *string // as in Approval
 
 	parentClient *kube.Client // like client, for the parent
 	unlocked     *kube.Client // for the Lease itself, and its Namespace
@@ -126,8 +126,8 @@ func (r *run) progress(phase string, total int) func() {
 	return func() { r.emit(Event{Phase: phase, Done: int(done.Add(1)), Total: total}) }
 }
 
-// each calls do for the items side by side. After an error or the end of ctx
-// it starts no more, and waits for those under way.
+// each calls do for the items concurrently. After an error or the end of ctx
+// it starts no more, and waits for the calls under way.
 func each[T any](ctx context.Context, items []T, do func(T) error) error {
 	group, stopped := errgroup.WithContext(ctx)
 	group.SetLimit(workers)

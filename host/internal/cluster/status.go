@@ -19,7 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// Drift says how a live object stands to what was last applied.
+// Drift says how a live object differs from what was last applied.
 type Drift string
 
 // The kinds of drift.
@@ -50,7 +50,7 @@ type ObjectStatus struct {
 	Source     string
 	Health     health.Health
 	Drift      Drift
-	Fields     []fields.Drifted // those that have drifted, if the last revision is stored
+	Fields     []fields.Drifted // the drifted fields, if the last revision is stored
 }
 
 // Sound reports whether the object is healthy, and as it was applied.
@@ -77,7 +77,7 @@ func (r *run) status(ctx context.Context) (*SetStatus, error) {
 	p := &plan{parent: parent, home: namespaceID(r.set.Namespace), discovery: r.client.Discover()}
 	p.prepareMasks(&r.masker)
 	var strays map[object.ID]bool
-	if !parent.Exists() || parent.Restored() || parent.Format == 1 { // which left them out of a rebuilt parent
+	if !parent.Exists() || parent.Restored() || parent.Format == 1 { // a rebuilt parent of format 1 may lack the strays
 		strays, err = r.recordStrays(ctx, p)
 	}
 	if err != nil {
@@ -173,14 +173,15 @@ func (r *run) drift(id object.ID, entry inventory.Entry, obj *unstructured.Unstr
 	return InSync
 }
 
-// lastApplied returns the objects of the present revision, under each identity that they may have. It does without those that it cannot read.
+// lastApplied returns the objects of the present revision, under each identity that they may have. It skips
+// what it cannot read.
 func (r *run) lastApplied(ctx context.Context, parent *inventory.Parent) map[object.ID]object.Object {
 	objects := map[object.ID]object.Object{}
 	for _, rev := range slices.Backward(parent.History.Revisions) {
 		doc, err := r.store().Read(ctx, rev.Stored)
 		for _, item := range doc.Items {
 			raw, _ := doc.Fill(item, func(revision.Hole) (string, bool) { return "", true })
-			obj, _ := objectOf(item, raw, &r.masker) // one that is damaged names nothing
+			obj, _ := objectOf(item, raw, &r.masker) // a damaged item gets an empty ID
 			id := obj.ID()
 			for _, id.Namespace = range []string{cmp.Or(id.Namespace, r.set.Namespace), ""} {
 				if _, newer := objects[id]; !newer && obj.Hook() == "" {

@@ -23,17 +23,17 @@ import (
 // stored describes objects that come from the cluster. Whoever can write Secrets in the set's namespace
 // may have put them there, and they would be applied with this run's rights.
 type stored struct {
-	number    int // that was asked for, or 0
+	number    int // the revision that was asked for, or 0
 	automatic bool
 	revision  inventory.Revision
 
-	// known are the digests of objects that are no surprise: a source has them, or they were found live.
+	// known are the digests of trusted objects: a source has them, or they were found live.
 	known map[string]bool
-	// secrets are the live ones that holes are filled from.
+	// secrets are the live Secrets that holes are filled from.
 	secrets map[object.ID]*unstructured.Unstructured
 
 	filled  map[string]bool // the digests of the objects that had holes
-	missing []object.ID     // those with a hole that cannot be filled
+	missing []object.ID     // the objects with a hole that cannot be filled
 }
 
 func newStored(known []object.Object) *stored {
@@ -129,7 +129,8 @@ func (r *run) storedHooks(ctx context.Context, parent *inventory.Parent) ([]obje
 	return hooks, err
 }
 
-// reachesFar reports whether writing a member could give something to one who may only use Secrets in the set's namespace.
+// reachesFar reports whether writing a member could escalate the rights of someone who may only write Secrets
+// in the set's namespace.
 func (r *run) reachesFar(m *member) bool {
 	return m.id.Namespace != r.set.Namespace || m.id.Group == groupRBAC || m.substitutions != nil ||
 		slices.ContainsFunc(tools, func(t tool) bool { return t.kind == groupKind(m.id) }) ||

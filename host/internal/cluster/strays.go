@@ -27,7 +27,7 @@ func (r *run) isStray(p *plan, id object.ID, live *metav1.ObjectMeta) bool {
 	return !recorded && live != nil && live.DeletionTimestamp == nil && r.marked(id, live)
 }
 
-// recordStrays adds them to the inventory that the plan starts from, and returns their identities.
+// recordStrays adds the strays to the inventory that the plan starts from, and returns their identities.
 func (r *run) recordStrays(ctx context.Context, p *plan) (map[object.ID]bool, error) {
 	kinds, err := r.client.Discover().Deletable(ctx, nil)
 	if fatal(ctx, err) {
@@ -91,7 +91,7 @@ func (p *plan) entryOfStray(id object.ID, kind kube.Resource, live *metav1.Objec
 	if object.HookKey(live.Annotations) != "" {
 		entry = inventory.Entry{Version: kind.Version, Plural: kind.Plural, State: inventory.Hook}
 	}
-	if p.source.Decrypted { // where its secrets are was lost with the record
+	if p.source.Decrypted { // the lost record said which fields hold secrets
 		entry.Secret = secret.Everywhere
 	}
 	return entry

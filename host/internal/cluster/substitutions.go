@@ -18,7 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// substitution is one entry of that list.
+// substitution is one entry of the annotation [object.SubstitutionsKey].
 type substitution struct {
 	SourceRef struct {
 		APIVersion string `json:"apiVersion"`
@@ -53,7 +53,7 @@ func parseSubstitutions(value string) (all []*substitution, _ error) {
 	return all, nil
 }
 
-// sourcesOf returns all that a live object's substitutions may name. One that was damaged names nothing.
+// sourcesOf returns all that a live object's substitutions may name. A damaged annotation names nothing.
 func sourcesOf(value, namespace string) (ids []object.ID) {
 	all, _ := parseSubstitutions(value)
 	for _, s := range all {
@@ -66,8 +66,8 @@ func sourcesOf(value, namespace string) (ids []object.ID) {
 	return ids
 }
 
-// findSources makes each member depend on the objects that it is filled from. One that names no
-// namespace is in the member's, if it is in any.
+// findSources makes each member depend on the objects that it is filled from. A namespaced source that names
+// no namespace is in the member's namespace.
 func (r *run) findSources(ctx context.Context, p *plan) error {
 	for _, m := range p.members {
 		for _, s := range m.substitutions {
@@ -100,7 +100,7 @@ func (r *run) fillForPlan(ctx context.Context, p *plan, m *member) (again bool, 
 	again = slices.ContainsFunc(m.substitutions, func(s *substitution) bool {
 		return p.earlier[s.source] != nil || p.member(s.source) != nil && p.member(s.source).needsWrite
 	})
-	// A source of the set's may have been applied, and have no status yet.
+	// A source in this set may have been applied, and have no status yet.
 	if err = r.fill(ctx, p, m); errors.Is(err, errNoValue) && (again || m.live == nil && !slices.ContainsFunc(m.substitutions, func(s *substitution) bool { return p.member(s.source) == nil })) {
 		m.Unchecked = "it is filled from an object that is not ready yet"
 		return true, nil
@@ -165,7 +165,7 @@ func (r *run) readSource(ctx context.Context, p *plan, s *substitution) (*ajson.
 	value, err := onlyMatch(source, s.SourcePath)
 	if err == nil && groupKind(s.source) == kindSecret && !strings.HasPrefix(value.Path(), "$['metadata']") {
 		r.masker.Learn(object.Object{APIVersion: "v1", Kind: kindSecret.Kind, JSON: encoded})
-		decoded, _ := base64.StdEncoding.DecodeString(asText(value)) // what is no base64 is learned as it is
+		decoded, _ := base64.StdEncoding.DecodeString(asText(value)) // a value that is not base64 is learned as it is
 		r.masker.LearnValues(asText(value), string(decoded))
 	}
 	return value, err

@@ -39,7 +39,7 @@ func (r *run) tidy(ctx context.Context, m *member) error {
 		}
 	}
 	var schema map[string]any
-	if hasNulls && strings.Contains(m.id.Group, ".") { // as that of every CRD does
+	if hasNulls && strings.Contains(m.id.Group, ".") { // every CRD's group has a dot
 		var err error
 		if schema, err = r.schemaOf(ctx, m); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (r *run) schemaOf(ctx context.Context, m *member) (map[string]any, error) {
 	return schema, nil
 }
 
-// walk visits every value, with its key or that of its list.
+// walk visits every value, with its key. A list's items get the list's key.
 func walk(key string, node any, visit func(key string, value any)) {
 	visit(key, node)
 	switch node := node.(type) {
@@ -87,7 +87,7 @@ func walk(key string, node any, visit func(key string, value any)) {
 	}
 }
 
-// dropNulls leaves out the nulls, which the server would turn into 0 or "", or refuse. Those stay that
+// dropNulls leaves out the nulls, which the server would turn into 0 or "", or refuse. It keeps the nulls that
 // a custom resource's schema allows, such as in a chart's values.
 func dropNulls(node any, schema map[string]any, isCRD bool) any {
 	switch node := node.(type) {
@@ -191,7 +191,7 @@ func (m *member) fitted(body map[string]any) map[string]any {
 		if pod == nil || stageOf(m.id) != stageWorkload || object.Field[string](pod, fieldAccount) != "" {
 			continue
 		}
-		// Or else the twin that the source lacks would bring the last value back.
+		// Set both fields, or the server would restore the old value from the field that the source lacks.
 		wanted, ours := object.Field[string](pod, fieldOldAccount), fields.Ours(m.live)
 		if ours.Has(fields.Path(append(at, fieldAccount)...)) || ours.Has(fields.Path(append(at, fieldOldAccount)...)) {
 			body = copyOf(body)

@@ -26,7 +26,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Site is a set in a cluster, as the one who applies it reaches it.
+// Site is a set, and the clients with which it is applied.
 type Site struct {
 	Client, ParentClient *kube.Client // as in Options
 	Set                  inventory.Set
@@ -43,7 +43,8 @@ type View struct {
 	mu      sync.Mutex // guards what follows
 	found   map[string][]string
 	secrets []object.Object
-	// dated says that an answer depends on which revision this is, and chancy that one is yet to be made.
+	// dated says that an answer depends on which revision this is, chancy that a step used the time or the seed,
+	// and placed that a step was told the namespace.
 	dated, chancy, placed bool
 }
 
@@ -61,7 +62,7 @@ type viewed struct {
 	helm   map[string]*helmRelease
 }
 
-// OpenView returns the view that the last revision had, or that of the next if there is none to repeat.
+// OpenView returns the view that the last revision had, or the next revision's view if there is none to repeat.
 func OpenView(ctx context.Context, site Site) (*View, error) {
 	r := newRun(site.Client, site.Set, nil, Options{ParentClient: site.ParentClient, Adopt: site.Adopt})
 	if err := site.Set.Check(); err != nil {
@@ -105,7 +106,8 @@ func (v *View) Next() *View {
 	return &View{viewed: v.viewed, facts: facts}
 }
 
-// StandIn returns a view like this one with a fixed seed and time, or nil if that would change no object that is yet to be made.
+// StandIn returns a view like this one with a fixed seed and time, or nil if no step used either, or the view
+// repeats the last revision.
 func (v *View) StandIn() *View {
 	if !v.chancy || v.repeats {
 		return nil
@@ -113,7 +115,7 @@ func (v *View) StandIn() *View {
 	return &View{viewed: v.viewed, facts: provenance.Facts{Number: v.facts.Number, Install: v.facts.Install}, standIn: true}
 }
 
-// Namespace returns the set's.
+// Namespace returns the set's namespace.
 func (v *View) Namespace() string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -121,13 +123,13 @@ func (v *View) Namespace() string {
 	return v.r.set.Namespace
 }
 
-// Name returns the set's.
+// Name returns the set's name.
 func (v *View) Name() string { return v.r.set.Name }
 
 // Cluster returns the cluster's version and kinds.
 func (v *View) Cluster() (abi.Cluster, error) { return v.cluster() }
 
-// Time returns the revision's.
+// Time returns the revision's time.
 func (v *View) Time() time.Time {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -148,7 +150,8 @@ func (v *View) Seed() []byte {
 	return sum[:]
 }
 
-// Revision returns the revision's number. If the run adopts, helm may name a release of Helm's that this one continues.
+// Revision returns the revision's number. If the run adopts, helm may name a Helm release whose numbering the
+// set continues.
 func (v *View) Revision(ctx context.Context, helm *abi.Lookup) (abi.Revision, error) {
 	v.mu.Lock()
 	v.dated = true
@@ -176,8 +179,8 @@ func (v *View) Revision(ctx context.Context, helm *abi.Lookup) (abi.Revision, er
 	return revision, nil
 }
 
-// LookUp returns live objects. Without a grant, it returns only a named one that is the set's own, and its
-// error for any other is [problem.Denied].
+// LookUp returns live objects. Without a grant, it returns only an object that the query names and the set
+// owns. For any other, the error is [problem.Denied].
 func (v *View) LookUp(ctx context.Context, query abi.Lookup, granted func(object.ID) bool) (objects []object.Object, _ error) {
 	kind, err := v.discovery.Find(ctx, schema.FromAPIVersionAndKind(query.APIVersion, query.Kind))
 	if errors.Is(err, kube.ErrNoKind) {
@@ -273,7 +276,7 @@ func (v *View) shows(id object.ID, live *unstructured.Unstructured) bool {
 	return true
 }
 
-// isEdited reports whether another has written to an object's data.
+// isEdited reports whether another manager has written to an object's data.
 func (*View) isEdited(live *unstructured.Unstructured) bool {
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager != kube.FieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:data"`) {
@@ -283,7 +286,8 @@ func (*View) isEdited(live *unstructured.Unstructured) bool {
 	return false
 }
 
-// answer returns a live object without what a chart that copies its metadata must not have.
+// answer returns a live object without managedFields, our marks and the seed share, since a chart may copy its
+// metadata.
 func (v *View) answer(id object.ID, live *unstructured.Unstructured) object.Object {
 	live.SetManagedFields(nil)
 	delete(object.Field[map[string]any](live.Object, "metadata", "annotations"), revision.ShareKey)
@@ -297,8 +301,9 @@ func (v *View) answer(id object.ID, live *unstructured.Unstructured) object.Obje
 	return obj
 }
 
-// Settle takes the objects that were rendered with the view, of which random says whether they have random values.
-// It returns the view to render with instead, or else nil and all that the apply must know. It may add to the objects.
+// Settle decides whether a render with this view is final. If not, it returns the view to render with next. If
+// so, it returns nil and what the apply must know. random says that the objects have random values, and Settle
+// may then annotate their Secrets.
 func (v *View) Settle(objects []object.Object, random bool, failure error) (*View, *provenance.Release) {
 	next := v.Next()
 	if failure != nil {

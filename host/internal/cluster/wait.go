@@ -102,8 +102,7 @@ func (r *run) awaitHealth(ctx context.Context, p *plan) error {
 	}
 }
 
-// awaitGone waits for deleted objects to disappear, and returns those that have
-// not after limit.
+// awaitGone waits for deleted objects to disappear, and returns the ones that remain after limit.
 func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Duration) ([]*removal, error) {
 	pause := newBackoff()
 	for start := time.Now(); ; {
@@ -130,7 +129,7 @@ func (r *run) awaitGone(ctx context.Context, removals []*removal, limit time.Dur
 	}
 }
 
-// showWarnings tells of the warnings among the Events of the first few objects that are waited for, now and then.
+// showWarnings reports the Warning Events of the first few awaited objects, at most every two seconds.
 func (r *run) showWarnings(ctx context.Context, awaited []*member) {
 	const interval, few = 2 * time.Second, 5
 	if r.opts.Events == nil || time.Since(r.warningsRead) < interval {

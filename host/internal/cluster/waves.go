@@ -20,8 +20,8 @@ import (
 // such as a new schema or role.
 const settleTime = 10 * time.Second
 
-// applyWaves writes the members, wave by wave. One that must wait or be retried
-// is left for the next reconciliation, so that it holds up only those that need it.
+// applyWaves writes the members, wave by wave. A member that must wait or be retried is left for the next
+// round, so that it holds up only the members that need it.
 func (r *run) applyWaves(ctx context.Context, p *plan, members []*member) error {
 	graceful, cancel := withGrace(ctx)
 	defer cancel()

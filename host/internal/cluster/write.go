@@ -18,15 +18,15 @@ const (
 	// under a write with a precondition.
 	maxConflicts = 50
 	// guardedApplies is how many attempts at an apply have a precondition. An
-	// object whose status never rests is then applied without, just after its
+	// object whose status keeps changing is then applied with no precondition, just after its
 	// owner was checked.
 	guardedApplies = 3
 )
 
 var errTerminating = problem.New("its predecessor is still being deleted").Hint("see which finalizer holds it")
 
-// write makes one member so. Each request is conditional on the object that the
-// decision was made about, so that one which changed hands is not overwritten.
+// write applies one member. Each request is conditional on the object that the
+// decision was made about, so that an object which changed hands is not overwritten.
 func (r *run) write(ctx context.Context, p *plan, m *member) error {
 	if m.resource.Plural == "" {
 		if err := r.resolveLate(ctx, m); err != nil {

@@ -36,7 +36,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/version"
 )
 
-// name is that of the controller, and of its objects.
+// name is the name of the controller, and of its objects.
 const name = "bulkhead-controller"
 
 // Options are the operator's flags.

@@ -20,7 +20,7 @@ var konfigurations = kube.Resource{
 // maxDependencies bounds the Konfigurations that one depends on, directly or not.
 const maxDependencies = 1000
 
-// graph reads dependencies from the server, since they may be another shard's.
+// graph reads dependencies from the server, since they may belong to another shard.
 type graph struct {
 	*reconciliation
 	read map[key]*konfiguration.Konfiguration // with no UID where there is none

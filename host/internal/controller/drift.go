@@ -16,13 +16,13 @@ const (
 	freeRepairs      = 4
 	firstRepairDelay = time.Second
 	maxRepairDelay   = 5 * time.Minute
-	fightEnds        = 30 * time.Second // of quiet, after the repairDelay
+	fightEnds        = 30 * time.Second // with no repair, after the delay has ended
 )
 
 // fight is the recent repairs of one object.
 type fight struct {
 	repairs int
-	until   time.Time // it is left alone
+	until   time.Time // the object is not repaired before then
 }
 
 // mustRepair reports whether the watches show drift that is not being left alone. It asks

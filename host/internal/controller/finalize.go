@@ -33,7 +33,7 @@ func (r *reconciliation) setFinalizer(ctx context.Context, wanted bool) error {
 	return r.cached.Patch(ctx, r.object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// finalize deletes the set's objects or lets them go, and then lets the Konfiguration go.
+// finalize deletes or orphans the set's objects, and then removes the Konfiguration's finalizer.
 func (r *reconciliation) finalize(ctx context.Context) {
 	if r.applied != nil {
 		r.lastTenant = r.applied.tenant
@@ -50,7 +50,7 @@ func (r *reconciliation) finalize(ctx context.Context) {
 		r.due = time.Now().Add(min(r.times.Retry, 2*soon))
 		return
 	}
-	r.due = time.Now().Add(time.Second) // should the cache have been behind
+	r.due = time.Now().Add(time.Second) // in case the cache was behind
 	if err := client.IgnoreNotFound(r.setFinalizer(ctx, false)); err != nil {
 		log.FromContext(ctx).Error(err, "cannot remove the finalizer")
 	}
@@ -68,7 +68,7 @@ func (r *reconciliation) dismantle(ctx context.Context) (_ *cluster.Report, err 
 		return nil, err
 	}
 	t, err := r.identify(ctx)
-	if errors.Is(err, errGone) && r.isNamespaceGoing(ctx) { // what it may do elsewhere outlasts its account
+	if errors.Is(err, errGone) && r.isNamespaceGoing(ctx) { // its rights in other namespaces outlast the ServiceAccount
 		if account := cmp.Or(r.k.Spec.ServiceAccountName, r.DefaultServiceAccount); r.k.Spec.KubeConfig == nil {
 			t, err = r.impersonate(account)
 		} else if r.lastTenant != nil {
@@ -112,8 +112,8 @@ func (r *reconciliation) renderedNow(ctx context.Context, t *tenant) []object.Ob
 	return nil
 }
 
-// hasApplied reports whether the set of its name is the Konfiguration's, and not one that a command has
-// applied. Where the parent is lost, or is older than that record, the status tells.
+// hasApplied reports whether this Konfiguration, and not a command, applied the set of its name. If the parent
+// is lost or records no applier, the status decides.
 func (r *reconciliation) hasApplied(parent *inventory.Parent) bool {
 	if parent.Applier != "" {
 		return parent.Applier == r.k.UID

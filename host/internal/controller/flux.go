@@ -34,7 +34,7 @@ type fluxSource struct {
 			URL      string `json:"url"`
 			Revision string `json:"revision"`
 			Digest   string `json:"digest"`
-			Checksum string `json:"checksum"` // before there was a digest
+			Checksum string `json:"checksum"` // older Flux versions have this instead of digest
 		} `json:"artifact"`
 	} `json:"status"`
 }
@@ -110,7 +110,7 @@ func (c *reconciler) download(ctx context.Context, from, digest string) (tree.Tr
 // maxArtifacts bounds the unpacked artifacts that are kept.
 const maxArtifacts = 256 * size.MiB
 
-// newArtifacts returns a cache that spares the Konfigurations that share a source its download.
+// newArtifacts returns a cache, so that Konfigurations that share a source download it once.
 func newArtifacts() *otter.Cache[string, tree.Tree] {
 	return otter.Must(&otter.Options[string, tree.Tree]{MaximumWeight: uint64(maxArtifacts), Weigher: func(_ string, files tree.Tree) uint32 {
 		weight := 0

@@ -34,7 +34,7 @@ func (r *reconciliation) runChecks(ctx context.Context, a *applied) (passed stri
 	return passed, hasFailed, unhealthy
 }
 
-// awaitChecks is for a run that is rolled back unless they pass.
+// awaitChecks waits for the health checks, in a run that is rolled back unless they pass.
 func (r *reconciliation) awaitChecks(ctx context.Context, a *applied) error {
 	for start := time.Now(); ; {
 		if _, hasFailed, unhealthy := r.runChecks(ctx, a); unhealthy == nil || hasFailed || time.Since(start) > r.times.Timeout {

@@ -26,8 +26,8 @@ func (r *reconciliation) liveNamespaces(t *tenant) render.Namespaces {
 	}
 }
 
-// namespacesChanged reports whether one has come or gone since, or has other labels. Each state of the
-// watch counts once, so one that lags behind the render costs a single run.
+// namespacesChanged reports whether a Namespace was created, deleted or relabelled since the last render. Each
+// state of the watch counts once, so a watch that lags behind the render costs a single run.
 func (r *reconciliation) namespacesChanged() bool {
 	if r.namespaces == nil {
 		return false

@@ -116,8 +116,8 @@ func (r *reconciliation) finishes(ctx context.Context, work func(context.Context
 	return ctx.Err() == nil
 }
 
-// supersede lets an update through if the spec has changed, a run is asked for or deletion has begun. It
-// then ends the work on the old one, which may be the endless loop or wait that is being mended.
+// supersede lets an update through if the spec has changed, a run is asked for or deletion has begun. It also
+// cancels the work on the old spec, which may be the endless loop or wait that the update fixes.
 func (c *reconciler) supersede(update event.UpdateEvent) bool {
 	changed := requestOf(update.ObjectOld) != requestOf(update.ObjectNew)
 	if changed {
@@ -205,7 +205,7 @@ func (r *reconciliation) awaitedChanged() bool {
 	return false
 }
 
-// followed returns all whose change may make work.
+// followed returns the objects whose changes should wake the Konfiguration.
 func (r *reconciliation) followed() (all []followed) {
 	for ref := range r.awaited {
 		all = append(all, followed{Ref: ref, cluster: r.home()})

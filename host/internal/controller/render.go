@@ -78,7 +78,7 @@ func (r *reconciliation) render(ctx context.Context, from fetched, t *tenant) (*
 	if err = cmp.Or(err, t.checkDestination(result.Destination), result.CheckApplicable()); err != nil {
 		return nil, err
 	}
-	if result.ModulesRun > 0 { // or else it has been said
+	if result.ModulesRun > 0 { // a cached render's logs and findings have been reported before
 		for _, text := range result.Logs {
 			request.Notify(text)
 		}
@@ -98,7 +98,7 @@ func (r *reconciliation) render(ctx context.Context, from fetched, t *tenant) (*
 	return &rendering{result.Record, result.Objects(), fmt.Sprintf("%x", sum.Sum(nil)), r.k.Spec.IsURL()}, nil
 }
 
-// keys are the tenant's alone, and never those of the controller's environment.
+// keys returns the tenant's decryption keys, and never keys from the controller's environment.
 func (r *reconciliation) keys(ctx context.Context) (*sops.Keyring, error) {
 	const hint = "spec.decryption.secretRef must name a Secret that has the key"
 	if r.k.Spec.Decryption == nil {

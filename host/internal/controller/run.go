@@ -30,7 +30,7 @@ type applied struct {
 	fights   map[kube.Ref]*fight
 	repairAt time.Time // of drift that is being left alone for now
 
-	// What Pods still use is tried again at pruneAt, unless that is zero.
+	// The prune of objects that Pods still use is tried again at pruneAt, unless that is zero.
 	pruneAt    time.Time
 	pruneDelay time.Duration
 }
@@ -85,7 +85,7 @@ func (r *reconciliation) deliver(ctx context.Context) (a *applied, err error) {
 	return a, err
 }
 
-// leaseLapse is the least that a run waits, so that it outlasts the Lease of a killed one.
+// leaseLapse is a run's minimum timeout, so that it outlasts a killed run's Lease.
 const leaseLapse = 30 * time.Second
 
 func (r *reconciliation) options(t *tenant) cluster.Options {
@@ -139,7 +139,7 @@ func (r *reconciliation) apply(ctx context.Context, a *applied) (written []clust
 	return written, err
 }
 
-// announce tells of the objects that a run wrote or deleted, and returns them.
+// announce logs and records an Event for the objects that a run wrote or deleted, and returns them.
 func (r *reconciliation) announce(ctx context.Context, report *cluster.Report) (written []cluster.Change) {
 	var lines []string
 	for _, c := range cmp.Or(report, &cluster.Report{}).Changes {

@@ -84,7 +84,8 @@ var hashes = map[string]func() hash.Hash{
 	"blake3": func() hash.Hash { return blake3.New(32, nil) },
 }
 
-// verify does not say which digest it found, since that would tell of what is at the URL.
+// verify checks data against a digest. Its error omits the actual digest, which would reveal something about
+// what is at the URL.
 func verify(stated string, data []byte) error {
 	algorithm, wanted, _ := strings.Cut(stated, ":")
 	if hashes[algorithm] == nil {

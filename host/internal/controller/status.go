@@ -50,7 +50,7 @@ const (
 	maxNote    = 1024 // of an event
 )
 
-// soon is when what the server may get over by itself is tried again, at the latest.
+// soon is the longest delay before a transient error is retried.
 const soon = 5 * time.Second
 
 func isTransient(err error) bool { return errors.Is(err, problem.Transient) || kube.IsTransient(err) }
@@ -96,7 +96,7 @@ var fieldNames = map[problem.Setting]string{
 	problem.PluginTimeout: "the operator's --plugin-timeout",
 }
 
-// describe words an error for a status or an event.
+// describe formats an error for a status or an event.
 func describe(err error) string {
 	return problem.FormatWith(err, func(s problem.Setting) string { return fieldNames[s] })
 }
@@ -115,7 +115,8 @@ func (r *reconciliation) fail(ctx context.Context, err error) {
 	r.conclude(ctx, metav1.ConditionFalse, reasonOf(err), describe(err))
 }
 
-// progress shows that a run is under way, if it is of anything new. An interval alone writes nothing.
+// progress shows that a run is under way, if the spec, the revision or the request is new. An interval alone
+// writes nothing.
 func (r *reconciliation) progress(ctx context.Context, revision string) error {
 	s := &r.status
 	if s.ObservedGeneration == r.k.Generation && s.LastAttemptedRevision == revision && s.LastHandledReconcileAt == r.k.Annotations[requestedAt] {
@@ -126,7 +127,7 @@ func (r *reconciliation) progress(ctx context.Context, revision string) error {
 	return r.saveStatus(ctx)
 }
 
-// conclude sets Ready, and tells of a verdict that is news.
+// conclude sets Ready, and logs and records an Event if the verdict has changed.
 func (r *reconciliation) conclude(ctx context.Context, status metav1.ConditionStatus, reason, message string) {
 	r.status.ObservedGeneration, r.status.LastHandledReconcileAt = r.k.Generation, r.k.Annotations[requestedAt]
 	isReady := 0.0
@@ -161,7 +162,7 @@ func (r *reconciliation) event(warning bool, reason, note string) {
 	r.events.Eventf(r.object, nil, kind, reason, "Reconcile", "%s", clip(note, maxNote))
 }
 
-// statusPatch replaces the whole status, of this object and of no later one of its name.
+// statusPatch returns a JSON patch that replaces the whole status. It tests the UID, so it fails on a recreated object.
 func (r *reconciliation) statusPatch() []byte {
 	type operation[T any] struct {
 		Op    string `json:"op"`

@@ -36,7 +36,7 @@ func (r *reconciliation) inherits(live *metav1.ObjectMeta) bool {
 
 // takeOver brings into the set what jsonnet-controller applied and the source no longer
 // has, so that the usual rule decides about it. The apply itself adopts the rest. There
-// can be such objects only while the snapshot is that controller's.
+// can be such objects only while status.snapshot is still jsonnet-controller's.
 func (r *reconciliation) takeOver(ctx context.Context, t *tenant, declared []object.Object, options cluster.Options) error {
 	snapshot := r.status.Snapshot
 	if snapshot == nil || !isInherited(snapshot) {

@@ -21,13 +21,13 @@ import (
 // tenant is who a Konfiguration acts as, and where.
 type tenant struct {
 	client       *kube.Client
-	parentClient *kube.Client // of the parent and the Lease; nil in another cluster, where the tenant is
+	parentClient *kube.Client // for the parent and the Lease; nil in a remote cluster, where client is used
 	cluster      watchedCluster
 	// contexts are the names that the cluster goes by, in place of a kubeconfig's contexts.
 	contexts []string
 }
 
-// watchedCluster is a place whose watches Konfigurations can share.
+// watchedCluster is a cluster whose watches Konfigurations can share.
 type watchedCluster struct {
 	id     string // empty for the controller's own
 	config *rest.Config

@@ -40,7 +40,7 @@ func (f followed) stream() stream {
 	return s
 }
 
-// everyName is the name of what follows all objects of a kind.
+// everyName, in place of a name, follows all objects of a kind.
 const everyName = "*"
 
 func (f followed) name() string { return cache.NewObjectName(f.Namespace, f.Name).String() }
@@ -48,7 +48,7 @@ func (f followed) name() string { return cache.NewObjectName(f.Namespace, f.Name
 // watches has one watch of metadata for each kind in each cluster, for as long as any
 // Konfiguration follows an object of it.
 type watches struct {
-	ctx  context.Context // the manager's
+	ctx  context.Context // the manager's context
 	wake func(key)
 
 	mu        sync.Mutex

@@ -16,7 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Kind is the resource's.
+// Kind is the group, version and kind of a Konfiguration.
 var Kind = schema.GroupVersionKind{Group: "jsonnet.io", Version: "v1beta1", Kind: "Konfiguration"}
 
 // Konfiguration says what to render, and keep applied.
@@ -37,7 +37,7 @@ type Spec struct {
 	Variables    json.RawMessage `json:"variables"` // as the jsonnet plugin takes them
 	Inject       string          `json:"inject"`
 
-	// These are text, so that one that does not parse fails only its own Konfiguration.
+	// These are strings, so that a duration that does not parse fails only its own Konfiguration.
 	Interval      string `json:"interval"`
 	RetryInterval string `json:"retryInterval"`
 	Timeout       string `json:"timeout"`
@@ -136,7 +136,7 @@ type SnapshotEntry struct {
 // Times are a spec's durations, with their defaults.
 type Times struct{ Interval, Retry, Timeout time.Duration }
 
-// Times returns them. Beside an error, they can still be waited for.
+// Times parses the spec's durations. On an error, it still returns usable defaults.
 func (s Spec) Times() (_ Times, failures error) {
 	parse := func(field, written string, otherwise time.Duration) time.Duration {
 		d, err := time.ParseDuration(cmp.Or(written, otherwise.String()))

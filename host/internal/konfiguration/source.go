@@ -21,8 +21,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/size"
 )
 
-// Open returns what a Konfiguration says to render. Its source is the folder root of the files, which
-// are closed with the result, or at once if there is an error.
+// Open returns what a Konfiguration says to render. root is the source's folder in project. The project is
+// closed with the result, or at once if there is an error.
 func (k *Konfiguration) Open(project *files.Project, root string) (*source.Source, error) {
 	s := &source.Source{Files: project, Target: source.Target{Path: root, Dir: root}, Vars: k.Spec.Vars}
 	orphans, _ := k.Orphans() // a policy that is not valid deletes nothing
@@ -51,7 +51,7 @@ func (k *Konfiguration) origin() string {
 	return git.RepositoryName(k.Spec.Path)
 }
 
-// inSource reads a path of the spec. One that starts with a slash is from the source's root too.
+// inSource reads a path of the spec. A path that starts with a slash is also relative to the source's root.
 func inSource(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
 
 func (k *Konfiguration) loadManifest(s *source.Source) (err error) {
@@ -94,7 +94,7 @@ func (k *Konfiguration) loadManifest(s *source.Source) (err error) {
 	return nil
 }
 
-// keepPipeline leaves the manifest only the Konfiguration's pipeline, and sends that to its set.
+// keepPipeline drops every pipeline but the Konfiguration's, and points that one at the Konfiguration's set.
 func (k *Konfiguration) keepPipeline(s *source.Source) error {
 	chosen, err := s.Choose(k.Spec.Pipeline)
 	if err != nil {

@@ -2,7 +2,7 @@ package object
 
 import "encoding/json"
 
-// WithAnnotation returns a copy of the object that has one.
+// WithAnnotation returns a copy of the object with an annotation set.
 func (o Object) WithAnnotation(key, value string) Object {
 	body, _ := Decode(o.JSON) // an Object holds valid JSON, and has a name
 	metadata := Field[map[string]any](body, "metadata")

@@ -6,13 +6,13 @@ import (
 	"fmt"
 )
 
-// A parser takes up to some hundred bytes for each value, and two bytes of text can be one. So a
-// stranger's text is held to a number of values before it is parsed.
+// A parser needs up to a few hundred bytes for each value, and a value can be two bytes of text. So the values
+// in untrusted text are counted before it is parsed.
 
-// yamlCost is how much more a value takes in a YAML parser, which holds one document at a time.
+// yamlCost is how many times more memory a value takes in a YAML parser, which holds one document at a time.
 const yamlCost = 8
 
-// Values counts those of some JSON, and each map as four, by the memory that they take once decoded.
+// Values counts the values in JSON. A map counts as four, since it takes more memory once decoded.
 func Values(encoded []byte) (count int) {
 	inString := false
 	for i := 0; i < len(encoded); i++ {
@@ -31,8 +31,8 @@ func Values(encoded []byte) (count int) {
 	return count
 }
 
-// CheckValues refuses JSON or YAML that may have more values than a limit. In YAML it counts the
-// signs that can start one, also within strings.
+// CheckValues refuses JSON or YAML that may have more values than a limit. In YAML it counts the characters
+// that can start a value, even within strings.
 func CheckValues(data []byte, limit int) error {
 	if len(data) <= limit/yamlCost {
 		return nil

@@ -106,9 +106,8 @@ type Item struct {
 	PassedOn bool
 }
 
-// Items returns the objects, without their bookkeeping annotations. One that
-// was among the inputs keeps its source; any other gets the file that the
-// plugin named, or else step.
+// Items returns the objects, without their bookkeeping annotations. An object that was among the inputs keeps
+// its source; any other gets the file that the plugin named, or else step.
 func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 	if !o.HasItems() {
 		return nil, nil
@@ -141,7 +140,7 @@ func (o *Output) Items(inputs []Object, step string) ([]Item, error) {
 		items = append(items, item)
 		return nil
 	})
-	// One that only has an input's identity is new, if that input came back too.
+	// An item that only shares an input's identity is new, if that input came back too.
 	for i, source := range guessed {
 		if tracked[items[i].Input] {
 			items[i].Input, items[i].Source, items[i].Package = -1, source, ""
@@ -163,7 +162,7 @@ func annotate(object *value, key, text string) error {
 	return nil
 }
 
-// removeAnnotations also removes the map, if they were all that it held.
+// removeAnnotations removes the unwanted annotations, and the map too if that leaves it empty.
 func removeAnnotations(object *value, unwanted func(key string) bool) (removed map[string]string) {
 	metadata := object.get("metadata")
 	annotations := metadata.get("annotations")

@@ -9,11 +9,11 @@ import (
 	"slices"
 )
 
-// HookKeys are the annotations that make an object a hook. The first that an object has wins. Each has
-// two more beside it, which end in -weight and -delete-policy.
+// HookKeys are the annotations that make an object a hook. The first that an object has wins. Each key has two
+// companions, with the suffixes -weight and -delete-policy.
 var HookKeys = []string{"bulkhead.dev/hook", "helm.sh/hook"}
 
-// HookKey returns the one of [HookKeys] that counts among some annotations, or "".
+// HookKey returns the first of [HookKeys] that annotations has, or "".
 func HookKey(annotations map[string]string) string {
 	for _, key := range HookKeys {
 		if _, found := annotations[key]; found {
@@ -28,11 +28,11 @@ func (o Object) Hook() string {
 	if !bytes.Contains(o.JSON, []byte("/hook")) {
 		return ""
 	}
-	_, annotations, _ := o.Metadata() // one that does not parse has none
+	_, annotations, _ := o.Metadata() // an object that does not parse has no annotations
 	return annotations[HookKey(annotations)]
 }
 
-// Digest returns a hash of some objects, in which neither their order counts nor that of their keys.
+// Digest returns a hash of objects that ignores their order, and the order of their keys.
 func Digest(objects ...Object) string {
 	sums := make([][sha256.Size]byte, len(objects))
 	for i, o := range objects {

@@ -48,8 +48,7 @@ func (v *value) sort() {
 	}
 }
 
-// FromNode returns the object that a node is, less the annotations that hide
-// says to remove, which it returns apart.
+// FromNode converts a node to an object. It removes the annotations that hide selects, and returns them separately.
 func FromNode(node *yaml.Node, hide func(key string) bool) (object Object, hidden map[string]string, err error) {
 	v, err := kyamlDialect.convert(node)
 	if err != nil {

@@ -79,7 +79,7 @@ const LocalConfigKey = "config.kubernetes.io/local-config"
 
 // IsLocal reports whether the object is local config, which is never applied.
 func (o Object) IsLocal() bool {
-	_, annotations, _ := o.Metadata() // one that does not parse has none
+	_, annotations, _ := o.Metadata() // an object that does not parse has no annotations
 	value, marked := annotations[LocalConfigKey]
 	return marked && value != "false"
 }

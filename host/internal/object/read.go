@@ -104,7 +104,7 @@ func isList(v *value) bool {
 	})
 }
 
-// checkWritten holds an object from a file to what kubectl demands of one.
+// checkWritten holds an object from a file to kubectl's rules.
 // Plugins' objects are spared, because kustomize prints such objects.
 func checkWritten(v *value) error {
 	if v.get("kind").scalar() == "Kustomization" && v.get("metadata", "name") == nil {

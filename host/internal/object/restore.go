@@ -73,8 +73,8 @@ func dressMap(before, now *yaml.Node) {
 	now.Content = slices.Concat(pairs...)
 }
 
-// pairElements knows an element again by its name or its value, and else by its
-// place, if the list has kept its length.
+// pairElements matches the elements of two lists by name or value, or else by position, if the list has kept
+// its length.
 func pairElements(before, now *yaml.Node, visit func(before, now *yaml.Node)) {
 	known := map[string][]*yaml.Node{}
 	for _, element := range before.Content {

@@ -45,7 +45,7 @@ var slips = []struct{ pattern, hint string }{
 
 const noBreakHint = "the file has no-break spaces (U+00A0), as text copied from a web page may; use plain ones"
 
-// CheckSyntax returns the error that [Read] would give for text that is no YAML, whatever it holds.
+// CheckSyntax returns the error that [Read] would give for invalid YAML. It does not check that the text holds objects.
 func CheckSyntax(data []byte) error {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var node yaml.Node

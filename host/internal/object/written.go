@@ -12,7 +12,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 )
 
-// PackageAnnotation is kpt's, for the folder of an item's package.
+// PackageAnnotation is kpt's annotation for the folder of an item's package.
 const PackageAnnotation = "internal.config.kubernetes.io/package-path"
 
 // ReadWritten is like [Read], and keeps each object's YAML.

@@ -23,7 +23,7 @@ type Place struct {
 	ForDigest bool
 }
 
-// maxRenders is more than a source needs whose objects follow from its inputs.
+// maxRenders bounds the renders of one source. A deterministic source needs fewer.
 const maxRenders = 8
 
 // Render first renders as the set's last revision did. If that gives the same objects, the run is a

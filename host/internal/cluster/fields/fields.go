@@ -18,7 +18,7 @@ import (
 // Replicas is the path of the field that an autoscaler sets.
 var Replicas = fieldpath.MakePathOrDie("spec", "replicas")
 
-// Path returns the path through some maps.
+// Path returns the field path for a sequence of map keys.
 func Path(keys ...string) (path fieldpath.Path) {
 	for _, key := range keys {
 		path = append(path, fieldpath.PathElement{FieldName: &key})
@@ -83,8 +83,8 @@ func Autoscaled(meta *metav1.ObjectMeta) bool {
 }
 
 // Fingerprint returns a hash that changes when the object is recreated or when
-// someone changes or removes a field of ours, since that takes it from us. It
-// leaves out Replicas, and reports whether that is ours.
+// someone changes or removes a field of ours, since that takes it from us. The hash leaves out Replicas; the
+// second result says whether we own that field.
 func Fingerprint(meta *metav1.ObjectMeta) (hash string, replicas bool) {
 	ours := Ours(meta)
 	sum := sha256.Sum256([]byte(string(meta.UID) + ours.Difference(fieldpath.NewSet(Replicas)).String()))

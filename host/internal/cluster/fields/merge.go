@@ -31,7 +31,7 @@ func (o owners) onlyOurs(element fieldpath.PathElement) bool {
 	return touches(o.ours, fieldpath.Path{element}) && !touches(o.theirs, fieldpath.Path{element})
 }
 
-// items returns what identifies each owned item of a list. One that is owned whole has none.
+// items returns the keys of a list's owned items. An atomic list has none.
 func (o owners) items() (elements []fieldpath.PathElement) {
 	for _, set := range []*fieldpath.Set{o.ours, o.theirs} {
 		add := func(element fieldpath.PathElement) { elements = append(elements, element) }
@@ -41,11 +41,11 @@ func (o owners) items() (elements []fieldpath.PathElement) {
 	return elements
 }
 
-// Place is a way into an object: keys of maps, and indexes of lists.
+// Place is a path into an object: map keys and list indexes.
 type Place []any
 
-// Merge returns what an apply of wanted would make of live, for when the server refuses to. It also
-// returns the places of what wanted does not have: what others have set, or the server.
+// Merge returns what an apply of wanted would make of live, for when the server refuses the apply. It also
+// returns the places of the fields that wanted lacks, which other managers or the server have set.
 func Merge(meta *metav1.ObjectMeta, live, wanted map[string]any) (merged map[string]any, undeclared []Place) {
 	m := new(merger)
 	return m.maps(nil, live, wanted, ownersOf(meta)), m.undeclared

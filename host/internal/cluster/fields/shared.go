@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// Leave changes wanted so that an apply of it neither changes nor takes what live has at a JSON pointer's
-// steps. What is still ours there keeps its live value, since we would remove it by leaving it out.
+// Leave edits wanted so that applying it neither changes nor takes ownership of the field at a JSON pointer's
+// steps. Anything there that we still own gets its live value, since omitting it would remove it.
 func Leave(meta *metav1.ObjectMeta, live, wanted map[string]any, steps []string) {
 	leave(live, wanted, steps, ownersOf(meta))
 }
@@ -52,7 +52,7 @@ func leave(live, wanted any, steps []string, o owners) any {
 	return wanted
 }
 
-// counterpart returns the live item for one of a wanted list: by its key, or by its position in a list that has none.
+// counterpart returns the live item that matches wanted[i]: by key, or by position if the list has no keys.
 func (o owners) counterpart(live any, wanted []any, i int) (fieldpath.PathElement, any) {
 	items, _ := live.([]any)
 	for _, element := range o.items() {

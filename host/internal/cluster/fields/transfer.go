@@ -12,8 +12,8 @@ import (
 // handoverManager holds Replicas from when we let go of it until someone scales.
 const handoverManager = kube.FieldManager + "-handover"
 
-// neverTaken stays with its manager unless the source declares it. Removing the
-// first would restart every Pod, and the others are controllers' own business.
+// neverTaken are the fields that stay with their managers unless the source declares them. Removing
+// restartedAt would restart every Pod, and the others belong to controllers.
 var neverTaken = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
 	fieldpath.MakePathOrDie("metadata", "finalizers"),
@@ -24,7 +24,7 @@ var neverTaken = fieldpath.NewSet(
 type Transfer struct {
 	// APIVersion is the version that we apply.
 	APIVersion string
-	// Managers are taken over whole: the apply removes what they set and the
+	// Managers lose all their fields to us: the apply removes what they set and the
 	// source does not.
 	Managers []string
 	// Marks are the previous owner's labels and annotations. They become ours,
@@ -32,7 +32,7 @@ type Transfer struct {
 	Marks []fieldpath.Path
 	// Declared are the fields of the source, and may be nil. They are taken
 	// from whoever merely wrote them once, so that they can be removed later.
-	// Those who apply them server-side keep their share.
+	// Managers that use server-side apply keep shared ownership.
 	Declared *fieldpath.Set
 	// LeaveReplicas hands Replicas to another manager, so that it survives an
 	// apply that omits it.

@@ -47,7 +47,7 @@ func (c *Checker) Check(ctx context.Context, kind kube.Resource, obj *unstructur
 }
 
 func (c *Checker) declaresConditions(ctx context.Context, kind kube.Resource) bool {
-	if !strings.Contains(kind.Group, ".") { // as that of every CRD does
+	if !strings.Contains(kind.Group, ".") { // every CRD's group has a dot
 		return false
 	}
 	answer, _ := c.hasConditions.LoadOrStore(kind, sync.OnceValue(func() bool {
@@ -70,6 +70,6 @@ func (c *Checker) awaitsFirstPod(ctx context.Context, claim *unstructured.Unstru
 	if !apierrors.IsForbidden(err) {
 		return class != nil && class.Object["volumeBindingMode"] == mode
 	}
-	events, _ := c.client.Events(ctx, claim.GetNamespace(), claim.GetUID()) // without these too, it has to be bound
+	events, _ := c.client.Events(ctx, claim.GetNamespace(), claim.GetUID()) // if Events cannot be read either, the claim has to be bound
 	return slices.ContainsFunc(events, func(event corev1.Event) bool { return event.Reason == mode })
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// condition is one of a status. Operators write its fields in any type, so it is read by hand.
+// condition is an entry of status.conditions. Operators write its fields in any type, so it is read by hand.
 type condition struct {
 	kind, status, reason, message string
-	generation                    int64 // that it is about, or 0
+	generation                    int64 // its observedGeneration, or 0
 	written                       time.Time
 }
 
@@ -36,7 +36,7 @@ func conditionsOf(obj *unstructured.Unstructured) (all []condition) {
 	return all
 }
 
-// conditionOf returns the last of a type, since some operators keep a history. It is zero if there is none.
+// conditionOf returns the latest condition of a type, since some operators keep a history. It is zero if there is none.
 func conditionOf(obj *unstructured.Unstructured, kind string) (last condition) {
 	for _, c := range conditionsOf(obj) {
 		if c.kind == kind && (c.written.IsZero() || !c.written.Before(last.written)) {
@@ -70,7 +70,8 @@ func (c condition) predates(obj *unstructured.Unstructured, recent time.Duration
 func byConditions(obj *unstructured.Unstructured, isCurrent bool) Health {
 	ready, available := conditionOf(obj, "Ready"), conditionOf(obj, "Available")
 	stalled, reconciling := conditionOf(obj, "Stalled"), conditionOf(obj, "Reconciling")
-	// A condition that is no longer written may stay behind, so only these must be up to date, or else any one.
+	// An operator may leave stale conditions behind, so only Ready, Available, a true Stalled and the newest must
+	// be up to date.
 	newest := condition{}
 	for _, c := range conditionsOf(obj) {
 		if c.generation > newest.generation && !isCurrent {

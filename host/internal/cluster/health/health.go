@@ -26,7 +26,7 @@ const (
 	Unknown     State = "unknown" // the object could not be read
 )
 
-// Health is a state, with the reason for any but Healthy, and for that one if it is not the obvious.
+// Health is a state and its reason. A healthy object has a reason only if it is not obvious.
 type Health struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
@@ -37,7 +37,7 @@ type Health struct {
 // Presume returns the health of an object that counts as healthy only because nothing says otherwise.
 func Presume(reason string) Health { return Health{State: Healthy, Reason: reason, presumed: true} }
 
-// Presumed reports whether that is so.
+// Presumed reports whether the health came from [Presume].
 func (h Health) Presumed() bool { return h.presumed }
 
 func is(state State, reason string) Health { return Health{State: state, Reason: reason} }

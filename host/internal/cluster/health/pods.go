@@ -18,8 +18,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/text"
 )
 
-// withPods adds to the health of a workload what is wrong with one of its Pods. It does
-// without if the Pods cannot be listed.
+// withPods adds to the health of a workload what is wrong with one of its Pods. It adds nothing if the Pods
+// cannot be listed.
 func withPods(ctx context.Context, client *kube.Client, object *unstructured.Unstructured, health Health) Health {
 	for _, item := range podsOf(ctx, client, object) {
 		var pod corev1.Pod
@@ -68,8 +68,8 @@ func podTrouble(pod *corev1.Pod) string {
 	return ""
 }
 
-// Warnings returns those among the Events of an object, and of its Pods, that are no older than since.
-// It does without what may not be listed.
+// Warnings returns the Warning Events of an object and its Pods that are no older than since. It skips what it
+// may not list.
 func Warnings(ctx context.Context, client *kube.Client, obj *unstructured.Unstructured, since time.Time) (warnings []string) {
 	about := map[types.UID]bool{obj.GetUID(): true}
 	for _, pod := range podsOf(ctx, client, obj) {
@@ -84,7 +84,7 @@ func Warnings(ctx context.Context, client *kube.Client, obj *unstructured.Unstru
 	return warnings
 }
 
-// LastLog returns the last lines of the newest Pod of a Job, or of a Pod itself, or else why there are none.
+// LastLog returns the last log lines of a Pod, or of a Job's newest Pod, or else says why there are none.
 func LastLog(ctx context.Context, client *kube.Client, obj *unstructured.Unstructured) string {
 	const lines = 20
 	pods := podsOf(ctx, client, obj)

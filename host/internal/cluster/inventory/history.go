@@ -10,7 +10,7 @@ import (
 type Release struct {
 	Objects   string `json:"objects,omitempty"`   // the digest of what was rendered
 	Done      bool   `json:"done,omitempty"`      // a run with those objects has succeeded
-	Installed bool   `json:"installed,omitempty"` // any run has
+	Installed bool   `json:"installed,omitempty"` // some run has succeeded
 	Hooks     bool   `json:"hooks,omitempty"`     // some of the objects are hooks
 	Leaving   bool   `json:"leaving,omitempty"`   // a delete has got past its first hooks
 
@@ -35,7 +35,7 @@ func (inv Inventory) IsInstalled() bool {
 type History struct {
 	Count     int        `json:"count,omitempty"`     // the last number that was given out
 	Revisions []Revision `json:"revisions,omitempty"` // oldest first; each is stored whole
-	// Loose are Secrets that may exist, and that no revision has: they are being written or deleted.
+	// Loose are revision Secrets that may exist but are not in Revisions: they are being written or deleted.
 	Loose []Stored `json:"loose,omitempty"`
 }
 
@@ -52,7 +52,7 @@ type Revision struct {
 	Time    int64          `json:"time"`
 	Source  string         `json:"source,omitempty"`
 	By      string         `json:"by,omitempty"`
-	Objects string         `json:"objects"` // their digest
+	Objects string         `json:"objects"` // the digest of the objects
 	Outcome Outcome        `json:"outcome"`
 	Counts  map[string]int `json:"counts,omitempty"` // of what was done, by action
 	// Restores is the revision that a rollback returned to.

@@ -36,9 +36,9 @@ type Inventory struct {
 	// Targets are the targets that the entries came from. There are several
 	// while one has been applied over another and nothing was pruned.
 	Targets []string
-	// Revision is that of the last apply that succeeded.
+	// Revision is the source revision of the last apply that succeeded.
 	Revision string
-	// Unfinished is the revision of a later run, which has failed or is under way.
+	// Unfinished is the source revision of a later run, which has failed or is under way.
 	Unfinished string
 	// Applier is the UID of the Konfiguration that last applied the set, if any has.
 	Applier types.UID
@@ -47,7 +47,7 @@ type Inventory struct {
 	Release Release
 	History History
 
-	writtenTo types.UID // the parent's, once it has one
+	writtenTo types.UID // the parent's UID, once it exists
 }
 
 // Sources is what the guards remember of where the entries came from. Like the targets, each
@@ -77,11 +77,11 @@ type Entry struct {
 	Plural  string `json:"-"`
 	State   State  `json:"s,omitempty"`
 
-	Hash            string `json:"h,omitempty"` // of what we want
+	Hash            string `json:"h,omitempty"` // of the desired object
 	ResourceVersion string `json:"r,omitempty"`
 	Generation      int64  `json:"g,omitempty"`
-	// Fields is a hash of the UID and of which fields we own, but for
-	// spec.replicas. Whoever changes one of our fields takes it from us.
+	// Fields is a hash of the UID and of which fields we own, except spec.replicas. Whoever changes one of our
+	// fields takes it from us.
 	Fields   string `json:"f,omitempty"`
 	Replicas bool   `json:"p,omitempty"` // we own spec.replicas
 	// Secret has the fields that held a secret when they were applied.

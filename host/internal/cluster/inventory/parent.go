@@ -41,15 +41,15 @@ const (
 // Parent is a set's Secret, as last read or written.
 type Parent struct {
 	Inventory
-	// Format is that of the inventory as it was read, or 0.
+	// Format is the inventory's format version as it was read, or 0.
 	Format int
 
 	set    Set
 	secret corev1.Secret // without a UID while there is none
 }
 
-// Load reads a set's parent. A missing one has an empty inventory. One that is
-// damaged, newer or another tool's is an error.
+// Load reads a set's parent. A missing parent has an empty inventory. A parent that is damaged, has a newer
+// format or belongs to another tool is an error.
 func Load(ctx context.Context, client *kube.Client, set Set) (*Parent, error) {
 	p := &Parent{set: set}
 	found, err := client.GetInto(ctx, p.ref(), &p.secret)
@@ -107,7 +107,7 @@ func holdsForeignInventory(entry metav1.ManagedFieldsEntry) bool {
 // Version differs between two reads unless both saw the same parent, or both saw none.
 func (p *Parent) Version() string { return string(p.secret.UID) + "/" + p.secret.ResourceVersion }
 
-// UID returns the parent's, which only those know who may read the set's Secrets.
+// UID returns the parent's UID, which only someone who may read the set's Secrets can know.
 func (p *Parent) UID() string { return string(p.secret.UID) }
 
 // List returns the sets in a namespace, or in all for "".

@@ -197,13 +197,13 @@ func (c *Client) send(ctx context.Context, r request) (body []byte, retryAfter t
 	return nil, c.retryAfter(response.Header), err
 }
 
-// retryAfter reads that header: seconds, as the server sends it, or a date, as a proxy may.
+// retryAfter reads the Retry-After header: seconds, as the server sends it, or a date, as a proxy may.
 func (c *Client) retryAfter(header http.Header) time.Duration {
 	asked := header.Get("Retry-After")
 	if date, err := http.ParseTime(asked); err == nil {
 		return min(date.Sub(c.ServerTime()), maxRetryAfter)
 	}
-	seconds, _ := strconv.ParseUint(asked, 10, 32) // without one, the backoff alone holds
+	seconds, _ := strconv.ParseUint(asked, 10, 32) // without the header, only the backoff applies
 	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 }
 

@@ -124,8 +124,8 @@ func (d *Discovery) CheckUnserved(ctx context.Context, gv schema.GroupVersion) e
 	return nil
 }
 
-// SchemaOf returns the OpenAPI schema of a custom resource, or nil if the kind is none. It reads
-// the CRD or, without the right to that, what the server publishes to every user.
+// SchemaOf returns the OpenAPI schema of a custom resource, or nil for any other kind. It reads the CRD or, if
+// that is forbidden, what the server publishes to every user.
 func (d *Discovery) SchemaOf(ctx context.Context, r Resource) (map[string]any, error) {
 	crd, err := d.client.Get(ctx, CRDs.Ref("", r.Plural+"."+r.Group))
 	if crd != nil {
@@ -180,8 +180,8 @@ func (d *Discovery) served(ctx context.Context, skip []schema.GroupVersion) ([]s
 	return versions, nil
 }
 
-// Deletable returns one version of each resource whose objects can be listed and deleted. Beside
-// those, it returns an error for each API that does not answer, other than those to skip.
+// Deletable returns one version of each resource whose objects can be listed and deleted. It also returns an
+// error for each API that does not answer, except the APIs in skip.
 func (d *Discovery) Deletable(ctx context.Context, skip []schema.GroupVersion) (found []Resource, failures error) {
 	versions, failures := d.served(ctx, skip)
 	seen := map[schema.GroupResource]bool{}
@@ -226,7 +226,8 @@ func (d *Discovery) Describe(ctx context.Context) (about abi.Cluster, _ error) {
 	return about, cmp.Or(err, ctx.Err())
 }
 
-// down returns the APIs that the server itself cannot reach, so that nobody waits for them. One before 1.30 names none.
+// down returns the APIs that the server itself cannot reach, so that nobody waits for them. A server before
+// 1.30 reports none.
 func (d *Discovery) down(ctx context.Context) (down []schema.GroupVersion, _ error) {
 	var list apidiscovery.APIGroupDiscoveryList
 	body, err := d.client.do(ctx, request{method: http.MethodGet, path: "/apis", accept: acceptJSON + ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," + acceptJSON})

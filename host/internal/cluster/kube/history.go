@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// LastState returns an object as it was when it was deleted, after a resourceVersion. The server
-// remembers that for some minutes; after those, the result is nil. It takes a second.
+// LastState returns an object as it was when it was deleted, after a resourceVersion. The server remembers
+// that for some minutes; after that, the result is nil. The call takes a second.
 func (c *Client) LastState(ctx context.Context, ref Ref, resourceVersion string) (*unstructured.Unstructured, error) {
 	query := url.Values{"watch": {"true"}, "timeoutSeconds": {"1"}, "resourceVersion": {resourceVersion}, "fieldSelector": {"metadata.name=" + ref.Name}}
 	body, err := c.do(ctx, request{method: http.MethodGet, path: ref.collectionPath(ref.Namespace), query: query, accept: acceptJSON})
@@ -31,12 +31,12 @@ func (c *Client) LastState(ctx context.Context, ref Ref, resourceVersion string)
 	return nil, err
 }
 
-// Events returns those about an object. The server keeps them for about an hour.
+// Events returns the Events about an object. The server keeps them for about an hour.
 func (c *Client) Events(ctx context.Context, namespace string, uid types.UID) ([]corev1.Event, error) {
 	return c.events(ctx, namespace, "involvedObject.uid="+string(uid))
 }
 
-// Warnings returns the Events of that type in a namespace.
+// Warnings returns the Warning Events in a namespace.
 func (c *Client) Warnings(ctx context.Context, namespace string) ([]corev1.Event, error) {
 	return c.events(ctx, namespace, "type="+corev1.EventTypeWarning)
 }

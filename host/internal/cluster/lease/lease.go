@@ -51,7 +51,7 @@ type Lease struct {
 	client   *kube.Client
 	opts     Options
 	identity string
-	object   coordinationv1.Lease // the renewer's, until it has stopped
+	object   coordinationv1.Lease // only the renewing goroutine uses it, until that has stopped
 	stop     context.CancelFunc
 	stopped  chan struct{}
 
@@ -122,7 +122,7 @@ func Acquire(ctx context.Context, client *kube.Client, opts Options) (*Lease, er
 
 func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// lapsed compares no two machines' clocks: holders stamp the server's time,
+// lapsed reports whether a Lease has expired. It never compares two machines' clocks: holders stamp the server's time,
 // and a stamp from the future lapses by our own stopwatch.
 func (l *Lease) lapsed(live *coordinationv1.Lease, unchangedSince time.Time) bool {
 	duration := l.opts.Duration

@@ -18,7 +18,7 @@ import (
 // ShareKey is the annotation in which a Secret of another namespace holds its part of the set's seed.
 const ShareKey = "bulkhead.dev/seed-share"
 
-// Hole stands for a value of a Secret in another namespace. Those are never stored, since reading the
+// Hole stands for a value of a Secret in another namespace. Such values are never stored, since reading the
 // set's namespace must not reveal them.
 type Hole struct {
 	Namespace string `json:"namespace"`
@@ -42,7 +42,8 @@ func IsForeignSecret(obj object.Object, home string) bool {
 	return obj.Kind == "Secret" && obj.APIVersion == "v1" && cmp.Or(obj.Namespace, home) != home
 }
 
-// SetObjects fills in the items, with holes for the values of the foreign Secrets among the objects and among others.
+// SetObjects fills in the items, with holes in place of the values of Secrets outside home. It looks for such
+// Secrets in both objects and others.
 func (doc *Document) SetObjects(home string, objects, others []object.Object) {
 	doc.Items = make([]Item, len(objects))
 	for i, obj := range objects {
@@ -71,13 +72,13 @@ func (doc *Document) SetObjects(home string, objects, others []object.Object) {
 	}
 	replacer := strings.NewReplacer(pairs...)
 	for i, obj := range objects {
-		if obj.Kind != "Secret" || IsForeignSecret(obj, home) { // whoever reads a revision can read the set's own
+		if obj.Kind != "Secret" || IsForeignSecret(obj, home) { // whoever reads a revision can read the Secrets in the set's namespace
 			doc.Items[i].Object = rewrite(doc.Items[i].Object, replacer.Replace)
 		}
 	}
 }
 
-// hollow returns a Secret with a hole for each value, and passes each spelling of those to found.
+// hollow returns a Secret with a hole for each value, and passes each value to found, both plain and in base64.
 func (doc *Document) hollow(obj object.Object, found func(value string, hole Hole)) []byte {
 	body, _ := object.Decode(obj.JSON) // an Object holds valid JSON
 	data := map[string]any{}

@@ -1,4 +1,4 @@
-// Package diff shows how an object changes, and no value of a Secret.
+// Package diff shows how an object changes, with the values of Secrets masked.
 package diff
 
 import (

@@ -21,7 +21,7 @@ type Record struct {
 	Origin      string
 	Destination Destination
 	Cluster     Cluster
-	// Files are those that plugins read, and that were not empty.
+	// Files are the non-empty files that plugins read.
 	Files []string
 	Gaps  []Gap
 	// MoreGaps, if set, finds the gaps that take time to find.
@@ -34,7 +34,7 @@ type Record struct {
 	Hazards []Hazard
 	// Release is nil unless a step asked about the set.
 	Release *Release
-	// Random says that a step drew random values. With no Release, the next render has others.
+	// Random says that a step drew random values. With no Release, the next render draws different ones.
 	Random bool
 	// Secrets has learned all that was decrypted, also into objects of other kinds. It may be nil.
 	Secrets *secret.Masker
@@ -43,7 +43,7 @@ type Record struct {
 // Destination is where a source says that its objects go. Any field may be empty.
 type Destination struct {
 	ApplySet, Namespace, Context string
-	// Clusters are those that the steps have named, such as a Tanka environment's apiServer.
+	// Clusters are the clusters that steps have named, such as a Tanka environment's apiServer.
 	Clusters []abi.Destination
 	// KubeConfig names the Secret that has the cluster's kubeconfig.
 	KubeConfig string

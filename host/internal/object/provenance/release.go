@@ -28,9 +28,9 @@ type Release struct {
 	Parent string
 	// Placed says that a step was told the set's namespace.
 	Placed bool
-	// Secrets are those that lookups returned.
+	// Secrets are the Secrets that lookups returned.
 	Secrets []object.Object
-	// Inherited are the objects that another tool's records list, and Records the Secrets that hold those.
+	// Inherited are the objects that another tool's records list, and Records are the Secrets that hold those records.
 	Inherited []object.Object
 	Records   []object.ID
 	// StandIns, if set, are the objects with fixed values in place of the random ones and the time.

@@ -16,7 +16,7 @@ type Fields string
 // Everywhere names every field.
 const Everywhere Fields = "*"
 
-// maxFields is how many are worth naming one by one.
+// maxFields is the most paths that are listed. More become Everywhere.
 const maxFields = 32
 
 // Union returns the places that either names.
@@ -71,7 +71,7 @@ func pointer(path []string) string {
 	return joined.String()
 }
 
-// Walk visits each string and each number in a schemaless object, as text. The path is only lent.
+// Walk visits each string and each number in a schemaless object, as text. visit must not keep the path.
 func Walk(obj map[string]any, visit func(path []string, value string)) {
 	walk(obj, make([]string, 0, 16), visit)
 }

@@ -41,7 +41,7 @@ type Masker struct {
 }
 
 // Learn remembers the data and stringData values of the Secrets among objects,
-// also of those that a server would refuse. It skips other kinds unread.
+// even of Secrets that a server would refuse. It skips other kinds unread.
 func (m *Masker) Learn(objects ...object.Object) {
 	for _, obj := range objects {
 		if obj.Kind == "Secret" && object.Group(obj.APIVersion) == "" {
@@ -60,7 +60,7 @@ func (m *Masker) LearnValues(values ...string) {
 	}
 }
 
-// LearnFrom remembers all that another has learned.
+// LearnFrom remembers all that another Masker has learned.
 func (m *Masker) LearnFrom(other *Masker) {
 	if other == nil || other == m {
 		return
@@ -180,7 +180,7 @@ func longest(values []string, text string) int {
 		} else if at == 0 {
 			return 0
 		}
-		// Any value that text starts with, the one just before text starts with too.
+		// Any value that is a prefix of text is also a prefix of the value that sorts just before text.
 		before, shared := values[at-1], 0
 		for shared < len(before) && before[shared] == text[shared] {
 			shared++

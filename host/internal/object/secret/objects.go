@@ -10,7 +10,8 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
-// MaskObjects returns copies in which no secret is left, in a value, a key or a comment. A Secret is still a valid one.
+// MaskObjects returns copies in which no secret is left, in a value, a key or a comment. A masked Secret is
+// still valid.
 func (m *Masker) MaskObjects(objects []object.Object) []object.Object {
 	masked := make([]object.Object, len(objects))
 	for i, o := range objects {
@@ -53,7 +54,7 @@ func (m *Masker) maskValue(value any) any {
 	return value
 }
 
-// maskComments leaves the values, since those are taken from the JSON.
+// maskComments returns a copy with masked comments. It leaves the values, which are taken from the JSON.
 func (m *Masker) maskComments(node *yaml.Node) *yaml.Node {
 	if node == nil {
 		return nil

@@ -26,7 +26,7 @@ var quoting = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	return patterns
 })
 
-// MaskMessage is like Mask, for what a parser may have written. It also hides what that quotes,
+// MaskMessage is like Mask, for what a parser may have written. It also hides the input that the message quotes,
 // since a value that does not parse is in no Secret yet.
 func (m *Masker) MaskMessage(message string) string {
 	for _, pattern := range quoting() {

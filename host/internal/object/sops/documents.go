@@ -30,7 +30,7 @@ func (k *Keyring) decryptDocuments(name string, file []byte, learn func(...strin
 		return nil, nil
 	}
 
-	// Documents that were encrypted together have one check. People also join files.
+	// Documents that were encrypted together share one MAC. A file may also be several such files, concatenated.
 	var w walker
 	for i, m := range described {
 		var err error
@@ -65,7 +65,7 @@ func (k *Keyring) decryptDocuments(name string, file []byte, learn func(...strin
 	return printed.Bytes(), err
 }
 
-// parseDocuments returns none for a file that does not parse, which its reader will say.
+// parseDocuments returns nil for a file that does not parse. Whoever reads the file reports that error.
 func parseDocuments(file []byte, isJSON bool) (documents []*yaml.Node) {
 	if isJSON {
 		if top, err := object.ParseNode(file); err == nil {
@@ -160,7 +160,7 @@ func foldComments(elements []*yaml.Node) (folded []*yaml.Node) {
 
 func (w *walker) scalar(node *yaml.Node, path []string) error {
 	var written any
-	_ = node.Decode(&written) // one that does not decode fails the check
+	_ = node.Decode(&written) // a value that does not decode fails the MAC check
 	plain, kind, err := w.value(node.Value, canonical(written), path)
 	if err != nil || kind == "" {
 		return err
@@ -187,7 +187,7 @@ func (w *walker) scalar(node *yaml.Node, path []string) error {
 	return nil
 }
 
-// canonical spells a value as a file's check has it.
+// canonical spells a value as sops does for the MAC.
 func canonical(value any) string {
 	switch value := value.(type) {
 	case nil:

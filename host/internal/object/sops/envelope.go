@@ -109,8 +109,8 @@ func (e *envelope) unseal(written, boundTo string) (plain, kind string, err erro
 
 func binding(path []string) string { return strings.Join(path, ":") + ":" }
 
-// value is like unseal, and counts the value towards the file's check. canonical is
-// how that has it if it was not encrypted.
+// value is like unseal, and counts the value towards the file's MAC. If the value was not encrypted, canonical
+// is counted instead.
 func (e *envelope) value(written, canonical string, path []string) (plain, kind string, err error) {
 	switch plain, kind, err = e.unseal(written, binding(path)); {
 	case kind == "" && !e.OnlyEncrypted:
@@ -121,7 +121,7 @@ func (e *envelope) value(written, canonical string, path []string) (plain, kind 
 	return plain, kind, err
 }
 
-// comments opens those in a text, each of which belongs to the path or to one above it.
+// comments decrypts the comments in a text. Each is bound to path, or to a prefix of it.
 func (e *envelope) comments(written string, path []string) string {
 	return sealedValue().ReplaceAllStringFunc(written, func(sealed string) string {
 		for n := len(path); n >= 0; n-- {

@@ -31,7 +31,7 @@ import (
 
 const keyPrefix = "AGE-SECRET-KEY-"
 
-// Keyring holds age keys. The zero value has the user's, which it reads on first use
+// Keyring holds age keys. The zero value has the user's keys, which it reads on first use
 // from where the sops command does. It is safe for concurrent use.
 type Keyring struct {
 	once sync.Once
@@ -102,7 +102,7 @@ func (k *Keyring) ask(recipient string) {
 	k.add(printed)
 }
 
-// keysFor returns all that are known. With a recipient, it first asks the user's command for that one's.
+// keysFor returns all known keys. With a recipient, it first asks the user's command for that recipient's key.
 func (k *Keyring) keysFor(recipient string) ([]string, error) {
 	k.load()
 	k.mu.Lock()
@@ -111,7 +111,7 @@ func (k *Keyring) keysFor(recipient string) ([]string, error) {
 	return k.keys, k.err
 }
 
-// Secret returns bytes that only who has all of the keys can know.
+// Secret returns bytes that only someone who has all of the keys can know.
 func (k *Keyring) Secret() []byte {
 	k.load()
 	return k.secret

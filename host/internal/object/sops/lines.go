@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// line is one of a dotenv or an INI file.
+// line is a line of a dotenv or an INI file.
 type line struct {
 	path        []string // its section, if it is in one, and its key, if it has one
-	start, rest string   // all before its value, and that; or nothing, and all
+	start, rest string   // the text before the value, and the value; with no value, rest is the whole line
 }
 
 // decryptLines decrypts a dotenv or an INI file.

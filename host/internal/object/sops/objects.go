@@ -20,10 +20,10 @@ func isSecret(obj object.Object) bool {
 	return obj.Kind == "Secret" && obj.APIVersion == "v1"
 }
 
-// HasEncryptedValues reports whether a file has any.
+// HasEncryptedValues reports whether a file has a value that sops encrypted.
 func HasEncryptedValues(contents []byte) bool { return isSealed(contents) }
 
-// EncryptedValues returns those of a file as they are written, without its comments and its own check.
+// EncryptedValues returns a file's encrypted values as they are written, without its comments and its MAC.
 func EncryptedValues(contents []byte) (values []string) {
 	check := regexp.MustCompile(`(^|[\s"{,]|sops_)mac"?\s*[:=]\s*["'\x60]*$`)
 	for _, at := range sealedValue().FindAllSubmatchIndex(contents, -1) {
@@ -43,7 +43,7 @@ func WithStandIns(contents []byte) []byte {
 		case "int", "float":
 			return []byte("7919")
 		}
-		return fmt.Appendf(nil, "standinx%.8x", sha256.Sum256(sealed)) // which is a name, and base64
+		return fmt.Appendf(nil, "standinx%.8x", sha256.Sum256(sealed)) // valid both as a name and as base64
 	})
 }
 
@@ -83,7 +83,7 @@ func StandIns(objects []object.Object) []object.Object {
 		if !isSecret(obj) || !isSealed(obj.JSON) {
 			continue
 		}
-		fields, _ := object.Decode(obj.JSON) // it is an object's
+		fields, _ := object.Decode(obj.JSON) // an Object holds valid JSON
 		delete(fields, "sops")
 		data := object.Field[map[string]any](fields, "data")
 		for key := range data {
