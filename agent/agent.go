@@ -23,7 +23,7 @@ type (
 	Config = node.Config
 	// Result is what a run did, or would do.
 	Result = node.Result
-	// Change is one thing that it did.
+	// Change is one thing that a run did, or would do.
 	Change = node.Change
 )
 
@@ -57,7 +57,7 @@ type Options struct {
 	Kubeconfig string
 	NoDrain    bool
 
-	// DestroyCluster lets [Reset] take the cluster's last control plane.
+	// DestroyCluster lets [Reset] remove the cluster's last control plane.
 	DestroyCluster bool
 
 	// Facts, if set, makes [Plan] plan for that machine, which it takes to be bare.
@@ -80,7 +80,7 @@ func Plan(ctx context.Context, c Config, o Options) (*Result, error) {
 }
 
 // Apply meets the goals, and returns once the kubelet has authenticated and written
-// fresh status. If it does not, Apply goes back to what was there, and fails.
+// fresh status. Otherwise Apply fails, and rolls back unless that would put etcd at risk.
 func Apply(ctx context.Context, c Config, o Options) (*Result, error) {
 	return withJob(ctx, o, func(job *install.Job) (Result, error) { return job.Apply(ctx, c) })
 }

@@ -139,7 +139,7 @@ func signer(cmd *cli.Command) (func([]byte) (string, error), error) {
 	return sign, nil
 }
 
-// architectures returns those of the flag, or else one other.
+// architectures returns the values of --arch, or the given default.
 func architectures(cmd *cli.Command, otherwise string) ([]string, error) {
 	all := strings.Split(cmp.Or(strings.Join(cmd.StringSlice("arch"), ","), otherwise), ",")
 	for _, arch := range all {

@@ -30,7 +30,7 @@ type output struct {
 
 	written []string
 	file    *os.File
-	room    int64 // that is left in it
+	room    int64 // bytes left in file
 }
 
 const maxParts = 1000

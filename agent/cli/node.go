@@ -170,7 +170,7 @@ func readConfig(cmd *cli.Command, needs config.Needs, from *bundle.Bundle) (node
 	return config.Read(cmd.String("config"), needs, made)
 }
 
-// readFacts returns those that --facts names, or nil.
+// readFacts reads the file that --facts names. Without the flag, it returns nil.
 func readFacts(cmd *cli.Command) (*node.Facts, error) {
 	name := cmd.String("facts")
 	if name == "" {
@@ -277,7 +277,7 @@ func restoreSnapshot(ctx context.Context, cmd *cli.Command) error {
 	return finish(cmd, result, err)
 }
 
-// openImages also returns those that it has opened before an error.
+// openImages opens the bundles of --images. On an error, it still returns the open ones, to be closed.
 func openImages(ctx context.Context, cmd *cli.Command) (opened []*bundle.Bundle, _ error) {
 	for _, name := range cmd.StringSlice("images") {
 		b, err := bundle.OpenTrusted(ctx, cmd, name)

@@ -87,7 +87,7 @@ func rollOut(ctx context.Context, cmd *cli.Command) error {
 	return err
 }
 
-// showPlans keeps the diffs for a dry run, since they are much the same for every machine.
+// showPlans prints diffs only in a dry run, since they are much the same for every machine.
 func showPlans(cmd *cli.Command, plans []rollout.Outcome) {
 	if cmd.String("output") == "json" {
 		return
@@ -113,7 +113,7 @@ func remoteCommand() *cli.Command {
 	return &cli.Command{
 		Name: "remote", Hidden: true,
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			// Past the program's own writers, which would interrupt a change when the connection drops.
+			// This bypasses the program's own writers, which would interrupt a change when the connection drops.
 			tell := func(line string) { fmt.Fprintln(os.Stderr, line) }
 			job := &install.Job{Notify: tell, Report: func(change node.Change) { tell(describe(change)) }}
 			return json.NewEncoder(cmd.Root().Writer).Encode(remote.Serve(ctx, cmd.Root().Reader, job))

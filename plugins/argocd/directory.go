@@ -33,7 +33,7 @@ type jsonnetVariable struct {
 	Code        bool
 }
 
-// matches is Argo CD's: a * crosses slashes, and a pattern that does not parse matches nothing.
+// matches is Argo CD's glob matching: a * crosses slashes, and a pattern that does not parse matches nothing.
 func matches(pattern, name string) bool {
 	compiled, err := glob.Compile(pattern)
 	return err == nil && compiled.Match(name)

@@ -30,7 +30,7 @@ type combination struct {
 	MergeKeys  []string
 }
 
-// rows returns a generator's, as far as its selector keeps them.
+// rows returns the rows of a generator that match its selector.
 func (set *applicationSet) rows(written map[string]any, depth int) (rows []row, err error) {
 	var g generator
 	switch err = convert(written, &g); {

@@ -57,7 +57,7 @@ func (set *applicationSet) gitRows(g *gitGenerator) (rows []row, _ error) {
 	return rows, err
 }
 
-// fixedPart returns what a pattern starts with.
+// fixedPart returns the part of a pattern before its first wildcard.
 func fixedPart(pattern string) string { return pattern[:strings.IndexAny(pattern+"*", "*?[")] }
 
 // find walks only where a pattern may match, so that no other change makes it run again. A pattern for files is

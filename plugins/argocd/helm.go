@@ -123,7 +123,7 @@ func (s *source) locate(name string) (string, error) {
 	return delivery.Inside(s.root, s.dir, s.expand(name))
 }
 
-// valueFiles returns those that exist of what a name or a pattern stands for.
+// valueFiles returns the existing files that a name or a pattern matches.
 func (s *source) valueFiles(name string) ([]string, error) {
 	at, err := s.locate(name)
 	switch {

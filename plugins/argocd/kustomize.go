@@ -131,7 +131,7 @@ func addPairs(k delivery.Kustomization, section string, pairs map[string]string,
 
 var imageSetting = regexp.MustCompile(`^(?:([^=]+)=)?([^=@]+?)(?::([\w.*-]+))?(?:@(.+))?$`)
 
-// setImage replaces the entry for an image. A part that is * keeps what that had.
+// setImage replaces the entry for an image. A part that is * keeps its old value.
 func setImage(k delivery.Kustomization, setting string) error {
 	parts := imageSetting.FindStringSubmatch(setting)
 	if parts == nil || parts[1]+parts[3]+parts[4] == "" {

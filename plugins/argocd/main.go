@@ -147,7 +147,7 @@ func (app *application) renderSource(written json.RawMessage, at place) (_ []*de
 	return s.directory()
 }
 
-// folder returns the source's in the project, or "" if it is elsewhere.
+// folder returns the source's folder in the project, or "" if it is elsewhere.
 func (s *source) folder() string {
 	if inner, isOwn := strings.CutPrefix(s.dir+"/", abi.SourceDir+"/"); isOwn {
 		return path.Clean(inner)

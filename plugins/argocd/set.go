@@ -15,7 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/delivery"
 )
 
-// applicationSet is the spec of one.
+// applicationSet is the spec of an ApplicationSet.
 type applicationSet struct {
 	*delivery.Reader `json:"-"`
 

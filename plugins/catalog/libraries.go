@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// libraries are those of the catalog's function that scripts for objects use, by the names that load them.
+// libraries are the supported libraries of the catalog's starlark function, by the names that load them.
 var libraries = sync.OnceValue(func() map[string]*starlarkstruct.Module {
 	return map[string]*starlarkstruct.Module{
 		"encoding/json.star": starjson.Module, "math.star": starmath.Module, "time.star": startime.Module,
@@ -140,7 +140,7 @@ func digest(sum func([]byte) any) builtin {
 	}
 }
 
-// regexModule returns the library, or a compiled pattern, whose functions take none.
+// regexModule returns the library, or a compiled pattern, whose functions take no pattern argument.
 func regexModule(compiled starlark.Tuple) *starlarkstruct.Module {
 	functions := map[string]builtin{}
 	for _, function := range []string{"compile", "search", "match", "split", "findall", "sub"} {
@@ -204,7 +204,7 @@ var lacking = map[string]string{
 	"bsoup.star": "bsoup", "encoding/csv.star": "csv", "geo.star": "geo", "html.star": "html", "http.star": "http", "xlsx.star": "xlsx", "zipfile.star": "ZipFile",
 }
 
-// absent stands for one of those, and fails when it is used.
+// absent stands in for an unsupported library, and fails when it is used.
 type absent struct {
 	starlark.Value
 	file string

@@ -18,7 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/yamltree"
 )
 
-// functions has each one's releases that behave differently, from the oldest. A release stands for those
+// functions lists, oldest first, the releases at which each function's behavior changes. An entry covers the versions
 // up to the next, and one with no code is refused.
 var functions = map[string][]release{
 	"apply-replacements":    {{"v0.1.0", replaceLeniently}, {"v0.1.2", applyReplacements}},

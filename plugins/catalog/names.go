@@ -43,7 +43,7 @@ func (c *call) substringConfig() (s substring, err error) {
 	return s, err
 }
 
-// ensureSubstring renames objects, and what refers to them. Later it also followed depends-on.
+// ensureSubstring renames objects, and what refers to them. With followsDependencies, it also updates depends-on.
 func ensureSubstring(followsDependencies bool) func(*call) error {
 	return func(c *call) error {
 		s, err := c.substringConfig()

@@ -33,7 +33,7 @@ func isBinding(o *yaml.RNode) bool {
 	return o.GetKind() == "RoleBinding" || o.GetKind() == "ClusterRoleBinding"
 }
 
-// kustomizeNamespace is kustomize's namespace. Later it also moved the subjects that are the package's own ServiceAccounts.
+// kustomizeNamespace is kustomize's namespace transformer. With movesAccounts, it also moves subjects that are the package's own ServiceAccounts.
 func kustomizeNamespace(movesAccounts bool) func(*call) error {
 	return func(c *call) error {
 		config, err := c.namespaceConfig()
@@ -80,7 +80,7 @@ func isNamespaced(o *yaml.RNode) bool {
 	return member(o.YNode(), "metadata", "namespace") != nil
 }
 
-// references returns those of all items that are not local config.
+// references returns the namespace fields of all items that are not local config.
 func (c *call) references() (all []reference) {
 	for _, o := range slices.DeleteFunc(slices.Clone(c.items), isLocal) {
 		add := func(node *yaml.Node, path string) { all = append(all, reference{o, node, strings.Split(path, ".")}) }
@@ -115,7 +115,7 @@ func (c *call) moveDependencies(to string, moves func(dependency) bool) {
 }
 
 // names reports whether a dependency has the kind and the name of an object with a reference. The
-// releases before v0.4.2 took the version for the core group, and so never found one of those.
+// releases before v0.4.2 use the version as the core group's name, and so never match a core object.
 func names(references []reference, d dependency) bool {
 	return slices.ContainsFunc(references, func(r reference) bool {
 		return cmp.Or(groupOf(r.object), r.object.GetApiVersion()) == d.group && r.object.GetKind() == d.kind && r.object.GetName() == d.name

@@ -34,7 +34,7 @@ func applyReplacements(c *call) error {
 	return err
 }
 
-// replaceLeniently is kustomize's replacements as they first were: a target that lacks the field is
+// replaceLeniently is apply-replacements before v0.1.2: a target that lacks the field is
 // passed over, and a field takes the type of the value.
 func replaceLeniently(c *call) error {
 	all, err := c.replacements()

@@ -63,7 +63,7 @@ func (s *setters) patternIn(comment string) (pattern string, names []string) {
 	return strings.TrimSpace(pattern), names
 }
 
-// setScalar takes what is not given from the field's present value. One with no quotes gets the type that its new text has.
+// setScalar takes missing setters from the field's current value. An unquoted field gets the type of its new text.
 func (s *setters) setScalar(field *yaml.Node) (err error) {
 	pattern, names := s.patternIn(field.LineComment)
 	if names == nil {

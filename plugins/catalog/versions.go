@@ -39,7 +39,7 @@ func choose(releases []release, tag string) (func(*call) error, error) {
 	return nil, errors.New("behaves in a way of its own, which is not built in\n" + fmt.Sprintf("hint: use one of %s; or map the image to a module in plugins.toml", strings.Join(known, ", ")))
 }
 
-// fitsFrom reports whether a version from the first of some releases, and before the second, fits a range.
+// fitsFrom reports whether any version from releases[0] up to, but not including, releases[1] fits a range.
 func fitsFrom(wanted *semver.Constraints, releases []release) bool {
 	const most = 30 // of each number
 	from := semver.MustParse(releases[0].from)

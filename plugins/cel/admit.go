@@ -19,7 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/check"
 )
 
-// trial is one object before one binding of a policy.
+// trial is the check of one object against one binding of a policy.
 type trial struct {
 	*cluster
 	policy  *policy
@@ -182,7 +182,7 @@ func (t trial) report(field, message string) {
 	case slices.Contains(actions, admissionv1.Warn):
 		severity = abi.SeverityWarning
 	}
-	// A policy that covers workloads too may say the same of one and of its Pod.
+	// A policy that covers workloads too may give the same message for a workload and its Pod.
 	isPod := t.request.Template != ""
 	if message = t.credit(message); isPod && !t.told[message] {
 		t.Report(severity, t.request.Object, field, "its Pods: %s", message)

@@ -136,7 +136,7 @@ type request struct {
 	resources  []string // the first is the likeliest, where the kind has no definition
 	namespaced bool
 	anyScope   bool              // its scope is only what an untrusted list says
-	where      string            // what the check lacks can be added to
+	where      string            // where the user can add an object that the check lacks
 	namespace  string            // empty if it is not known
 	home       *corev1.Namespace // nil if it is not known
 }
@@ -183,7 +183,7 @@ type choice struct {
 	namespace string
 }
 
-// place has one object or, with no name, all of a namespace.
+// place is an index key for one object or, with no name, for all objects of a namespace.
 type place struct {
 	namespaced      bool
 	namespace, name string

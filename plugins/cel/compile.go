@@ -38,7 +38,7 @@ type group struct {
 	reads []reads
 }
 
-// expression is the text of one, which is empty for a message that is not given.
+// expression is a CEL expression. Its text is empty for a message that is not given.
 type expression struct {
 	text  string
 	types []*cel.Type

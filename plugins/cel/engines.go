@@ -28,7 +28,7 @@ var otherEngines = map[objectKind]string{
 	{"policy.jspolicy.com", "JsPolicy"}:                       "it is jsPolicy's",
 }
 
-// nameOtherEngines reports each policy of those kinds, and each file of Rego.
+// nameOtherEngines reports each policy of a kind in otherEngines, and each file of Rego.
 func (c *cluster) nameOtherEngines() {
 	for _, o := range c.Known {
 		kind := objectKind{o.GroupVersionKind().Group, o.GetKind()}

@@ -111,9 +111,9 @@ func (c *cluster) exceptionsTo(o *check.Object) (conditions []admissionv1.MatchC
 	return conditions
 }
 
-// kyvernoEnvironment adds those of Kyverno's libraries that need neither a cluster nor a network.
+// kyvernoEnvironment adds the Kyverno libraries that need neither a cluster nor a network.
 var kyvernoEnvironment = sync.OnceValues(func() (*environment.EnvSet, error) {
-	// Its orValue also takes a value that is not optional.
+	// Kyverno's orValue also takes a value that is not optional.
 	orValue := cel.ReceiverMacro("orValue", 1, func(f cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
 		return f.NewCall("valueOr", target, args[0]), nil
 	})

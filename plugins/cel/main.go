@@ -63,7 +63,7 @@ func isExempt(o *check.Object) bool {
 		slices.Contains([]string{policyKind, bindingKind, "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"}, o.GetKind())
 }
 
-// readPolicies returns those that compile, with their bindings, and reports the rest.
+// readPolicies returns the ValidatingAdmissionPolicies that compile, with their bindings, and reports the rest.
 func readPolicies(c *cluster) []*policy {
 	byName := map[string]*policy{}
 	for _, o := range c.objects[objectKind{admissionv1.GroupName, policyKind}] {

@@ -60,7 +60,7 @@ func (r reads) under(prefix ...string) bool {
 	})
 }
 
-// needs says what the expression needs for a request that only a cluster knows.
+// needs returns an error if the expression reads something about the request that only a cluster knows.
 func (r reads) needs(request request) error {
 	switch {
 	case r.under("authorizer"):

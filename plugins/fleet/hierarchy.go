@@ -38,7 +38,7 @@ type hierarchy struct {
 
 func sourceOf(o abi.Object) string { return o.Annotations()[abi.PathAnnotation] }
 
-// findHierarchy returns nil if no Repo marks one.
+// findHierarchy returns the hierarchical repository that a Repo marks, or nil.
 func (f *fleet) findHierarchy(objects []abi.Object) *hierarchy {
 	_, repos := split(objects, is(repoKind))
 	if len(repos) == 0 {

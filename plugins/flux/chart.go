@@ -18,7 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/fluxsource"
 )
 
-// chartSpec is a HelmChart's, or the template for one.
+// chartSpec is the spec of a HelmChart, or of a HelmRelease's chart template.
 type chartSpec struct {
 	Chart, Version           string
 	SourceRef                fluxsource.Reference
@@ -78,7 +78,7 @@ func (c chartSpec) find(r *delivery.Reader, namespace, values string) (config co
 	if err != nil || len(c.ValuesFiles) == 0 {
 		return config, err
 	}
-	// They replace the chart's own.
+	// The values files replace the chart's own values.yaml.
 	var defaults map[string]any
 	for _, name := range c.ValuesFiles {
 		var more map[string]any

@@ -34,7 +34,7 @@ type edits struct {
 		Target any    `json:"target,omitempty"`
 	}
 	Images []struct{ Name, NewName, NewTag, Digest string }
-	// These are of versions before v1.
+	// Only API versions before v1 have these fields.
 	PatchesStrategicMerge []json.RawMessage
 	PatchesJSON6902       []struct {
 		Patch  json.RawMessage
@@ -106,7 +106,7 @@ func build(r *delivery.Reader) ([]*delivery.Object, error) {
 	return objects, nil
 }
 
-// kustomization returns the folder's own with the spec's edits, or one that lists the folder.
+// kustomization returns the folder's kustomization, or one that lists its files, with the spec's edits.
 func (spec kustomizationSpec) kustomization(source *fluxsource.Artifact, dir string) (file string, k delivery.Kustomization, _ error) {
 	k = delivery.Kustomization{}
 	if file = delivery.KustomizationIn(dir, source.IsFile); file == "" {

@@ -33,7 +33,7 @@ type reference struct {
 	Optional   bool
 }
 
-// data returns nil, and says so, for one that only the cluster may have.
+// data returns the object's data. If the object is not among the rendered ones, it reports a gap and returns nil.
 func (ref reference) data(r *delivery.Reader) (map[string]string, error) {
 	found, err := delivery.Find[struct{}]("v1", ref.Kind, r.Namespace, ref.Name)
 	if found != nil || err != nil {

@@ -26,7 +26,7 @@ type postBuild struct {
 	SubstituteStrategy string
 }
 
-// variables are those of one Kustomization.
+// variables are the post-build variables of one Kustomization.
 type variables struct {
 	reader *delivery.Reader
 	values map[string]string

@@ -11,7 +11,7 @@ import (
 	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// dialect says whose ways hold where Tanka's differ from those of jsonnet and kubecfg.
+// dialect chooses between Tanka's behavior and jsonnet's or kubecfg's, where they differ.
 type dialect struct {
 	tanka    bool
 	mattered bool // something was done that Tanka does in another way

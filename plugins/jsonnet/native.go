@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// nativeFunctions are those of jsonnet-controller, kubecfg and Tanka. Each is
+// nativeFunctions are the native functions of jsonnet-controller, kubecfg and Tanka. Each is
 // given with its parameters, and the type of any that needs one.
 var nativeFunctions = []*jsonnet.NativeFunction{
 	native("parseJson", "json:string", func(a args) (any, error) { return parseJSON(withoutMark(a.text(0))) }),

@@ -26,7 +26,7 @@ type found struct {
 // deferred is a value that has not been evaluated.
 type deferred = func() (any, error)
 
-// evaluationError is the engine's, from a deferred value.
+// evaluationError is the engine's error from evaluating a deferred value.
 type evaluationError struct{ error }
 
 // force evaluates some of an object's fields, if they were deferred.

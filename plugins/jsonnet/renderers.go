@@ -29,7 +29,7 @@ func (r renderers) functions() []*jsonnet.NativeFunction {
 	}
 }
 
-// options are those of jsonnet-controller and of Tanka.
+// options is the opts argument, with jsonnet-controller's fields and Tanka's.
 type options struct {
 	CalledFrom, NameFormat string
 
@@ -140,7 +140,7 @@ func (r renderers) renderChart(config configs.Helm, each func(template string, o
 	return err
 }
 
-// kustomizeBuild is Tanka's.
+// kustomizeBuild is Tanka's native function of that name.
 func (r renderers) kustomizeBuild(a args) (any, error) {
 	var o options
 	if err := decode("opts", a[1], &o); err != nil {

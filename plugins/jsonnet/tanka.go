@@ -23,7 +23,7 @@ const (
 	environmentVariable = tankaGroup + "environment" // which is also the key of its label
 )
 
-// environment is Tanka's, with the fields that `import "tk"` shows.
+// environment is a Tanka Environment, with the fields that `import "tk"` shows.
 type environment struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

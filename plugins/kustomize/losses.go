@@ -29,10 +29,10 @@ func newLosses(out *guest.Output) *losses {
 	return &losses{out, map[*resource.Resource][]entries{}, map[string]bool{}, map[*resource.Resource]string{}, map[string]bool{}}
 }
 
-// entries names those of a list that have one value for their merge key.
+// entries identifies the entries of a list that have the same value for their merge key.
 type entries struct{ list, key, value string }
 
-// mergeKeys are those of Kubernetes' lists. An entry's is the first that it has.
+// mergeKeys are the merge keys of Kubernetes' lists. An entry uses the first one that it has.
 var mergeKeys = []string{"containerPort", "port", "mountPath", "devicePath", "ip", "topologyKey", "name"}
 
 // group finds the entries of all lists under a node.

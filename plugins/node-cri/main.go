@@ -70,7 +70,7 @@ func addGoals(s *nodestep.Step) error {
 		&node.File{Path: "/etc/containerd/config.toml", Content: string(config)},
 		&node.Directory{Path: "/var/lib/containerd", Mode: "0711", Data: true},
 	)
-	if s.Runtime == node.RuntimeHost { // a machine's goes when it stops
+	if s.Runtime == node.RuntimeHost { // in a machine, /run is lost when it stops
 		s.Add(&node.Directory{Path: "/run/containerd", Mode: "0711", Data: true})
 	}
 	if err := addMirrors(s); err != nil {
@@ -83,7 +83,7 @@ func addGoals(s *nodestep.Step) error {
 	return nil
 }
 
-// build chooses the static one where the usual one would not run: since 2.1 that needs glibc 2.35.
+// build chooses containerd's static build where the usual build would not run: from 2.1 on, it needs glibc 2.35.
 func build(s *nodestep.Step) string {
 	isBelow := func(version string, major, minor int) bool {
 		var parts [2]int

@@ -65,7 +65,7 @@ func addGoals(s *nodestep.Step) error {
 	return err
 }
 
-// command returns the kubelet's, with its config's flag.
+// command returns the kubelet's command line, for a config file.
 func command(s *nodestep.Step, config string) []string {
 	labels := []string{node.MachineNameLabel + "=" + s.MachineName}
 	for _, key := range slices.Sorted(maps.Keys(s.Kubelet.Labels)) {
@@ -104,8 +104,8 @@ func addControlPlaneFiles(s *nodestep.Step, config string) (service string, rest
 	return nodestep.Command(words...) + " $KUBELET_KUBEADM_ARGS\nEnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env", []string{dropIns}, nil
 }
 
-// standsInForNameserver reports whether Pods are given the machine's own address as one. CoreDNS exits if it has
-// none, and this one refuses at once.
+// standsInForNameserver reports whether Pods get the machine's own address as their nameserver. CoreDNS exits if it has
+// none, and this address refuses queries at once.
 func standsInForNameserver(s *nodestep.Step) bool {
 	return s.Facts.NoNameserver && s.NodeIP != "" && (s.ControlPlane != nil || s.CNI.AddOn != "" || s.Cluster.ServiceCIDR != "")
 }

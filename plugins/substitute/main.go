@@ -36,8 +36,8 @@ func main() {
 	})
 }
 
-// variablesOf returns the referenced items' data, under the pipeline's variables, under
-// the step's own.
+// variablesOf merges the referenced items' data, the pipeline's variables and
+// the step's own. Later ones win.
 func variablesOf(c configs.Substitute, items []abi.Object) (map[string]string, error) {
 	vars := map[string]string{}
 	for _, ref := range c.From {

@@ -25,13 +25,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Cluster is access to one.
+// Cluster is a client for a cluster's API server.
 type Cluster struct {
 	client kubernetes.Interface
 	notify func(string)
 }
 
-// Connect asks the server nothing yet.
+// Connect returns a client. It sends no request.
 func Connect(as *rest.Config, notify func(string)) (*Cluster, error) {
 	as = rest.CopyConfig(as)
 	as.QPS, as.Timeout, as.WarningHandler = -1, cmp.Or(as.Timeout, 30*time.Second), rest.NoWarnings{}
@@ -49,15 +49,15 @@ type DrainOptions struct {
 // DefaultDrainTimeout is how long Pods have to leave.
 const DefaultDrainTimeout = 5 * time.Minute
 
-// cordonMark is on a Node that we have cordoned, so that we lift no other cordon.
+// cordonMark annotates a Node that we have cordoned, so that we lift no other cordon.
 const cordonMark = "bulkhead.dev/cordoned"
 
-// Node returns one.
+// Node gets a Node by name.
 func (c *Cluster) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	return c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 }
 
-// PodsToEvict returns those that a drain moves: all that run, but for static ones and DaemonSets'. A kubelet may ask this too.
+// PodsToEvict returns a Node's unfinished Pods, except static and DaemonSet Pods. A kubelet's rights are enough.
 func (c *Cluster) PodsToEvict(ctx context.Context, node string) ([]corev1.Pod, error) {
 	pods, err := c.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil {
@@ -72,7 +72,7 @@ func (c *Cluster) PodsToEvict(ctx context.Context, node string) ([]corev1.Pod, e
 
 func nameOf(p corev1.Pod) string { return p.Namespace + "/" + p.Name }
 
-// check refuses to evict what would be lost.
+// check refuses bare Pods and Pods with emptyDir volumes, unless the options allow them.
 func (o DrainOptions) check(pods []corev1.Pod) (failures error) {
 	var bare, withData []string
 	for _, p := range pods {
@@ -127,7 +127,7 @@ func (c *Cluster) Drain(ctx context.Context, node string, o DrainOptions) error 
 	return nil
 }
 
-// evictAll asks once for each Pod, and succeeds only if none is left.
+// evictAll requests each Pod's eviction once, and succeeds only if none is left.
 func (c *Cluster) evictAll(ctx context.Context, node string, o DrainOptions) (failures error) {
 	pods, err := c.PodsToEvict(ctx, node)
 	if err := cmp.Or(err, system.Final.Wrap(o.check(pods))); err != nil {
@@ -157,7 +157,7 @@ func (c *Cluster) evictAll(ctx context.Context, node string, o DrainOptions) (fa
 	return failures
 }
 
-// budgetOf returns the name of a Pod's, or "".
+// budgetOf returns the name of a Pod's PodDisruptionBudget, or "".
 func (c *Cluster) budgetOf(ctx context.Context, p corev1.Pod) string {
 	budgets, err := c.client.PolicyV1().PodDisruptionBudgets(p.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -184,7 +184,7 @@ func (c *Cluster) Uncordon(ctx context.Context, node string) error {
 	return nil
 }
 
-// patchCordon sets or lifts our cordon, if wanted says so of the Node as it is then.
+// patchCordon sets or lifts our cordon, if wanted returns true for the live Node.
 func (c *Cluster) patchCordon(ctx context.Context, node string, on bool, wanted func(*corev1.Node) bool) (patched bool, _ error) {
 	mark := map[bool]string{true: `"true"`, false: "null"}[on]
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {

@@ -13,7 +13,7 @@ import (
 
 const (
 	tokenPrefix = "bootstrap-token-"
-	// tokenLife bounds a token whose maker is killed before it can revoke it.
+	// tokenLife is how long a token stays valid if the rollout is killed before revoking it.
 	tokenLife = 30 * time.Minute
 	// sharedKeys is the Secret in which kubeadm passes the CA's keys to a new control plane.
 	sharedKeys = "kubeadm-certs"
@@ -33,7 +33,7 @@ func (c *Cluster) NewToken(ctx context.Context) (string, error) {
 	return id + "." + secret, err
 }
 
-// Revoke ends a token. With keys, it also removes the CA's keys that were shared for a control plane.
+// Revoke deletes a bootstrap token. With keys, it also removes the CA's keys that were shared for a control plane.
 func (c *Cluster) Revoke(ctx context.Context, token string, keys bool) error {
 	id, _, _ := strings.Cut(token, ".")
 	names := []string{tokenPrefix + id}

@@ -16,8 +16,8 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 )
 
-// Health asks whether the kubelet that runs now has joined. That its unit is active,
-// that its /healthz says ok and that the Node is Ready all hold for one that has not.
+// Health asks whether the kubelet that runs now has joined. A kubelet that has not may still have
+// an active unit, a /healthz that says ok, and a Ready Node.
 type Health struct {
 	Config     node.Config
 	Kubeconfig []byte
@@ -31,7 +31,7 @@ const (
 	maxCrashes  = 4
 )
 
-// started returns when the kubelet's process did.
+// started returns the start time of the kubelet's process.
 func (h *Health) started(ctx context.Context) (time.Time, error) {
 	shown, err := h.Place.Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,ExecMainStartTimestampMonotonic", converge.KubeletUnit)
 	if err != nil {
@@ -99,7 +99,7 @@ func (h *Health) Check(ctx context.Context) (string, error) {
 			return "", errors.New("the kubelet has not written its status")
 		}
 		summary := fmt.Sprintf("Node %s is Ready, with kubelet %s", live.Name, live.Status.NodeInfo.KubeletVersion)
-		// With no network of ours, that is for an add-on, which can be scheduled only now.
+		// If we install no network, an add-on provides it, and can be scheduled only once the Node has joined.
 		lacksNetwork := regexp.MustCompile(`^container runtime network not ready: [^,]*cni plugin not initialized$`).MatchString(condition.Message)
 		if lacksNetwork && !h.Config.HasOwnNetwork() {
 			return fmt.Sprintf("Node %s has joined, with kubelet %s, and waits for the cluster's network add-on", live.Name, live.Status.NodeInfo.KubeletVersion), nil

@@ -10,7 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 )
 
-// Packages says which of them a machine lacks and cannot install. With saved, the machine is not this one.
+// Packages says which wanted packages a machine lacks and cannot install. With saved, the facts are another machine's.
 func Packages(wanted []*node.Package, facts node.Facts, saved bool) (cause, fix string) {
 	has := system.HasProgram
 	if saved {

@@ -42,8 +42,8 @@ type Preflight struct {
 	Facts      node.Facts
 	Kubeconfig []byte
 	Packages   []*node.Package
-	Goal       *node.ControlPlane // if the machine is to be one
-	Pulled     []images.Image     // that the machine is given, and that Pods would pull all the same
+	Goal       *node.ControlPlane // nil for a worker
+	Pulled     []images.Image     // loaded images that Pods would still pull
 	// AskServer is off where the machine is to provide the API server, or the cluster is not as it will be.
 	AskServer bool
 	Starts    bool  // the machine is to start a cluster
@@ -53,7 +53,7 @@ type Preflight struct {
 	server struct {
 		answer
 		unreached error
-		accepted  *rest.Config // the identity that it takes
+		accepted  *rest.Config // the credential that the server accepts
 		version   struct{ GitVersion string }
 	}
 }
@@ -78,7 +78,7 @@ var (
 	pullCheck     = check{"pull-policy", (*Preflight).pullPolicy}
 )
 
-// CheckNames refuses to skip what is no check.
+// CheckNames refuses an unknown name among the checks to skip.
 func CheckNames(skip []string) error {
 	names := []string{Sandbox}
 	for _, c := range slices.Concat(localChecks, serverChecks, []check{endpointCheck, pullCheck}) {

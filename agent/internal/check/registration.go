@@ -26,7 +26,7 @@ type Registration struct {
 	From       *node.Config // nil if this machine has not had that Node before
 	To         node.Config
 	Kubeconfig []byte
-	Started    time.Time // of the run, so that a Node that it has just created is known
+	Started    time.Time // when the run began, to recognize a Node that it has just created
 }
 
 // Check returns an error if the kubelet may not make the changes. If the server cannot be asked

@@ -51,7 +51,7 @@ func (m *mistakes) err() error {
 	return fmt.Errorf("%d mistakes\n  %s", len(m.lines), strings.Join(m.lines, "\n  "))
 }
 
-// Needs says how much of what a worker joins with a config must have.
+// Needs says which of the settings for joining a cluster a worker's config must have.
 type Needs int
 
 // From the least to the most.

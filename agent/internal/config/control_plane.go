@@ -63,7 +63,7 @@ func (m *mistakes) checkControlPlane(c *node.Config) {
 	}
 }
 
-// ClusterOf returns what a bundle that is made from a control plane's config gives the configs of all machines.
+// ClusterOf returns the settings that a control plane's bundle passes on to every machine's config.
 func ClusterOf(c node.Config, workerImages []string) *bundle.Cluster {
 	return &bundle.Cluster{
 		WorkerImages: workerImages, AddOn: addOnOf(c), ServiceCIDR: cmp.Or(c.Cluster.ServiceCIDR, defaultServices), PodCIDR: c.Cluster.PodCIDR, NodeCIDR: c.CNI.NodeCIDR,

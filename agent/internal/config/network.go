@@ -46,7 +46,7 @@ func prefixes(written string) (all []netip.Prefix) {
 	return all
 }
 
-// dnsAddress is the one that kubeadm gives CoreDNS: the tenth of the range.
+// dnsAddress returns the address that kubeadm gives CoreDNS: the tenth of the range.
 func dnsAddress(services netip.Prefix) string {
 	address := services.Addr()
 	for range 10 {
@@ -112,7 +112,7 @@ func withNetwork(c node.Config, facts node.Facts) (_ node.Config, err error) {
 	return c, m.err()
 }
 
-// ownAddress returns the default route's, or else the only one.
+// ownAddress returns the IPv4 address on the default route's interface, or else the machine's only one.
 func ownAddress(facts node.Facts) (string, error) {
 	var candidates []string
 	for _, written := range facts.Addresses {
@@ -126,7 +126,7 @@ func ownAddress(facts node.Facts) (string, error) {
 	return "", problem.New("no default route shows which address is the node's, and the machine has %d: %s", len(candidates), strings.Join(candidates, ", ")).Hint("set NodeIP")
 }
 
-// linkOf returns the network that an address is on. For one that the facts lack, it is the widest that is allowed.
+// linkOf returns the network that an address is on. If the facts lack the address, it assumes the widest allowed.
 func linkOf(own netip.Addr, facts node.Facts) netip.Prefix {
 	for _, written := range facts.Addresses {
 		if prefix, err := netip.ParsePrefix(written); err == nil && prefix.Addr() == own {
@@ -136,7 +136,7 @@ func linkOf(own netip.Addr, facts node.Facts) netip.Prefix {
 	return netip.PrefixFrom(own, widestLink).Masked()
 }
 
-// SampleAddress returns one that a machine with a config could have, as facts give it.
+// SampleAddress returns an address that a machine with this config could have, in CIDR form as in the facts.
 func SampleAddress(c node.Config) string {
 	nodes := append(prefixes(c.CNI.NodeCIDR), netip.MustParsePrefix("192.0.2.0/24"))[0]
 	if own, err := netip.ParseAddr(c.NodeIP); err == nil {

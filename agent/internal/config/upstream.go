@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// otherNames are the fields that AgentConfig's own agent has, and ours for each.
+// otherNames maps the upstream agent's field names to ours.
 var otherNames = []struct{ theirs, ours string }{
 	{"Kubelet.NodeIP", "NodeIP"},
 	{"Kubelet.BootstrapToken", "Kubelet.Auth.BootstrapToken"},
@@ -23,7 +23,7 @@ var otherNames = []struct{ theirs, ours string }{
 
 const noURLPattern = "a URL pattern is not supported; write a mirror's base URL, or a local file, in "
 
-// lacking are that agent's other fields, and what to do about each.
+// lacking are the upstream agent's fields that we do not support, and what to do about each.
 var lacking = []struct{ field, advice string }{
 	{"Downloads.Kubernetes.URL", noURLPattern + "Sources.Kubelet"},
 	{"Downloads.Containerd.URL", noURLPattern + "Sources.Containerd"},
@@ -38,7 +38,7 @@ var lacking = []struct{ field, advice string }{
 	{"Gantry", "Bulkhead lacks Gantry; write its address in CRI.Mirrors, or remove the field"},
 }
 
-// translate rewrites a config's members to our names, and takes out those that we lack.
+// translate rewrites a config's members to our names, and removes the unsupported ones.
 func (m *mistakes) translate(members map[string]any) {
 	for _, name := range otherNames {
 		value := take(members, strings.Split(name.theirs, "."))

@@ -16,7 +16,7 @@ func isAtLeast(written, least string) bool {
 	return err == nil && parsed.AtLeast(version.MustParseGeneric(least))
 }
 
-// pauseVersion returns the one that a release's kubeadm asks for.
+// pauseVersion returns the tag of the pause image that a release's kubeadm asks for.
 func pauseVersion(kubernetes string) string {
 	switch {
 	case isAtLeast(kubernetes, "1.36"):
@@ -27,7 +27,7 @@ func pauseVersion(kubernetes string) string {
 	return "3.10"
 }
 
-// VersionsOf returns those of a config that has its defaults.
+// VersionsOf returns the versions in a config whose defaults are filled in.
 func VersionsOf(c node.Config, facts node.Facts) bundle.Versions {
 	return bundle.Versions{
 		Kubernetes: c.Cluster.Version, Containerd: c.CRI.Containerd.Version, Runc: c.CRI.Runc.Version, CNI: c.CNI.PluginVersion, SandboxImage: c.CRI.SandboxImage, Glibc: facts.Glibc,
@@ -52,7 +52,7 @@ func HeldTo(c node.Config, made bundle.Versions) (node.Config, error) {
 	return inherit(c, made.Cluster), nil
 }
 
-// Outdated returns a warning for each part of a config with its defaults that is no longer safe to run.
+// Outdated returns a warning for each component that is no longer safe to run. The config must have its defaults.
 func Outdated(c node.Config) (warnings []string) {
 	if v := c.CRI.Containerd.Version; !isAtLeast(v, "2.0") {
 		warnings = append(warnings, "warning: containerd "+v+" is out of support")
@@ -63,13 +63,13 @@ func Outdated(c node.Config) (warnings []string) {
 	return warnings
 }
 
-// oldGlibcs are those of the systems that containerd's usual build does not run on, for facts that do not say.
+// oldGlibcs has the glibc versions of systems too old for containerd's usual build, for facts that name no glibc.
 var oldGlibcs = map[string]string{
 	"debian 10": "2.28", "debian 11": "2.31", "ubuntu 18": "2.27", "ubuntu 20": "2.31", "amzn 2": "2.26", "amzn 2023": "2.34", "sles 15": "2.31",
 	"rhel 8": "2.28", "rhel 9": "2.34", "rocky 8": "2.28", "rocky 9": "2.34", "almalinux 8": "2.28", "almalinux 9": "2.34", "centos 8": "2.28", "centos 9": "2.34",
 }
 
-// GlibcOf returns the older of a machine's and of that which a bundle was made for, or "" if neither is known.
+// GlibcOf returns the machine's glibc version or the bundle's, whichever is older, or "" if neither is known.
 func GlibcOf(facts node.Facts, made bundle.Versions) string {
 	system, _, _ := strings.Cut(facts.OS, ".")
 	own := cmp.Or(facts.Glibc, oldGlibcs[system])

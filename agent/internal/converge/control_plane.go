@@ -10,7 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// ControlPlane returns this machine as one, with a goal, or with nil as it is.
+// ControlPlane returns this machine's control plane, with the given goal. With nil, it has the recorded goal.
 func (r *Run) ControlPlane(goal *node.ControlPlane) *kubeadm.Machine {
 	m := r.Plane
 	if m.Goal, m.Record = goal, r.Journal.ControlPlane; goal == nil && m.Record != nil {
@@ -91,7 +91,7 @@ func (r *Run) doSteps(ctx context.Context, steps []kubeadm.Step, askedBy string)
 	return nil
 }
 
-// Leave takes a control plane out of etcd, which must come before [Run.Reset]. With destroy, it may be the last.
+// Leave takes a control plane out of etcd, which must come before [Run.Reset]. With destroy, it may be the last member.
 func (r *Run) Leave(ctx context.Context, destroy bool) ([]node.Change, error) {
 	if r.Journal.ControlPlane == nil {
 		return nil, nil

@@ -27,7 +27,7 @@ func ImageName(reference string) string {
 	return strings.Replace(parsed.Name(), name.DefaultRegistry+"/", "docker.io/", 1)
 }
 
-// images is a run's view of containerd's.
+// images is a run's view of containerd's images.
 type images struct {
 	*Run
 	listed map[string]string // the rest of each one's line, by name

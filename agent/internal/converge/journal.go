@@ -49,7 +49,7 @@ type Generation struct {
 	gather.Contents
 }
 
-// ControlPlane returns that goal, or nil. The generation may be nil.
+// ControlPlane returns the generation's ControlPlane goal, or nil. The generation may be nil.
 func (g *Generation) ControlPlane() *node.ControlPlane {
 	if g != nil {
 		for _, goal := range g.Goals {
@@ -71,12 +71,12 @@ type Journal struct {
 	// Unfinished is set from before the first change until the node is seen to work.
 	Unfinished bool `json:"unfinished,omitempty"`
 
-	// Slots are the machines' roots that we made, and what each was made from. That
-	// is empty until it is whole.
+	// Slots are the machines' roots that we made, and a digest of what each was made from. The digest
+	// is empty until the root is fully unpacked.
 	Slots map[system.Place]string `json:"slots,omitempty"`
 
-	// Roots has the archive of each slot that may hold what Pods wrote, and nothing for one that this has
-	// been moved out of. It may lack a slot.
+	// Roots has the archive of each slot that may hold what Pods wrote, and an empty blob once that data has
+	// been moved out. A slot may have no entry.
 	Roots map[system.Place]store.Blob `json:"roots,omitempty"`
 
 	Paths   map[string]Original `json:"paths,omitempty"`
@@ -104,7 +104,7 @@ type Original struct {
 	Data bool `json:"data,omitempty"`
 }
 
-// Node is a file, a folder or a link. Its zero value is nothing.
+// Node is a file, a folder or a link. The zero value means that the path does not exist.
 type Node struct {
 	Kind     string      `json:"kind,omitempty"`
 	Mode     fs.FileMode `json:"mode,omitempty"`
@@ -125,7 +125,7 @@ type UnitRecord struct {
 	WasActive bool         `json:"wasActive,omitempty"`
 }
 
-// NewJournal returns that of a machine that we have not touched.
+// NewJournal returns the journal of a machine that we have not touched.
 func NewJournal() *Journal {
 	return &Journal{
 		Version: journalVersion, Slots: map[system.Place]string{}, Roots: map[system.Place]store.Blob{}, Paths: map[string]Original{},
@@ -133,7 +133,7 @@ func NewJournal() *Journal {
 	}
 }
 
-// ReadJournal reads this machine's.
+// ReadJournal reads this machine's journal. If there is none, it returns a new one.
 func ReadJournal() (*Journal, error) {
 	data, err := os.ReadFile(journalFile)
 	if errors.Is(err, fs.ErrNotExist) {

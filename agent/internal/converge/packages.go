@@ -42,7 +42,7 @@ func (r *Run) installPackage(ctx context.Context, spec *node.Package, step strin
 	})
 }
 
-// installFiles installs those that the host lacks, and replaces none.
+// installFiles installs the .deb files whose packages the host lacks, and replaces none.
 func installFiles(ctx context.Context, files bundle.Artifact) error {
 	dir, err := os.MkdirTemp(StateDir, "packages-")
 	if err != nil {

@@ -106,7 +106,7 @@ func (r *Run) ensureParents(name string) error {
 	return nil
 }
 
-// announceChecksums shows the requests that are no download of a goal's own. A step chooses their
+// announceChecksums lists the downloads of checksum files as changes. A step chooses their
 // URLs, and so could send out what it knows.
 func (r *Run) announceChecksums(context.Context) error {
 	for _, goal := range r.Goals {
@@ -238,7 +238,7 @@ func (r *Run) touch(place system.Place, name string, anywhere bool) {
 // newSuffix is fixed, so that the next run finds what a killed one left.
 const newSuffix = ".bulkhead-new"
 
-// put replaces a path at one stroke. A file's contents are the text, or else in the store.
+// put replaces a path atomically. A file's contents are the text, or else in the store.
 func put(name string, o Original, text *string) (err error) {
 	if o.Kind == kindFolder {
 		return errors.Join(os.MkdirAll(name, o.Mode), os.Chown(name, o.UID, o.GID), os.Chmod(name, o.Mode))

@@ -20,12 +20,12 @@ type Preloaded struct {
 	Images map[string]bundle.Artifact `json:"images"` // by reference
 }
 
-// isFor allows both to be nil.
+// isFor reports whether the images are added to a generation. p and g may be nil.
 func (p *Preloaded) isFor(g *Generation) bool {
 	return p != nil && g != nil && g.Number > 0 && g.Number <= p.Until
 }
 
-// addPreloaded wants those that the generation has no image of the same name for, and returns them.
+// addPreloaded adds the preloaded images whose names the generation lacks, and returns them.
 func (r *Run) addPreloaded() (added []*wantedUnit) {
 	if !r.Journal.Preloaded.isFor(r.Generation) {
 		return nil

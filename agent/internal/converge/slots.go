@@ -31,7 +31,7 @@ func machineOf(g *Generation) *goals.Goal {
 	return nil
 }
 
-// makeOf names what a slot is made from: its root and its programs. A change to
+// makeOf returns a digest of what a slot is made from: its root and its programs. A change to
 // those is an upgrade, and takes the other slot. Any other is made in place.
 func makeOf(g *Generation) string {
 	var parts []any

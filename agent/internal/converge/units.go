@@ -48,7 +48,7 @@ func (r *Run) changesMinor() bool {
 	return r.Journal.Current != nil && minor(r.Journal.Current) != minor(r.Generation)
 }
 
-// stopUnits stops those that no goal wants, last first. A machine's go with it.
+// stopUnits stops the units that no goal wants, last first. A machine's units stop with the machine.
 func (r *Run) stopUnits(ctx context.Context) error {
 	for _, u := range slices.Backward(r.Journal.Units) {
 		if r.wantsUnit(u) || u.Place != system.Host && u.Place != r.place {
@@ -166,7 +166,7 @@ func (r *Run) startUnits(ctx context.Context) error {
 	return images.unpinOthers(ctx)
 }
 
-// giveBackUnits starts again those that were running before we replaced them.
+// giveBackUnits restarts the units that were running before we replaced them.
 func (r *Run) giveBackUnits(ctx context.Context) error {
 	for _, u := range slices.Clone(r.Journal.Units) {
 		if r.wantsUnit(u) || u.Place != system.Host && u.Place != r.place {

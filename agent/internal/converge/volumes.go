@@ -22,8 +22,8 @@ import (
 )
 
 // A hostPath volume is a path in the machine, so what Pods write there must follow the node from
-// one slot to the other. After a drain no Pod is left to name those paths. So all moves that neither
-// the root's archive, a goal, nor the machine's own boot has put there.
+// one slot to the other. After a drain no Pod is left to name those paths. So everything moves, except what
+// the root's archive, a goal or the machine's own boot has put there.
 
 // rootOf returns the archive that a generation's machine is unpacked from, or nothing.
 func rootOf(g *Generation) store.Blob {
@@ -46,7 +46,7 @@ func (r *Run) rootOfSlot(slot system.Place) store.Blob {
 	return rootOf(j.Current)
 }
 
-// slotsLeft returns those that the node has run in and is leaving.
+// slotsLeft returns the slots that the node has run in and is leaving.
 func (r *Run) slotsLeft() []system.Place {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Journal.Slots)), func(slot system.Place) bool {
 		root, recorded := r.Journal.Roots[slot]
@@ -131,7 +131,7 @@ func (r *Run) moveVolumes(ctx context.Context) error {
 	return nil
 }
 
-// The ends of the names of what a move sets aside.
+// The suffixes of the paths that a move sets aside.
 const (
 	oldSuffix   = ".bulkhead-old"   // an earlier copy, which was found where the path arrives
 	movedSuffix = ".bulkhead-moved" // what has been copied to another file system, and is being deleted
@@ -187,7 +187,7 @@ func copyFolders(like, dir string) error {
 	return put(dir, original, nil)
 }
 
-// moveAcross deletes the source only once a whole copy has its name.
+// moveAcross moves between file systems. It deletes the source only once the whole copy is in place.
 func moveAcross(ctx context.Context, source, destination string) error {
 	if err := errors.Join(os.RemoveAll(destination+newSuffix), os.RemoveAll(source+movedSuffix)); err != nil {
 		return err

@@ -21,7 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// wanted is a generation's goals, as the things that they come to.
+// wanted is a generation's goals, expanded into paths and units.
 type wanted struct {
 	*Generation
 	place system.Place // the node's
@@ -44,7 +44,7 @@ type wantedPath struct {
 	data     bool
 }
 
-// wantedUnit is a unit, an image or the control plane, since those are brought up in one order.
+// wantedUnit is a unit, an image or the control plane, since all three are started in one sequence.
 type wantedUnit struct {
 	goals.Goal
 	place     system.Place
@@ -68,7 +68,7 @@ func (u *wantedUnit) watches(name string) bool {
 
 func unitKey(place system.Place, name string) string { return path.Join(string(place), name) }
 
-// compile places the goals, and refuses two for one thing. g may be nil.
+// compile expands the goals, and refuses two goals for the same thing. g may be nil.
 func compile(g *Generation, place system.Place) (*wanted, error) {
 	w := &wanted{Generation: cmp.Or(g, &Generation{}), place: place, steps: map[string]string{}}
 	var sysctls, modules string

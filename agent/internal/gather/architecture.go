@@ -17,7 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// processors are by the machine in an ELF header. Another, such as BPF, is no program for a processor.
+// processors maps ELF machine types to architectures. Other types, such as BPF, are not checked.
 var processors = map[elf.Machine]string{
 	elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_PPC64: "ppc64le", elf.EM_S390: "s390x", elf.EM_386: "386", elf.EM_ARM: "arm", elf.EM_RISCV: "riscv64", elf.EM_LOONGARCH: "loong64",
 }
@@ -46,7 +46,7 @@ func (g *Gatherer) checkArchitecture(found string) error {
 	return nil
 }
 
-// addProgram refuses one for another architecture.
+// addProgram stores a file, and refuses a program that is built for another architecture.
 func (g *Gatherer) addProgram(contents io.Reader) (store.Blob, error) {
 	buffered := bufio.NewReader(contents)
 	start, _ := buffered.Peek(20) // reading it meets the error again
@@ -66,7 +66,7 @@ func (g *Gatherer) addWholeFile(contents io.Reader) (store.Blob, error) {
 	return g.addProgram(buffered)
 }
 
-// packageArchitecture reads a .deb's, as Go names it. It is "" for a package that suits all.
+// packageArchitecture reads a .deb's architecture, as Go names it. It is "" for a package that suits all.
 func packageArchitecture(deb io.Reader) (string, error) {
 	notOne := errors.New("it is not a Debian package")
 	header := make([]byte, 60)

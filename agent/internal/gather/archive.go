@@ -29,7 +29,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// decompress takes what layers, archives and packages are compressed with.
+// decompress reads gzip, zstd and xz, and passes anything else through.
 func decompress(packed io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(packed, 64<<10)
 	switch start, _ := buffered.Peek(4); {
@@ -95,7 +95,7 @@ func (a localArchive) open(name string) (io.ReadCloser, error) {
 	}
 }
 
-// openArchive reads what `docker save` writes, or an OCI layout. An archive may be both, and only as the second does it keep digests.
+// openArchive reads what `docker save` writes, or an OCI layout. An archive may be both, and only the layout keeps digests.
 func openArchive(file string, reference name.Reference, architecture string) (*origin, error) {
 	a := localArchive(file)
 	if _, err := os.Stat(file); err != nil {

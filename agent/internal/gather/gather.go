@@ -101,7 +101,7 @@ func (g *Gatherer) Gather(ctx context.Context, all []goals.Goal) (c Contents, fa
 	return c, failures
 }
 
-// checksumsOf returns those that any goal states for a source, since all of them must hold.
+// checksumsOf returns every checksum that the goals state for a source, since all must match.
 func checksumsOf(all []goals.Goal, key string) (checksums []string) {
 	for _, goal := range all {
 		if a, ok := goal.Spec.(*node.Artifact); ok && a.Checksum != "" && KeyOf(a, node.Sources{}) == key {
@@ -178,7 +178,7 @@ func (g *Gatherer) fromSource(ctx context.Context, key string, goal node.Goal, c
 	return artifact, err
 }
 
-// IsURL tells a source or a checksum that is downloaded from one that is not.
+// IsURL reports whether a source or a checksum is a URL to download.
 func IsURL(written string) bool { return strings.Contains(written, "://") }
 
 // localFile returns where on disk a goal's source is, or "" if it is remote. A

@@ -25,11 +25,11 @@ import (
 type origin struct {
 	root v1.Descriptor
 	open func(v1.Descriptor) (io.ReadCloser, error)
-	// signatures returns those of a manifest, by their references. It is nil for an archive.
+	// signatures returns a manifest's signatures, by reference. It is nil for an archive.
 	signatures func(v1.Hash) (map[string]v1.Descriptor, error)
 }
 
-// manifest is that of an image, or an index.
+// manifest is an image manifest or an index.
 type manifest struct {
 	Config            v1.Descriptor
 	Layers, Manifests []v1.Descriptor
@@ -76,7 +76,7 @@ func (o *origin) imageFor(d v1.Descriptor, architecture string) (v1.Descriptor, 
 		} else if d.MediaType.IsSchema1() {
 			return d, problem.New("it has Docker's first format, which containerd 2 does not run").Hint("pull and push it with a recent tool")
 		} else if !d.MediaType.IsIndex() {
-			// What is no image, as for an image volume, may have no config.
+			// An OCI artifact, as for an image volume, may have no config.
 			if _, err := o.read(m.Config, &config); err != nil && m.Config.MediaType.IsConfig() {
 				return d, err
 			} else if config.OS != "" && config.OS != "linux" && config.OS != "unknown" {
@@ -104,7 +104,7 @@ func archivesOf(local string) []string {
 	return []string{local}
 }
 
-// open takes the one of the archives that is for an architecture, or with none asks the registry.
+// open picks the archive that is for an architecture. With no archives, it asks the registry.
 func open(ctx context.Context, reference string, archives []string, architecture string) (*origin, error) {
 	parsed, err := name.ParseReference(reference)
 	if err != nil {
@@ -145,7 +145,7 @@ func (g *Gatherer) SignedImage(ctx context.Context, reference string, archives, 
 	return g.images(ctx, reference, archives, architectures, true)
 }
 
-// images keeps an index whole where its digest matters: if the reference has that, or a signature does.
+// images keeps an index whole where its digest matters: if the reference pins it, or a signature covers it.
 func (g *Gatherer) images(ctx context.Context, reference string, archives, architectures []string, signed bool) (all []map[string]bundle.Artifact, _ error) {
 	var from *origin
 	gathered := map[v1.Hash]bundle.Artifact{}
@@ -240,7 +240,7 @@ func (p *parts) addLayers(m manifest) error {
 	return nil
 }
 
-// addBlob checks a blob against its digest and, as it goes by, what it unpacks to against another, unless that is empty.
+// addBlob checks a blob against its digest, and its uncompressed contents against unpacked, if that is set.
 func (p *parts) addBlob(d v1.Descriptor, unpacked store.Digest) error {
 	contents, err := p.open(d)
 	if err != nil {

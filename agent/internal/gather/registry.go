@@ -60,7 +60,7 @@ func IsAbsent(err error) bool {
 	return ok && slices.Contains([]int{http.StatusNotFound, http.StatusForbidden, http.StatusBadRequest}, answer.StatusCode)
 }
 
-// signaturesOf finds cosign's: under tags, and since its version 3 as referrers.
+// signaturesOf finds cosign's signatures: under tags, and since its version 3 as referrers.
 func signaturesOf(signed name.Digest, options []remote.Option) (map[string]v1.Descriptor, error) {
 	found := map[string]v1.Descriptor{}
 	for _, suffix := range []string{".sig", ".att"} {

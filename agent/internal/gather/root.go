@@ -56,7 +56,7 @@ func (g *Gatherer) debootstrap(ctx context.Context) (io.ReadCloser, error) {
 	if _, err := system.Host.Run(ctx, words...); err != nil {
 		return nil, problem.Wrap(err).Hint("install debootstrap, or set OCIImage")
 	}
-	// What tells of this machine, or of this hour, is left out.
+	// Files that depend on this machine or on the time are left out.
 	_, err = system.Host.Run(ctx, "tar", "--create", "--file", packed, "--directory", root, "--sort=name", "--numeric-owner", "--mtime=@0", "--xattrs", "--pax-option=delete=atime,delete=ctime",
 		"--exclude=./var/cache/*/*", "--exclude=./var/log/*.log", "--exclude=./var/lib/apt/lists/*", "--exclude=./etc/machine-id", "--exclude=./var/lib/dbus/machine-id",
 		"--exclude=./etc/hostname", "--exclude=./etc/resolv.conf", "--exclude=./dev/*", ".")

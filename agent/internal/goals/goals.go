@@ -45,8 +45,8 @@ func (g *Goal) UnmarshalJSON(data []byte) (err error) {
 	return nil
 }
 
-// Render returns the goals of a target, or of the default pipeline if that is empty, and what of the
-// target's project they took. The options have the node's facts. With forBundle, goals may stay encrypted.
+// Render returns the goals of a target, or of the default pipeline if target is empty, and which of the
+// project's files were used. The options have the node's facts. With forBundle, goals may stay encrypted.
 func Render(ctx context.Context, c node.Config, target string, options host.Options, forBundle bool) (goals []Goal, usage *host.Usage, err error) {
 	if target == "" {
 		if options.Root, err = folder.Temp(""); err != nil {

@@ -21,7 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Apply makes the node what the config says, or leaves it as it was.
+// Apply makes the node what the config says. On a failure it rolls back, unless that would put etcd at risk.
 func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err error) {
 	if j.Facts != nil {
 		return r, errors.New("saved facts are for a plan; an apply is about this machine")
@@ -75,7 +75,7 @@ func (j *Job) Apply(ctx context.Context, c node.Config) (r node.Result, err erro
 	return j.switchTo(ctx, journal, g, p)
 }
 
-// hasWork also holds for a new generation that changes nothing only because its images were loaded ahead.
+// hasWork reports whether an apply has anything to do. A new generation whose images were preloaded counts, even with no changes.
 func hasWork(journal *converge.Journal, g *converge.Generation, p preview) bool {
 	return len(p.changes) > 0 || journal.Unfinished || journal.Current == nil ||
 		journal.Preloaded != nil && journal.Current.Number <= journal.Preloaded.Until && g.Number != journal.Current.Number
@@ -86,7 +86,7 @@ func isKubelet(goal goals.Goal) bool {
 	return ok && unit.Name == converge.KubeletUnit
 }
 
-// number gives a repair the current generation's, so that it does not push out the previous one.
+// number returns a generation's number. A repair keeps the current number, so the previous generation is kept.
 func number(journal *converge.Journal, g *converge.Generation) int {
 	if journal.Current == nil {
 		return 1
@@ -114,7 +114,7 @@ func failures(results []check.Result) error {
 	return problem.New("this machine is not ready, so nothing was changed\n  %s", strings.Join(lines, "\n  ")).Hint("to go on regardless, pass --skip %s", strings.Join(names, ","))
 }
 
-// defaultTimeout is how long a kubelet has to join. A shorter one does not cut short the way back.
+// defaultTimeout is how long a kubelet has to join. An automatic rollback gets at least this long.
 const defaultTimeout = 3 * time.Minute
 
 // prepare does what must come before the first change: it asks the cluster, and drains the Node.
@@ -181,7 +181,7 @@ func healthOf(g *converge.Generation, place system.Place) (*check.Health, error)
 	return &check.Health{Config: g.Config, Kubeconfig: kubeconfig.Bytes(), Place: place}, err
 }
 
-// registrationOf is given the generation that works, or nil.
+// registrationOf returns the change of labels and taints from current, which may be nil, to g.
 func registrationOf(current, g *converge.Generation) (check.Registration, error) {
 	health, err := healthOf(g, system.Host)
 	r := check.Registration{To: g.Config, Kubeconfig: health.Kubeconfig, Started: time.Now()}

@@ -16,8 +16,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// Pack puts in a store all that a node needs, and returns its manifest. The job's facts are those of the
-// machines that it is for, in all but their architectures.
+// Pack puts in a store all that a node needs, and returns its manifest. The job's facts describe the
+// target machines, except for their architectures.
 func (j *Job) Pack(ctx context.Context, c node.Config, architectures []string, into store.Store) (m bundle.Manifest, err error) {
 	j.packing = true
 	if err := j.settle(c, config.NeedsCluster); err != nil {

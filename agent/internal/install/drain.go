@@ -19,11 +19,11 @@ import (
 // Drain says how a Node is emptied before a change that restarts its Pods.
 type Drain struct {
 	admin.DrainOptions
-	Admin *rest.Config // a control plane has its own
+	Admin *rest.Config // optional on a control plane, which has admin.conf
 	Off   bool
 }
 
-// RestartsPods reports whether any of some changes does.
+// RestartsPods reports whether any of the changes restarts Pods.
 func RestartsPods(changes []node.Change) bool {
 	return slices.ContainsFunc(changes, func(c node.Change) bool { return c.RestartsPods })
 }
@@ -41,7 +41,7 @@ func (j *Job) ownAccess(g *converge.Generation) (*admin.Cluster, error) {
 	return admin.Connect(as, j.notify)
 }
 
-// administrator returns nil if the run has no such access.
+// administrator returns a client with an administrator's rights, or nil if the run has none.
 func (j *Job) administrator(current *converge.Generation) (*admin.Cluster, error) {
 	if j.Drain.Admin != nil {
 		return admin.Connect(j.Drain.Admin, j.notify)
@@ -51,7 +51,7 @@ func (j *Job) administrator(current *converge.Generation) (*admin.Cluster, error
 	return nil, nil
 }
 
-// drain empties the Node of the generation that runs, or refuses.
+// drain drains the current generation's Node. Without an administrator's rights, the Node must be drained already.
 func (j *Job) drain(ctx context.Context, current *converge.Generation) error {
 	name := current.Config.NodeName
 	cluster, err := j.administrator(current)

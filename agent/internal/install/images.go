@@ -60,7 +60,7 @@ func addImage(g *converge.Generation, b *bundle.Bundle, reference string, parts 
 	return err
 }
 
-// alwaysPulled returns what would defeat the loading. A bundle of version 1 does not say, so its tags are all there is to go by.
+// alwaysPulled returns the images that Pods would pull even when loaded. A version 1 bundle has no such list, so its tags decide.
 func (j *Job) alwaysPulled() (pulled []images.Image) {
 	for _, b := range j.Images {
 		pulled = append(pulled, b.AlwaysPulled...)

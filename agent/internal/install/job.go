@@ -40,7 +40,7 @@ type Job struct {
 	Drain            Drain
 	// Joins plans for a control plane that joins a cluster whose CA does not exist yet.
 	Joins bool
-	// WaitForLock waits for another run to end, where a command would refuse.
+	// WaitForLock waits for another run to end, instead of failing.
 	WaitForLock bool
 	Notify      func(string)
 	Report      func(node.Change)
@@ -156,7 +156,7 @@ func (j *Job) generation(ctx context.Context, journal *converge.Journal, into st
 		return nil, err
 	}
 	credential := bytes.NewReader(j.kubeconfig)
-	if j.config.ControlPlane != nil { // which has kubeadm's
+	if j.config.ControlPlane != nil { // a control plane uses kubeadm's credentials
 		credential.Reset(nil)
 	}
 	if into == "" {

@@ -49,7 +49,7 @@ func (j *Job) lock(ctx context.Context) (journal *converge.Journal, unlock func(
 	if err != nil {
 		return nil, nil, errors.Join(err, held.Unlock())
 	}
-	unlock = func() { release(); _ = held.Unlock() } // so does ending
+	unlock = func() { release(); _ = held.Unlock() } // exiting unlocks it too
 	if journal, err = converge.ReadJournal(); err != nil {
 		unlock()
 	}

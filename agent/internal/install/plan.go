@@ -17,7 +17,7 @@ import (
 // preview is what converging would do.
 type preview struct {
 	changes  []node.Change
-	upgrades bool // the control plane
+	upgrades bool // the control plane would be upgraded
 }
 
 // preview reads the journal afresh, since a dry run writes in it.
@@ -76,12 +76,12 @@ type Outlook struct {
 	Changes []node.Change
 	Config  node.Config  // with its defaults, and no credential
 	Pending bool         // there is work, which may be no more than to finish a run
-	Lacks   []store.Blob // of the contents
+	Lacks   []store.Blob // the contents that the machine's store lacks
 	CanLoad bool         // the node's containerd runs, so images can be loaded ahead
 }
 
 // Look plans for a machine whose cluster may not exist yet, or may be about to change. It also runs the
-// checks: with askServer all of them, and without, those that hold whatever the cluster does.
+// checks: all of them with askServer, and otherwise only the ones that need no API server.
 func (j *Job) Look(ctx context.Context, c node.Config, askServer bool) (o Outlook, _ error) {
 	journal, g, err := j.plan(ctx, c, config.NeedsNoCluster)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Status is what is installed, and how it is.
+// Status describes the installed node, its health and its drift.
 type Status struct {
 	MachineName string `json:"machineName"`
 	NodeName    string `json:"nodeName"`
@@ -33,7 +33,7 @@ type Status struct {
 	Drift   []node.Change `json:"drift"`
 }
 
-// ReadStatus changes nothing.
+// ReadStatus returns this machine's status. It changes nothing.
 func ReadStatus(ctx context.Context) (s Status, err error) {
 	if err := needsRoot(); err != nil {
 		return s, err
@@ -64,7 +64,7 @@ func ReadStatus(ctx context.Context) (s Status, err error) {
 		s.Health, err = checkHealth(ctx, health, new(Job).run(journal))
 	}
 	p, refusal := new(Job).preview(ctx, g)
-	if s.Drift = p.changes; journal.ControlPlane != nil { // what an apply would refuse is news about its health
+	if s.Drift = p.changes; journal.ControlPlane != nil { // a reason to refuse an apply is reported as bad health
 		s.Certificates, err, refusal = kubeadm.Certificates(), cmp.Or(refusal, err), nil
 	}
 	if s.Healthy = err == nil; err != nil {
@@ -91,7 +91,7 @@ func Works(ctx context.Context, journal *converge.Journal) bool {
 	return err == nil
 }
 
-// StoredToken returns the one that the node was installed with, or "". With that, a config changes no file, although the
+// StoredToken returns the bootstrap token that the node was installed with, or "". Reusing it changes no file, although the
 // token may have expired long ago.
 func StoredToken() (string, error) {
 	journal, err := converge.ReadJournal()

@@ -84,7 +84,7 @@ func (j *Job) Restore(ctx context.Context, snapshot string) (r node.Result, err 
 		Hint("on a bare machine, apply the config and the bundle of that time, which starts an empty cluster; then restore")
 }
 
-// Reset puts back all that was changed. With destroy, it may take the cluster's last control plane.
+// Reset puts back all that was changed. With destroy, it may remove the cluster's last control plane.
 func (j *Job) Reset(ctx context.Context, dry, destroy bool) (r node.Result, err error) {
 	journal, unlock, err := j.lock(ctx)
 	if err != nil {

@@ -25,7 +25,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/store"
 )
 
-// Images chooses those of a bundle, beside the ones that its objects name.
+// Images chooses a bundle's images: which to add to the ones that its objects name, and which to skip.
 type Images struct {
 	Architectures []string
 	Archives      map[string][]string // further references, and the local files of each that has any
@@ -86,7 +86,7 @@ func Application(ctx context.Context, target string, options host.Options, chose
 	return m, chosen.add(ctx, &m, objects, g)
 }
 
-// flagsFromRoot gives each file that the flags name its path in the project, and makes it a part of that.
+// flagsFromRoot makes the flags' file paths relative to the project root, and marks those files as used.
 func flagsFromRoot(flags host.Flags, usage *host.Usage) (_ host.Flags, failures error) {
 	fromRoot := func(name string) string {
 		absolute, err := filepath.Abs(name)

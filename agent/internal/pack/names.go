@@ -27,7 +27,7 @@ import (
 // upload is an image or a signature, and the name that it gets.
 type upload struct {
 	key       string
-	artifacts []bundle.Artifact // for each architecture that has another
+	artifacts []bundle.Artifact // one for each distinct root among the architectures
 	platforms []v1.Descriptor   // the images among them
 	pinned    bool              // its reference has a digest
 
@@ -43,7 +43,7 @@ func (u *upload) marker(root []byte) v1.Layer {
 	return static.NewLayer(fmt.Appendf(nil, "bulkhead pushed %s from %s", store.DigestOf(root), u.from), "application/octet-stream")
 }
 
-// plan settles the names. Those that have only a tag choose first.
+// plan settles the names. References without a digest choose first.
 func (p *pusher) plan() (uploads []*upload, failures error) {
 	keys := map[string]bool{}
 	for _, architecture := range p.bundle.Architectures() {
@@ -136,8 +136,8 @@ func indexOf(images []v1.Descriptor) document {
 	return document{raw, types.OCIImageIndex}
 }
 
-// settle keeps an upload from taking what is another's. One with a digest needs no particular tag,
-// and gets one of its own if need be, since a registry's cleaner deletes what has none.
+// settle keeps an upload from taking another image's tag. An image pinned by digest needs no particular tag,
+// and gets one of its own if need be, since a registry's cleaner deletes untagged images.
 func (p *pusher) settle(u *upload, taken map[string]*upload) (err error) {
 	tag, tagged := u.to.(name.Tag)
 	switch other := taken[u.to.Name()]; {
@@ -218,7 +218,7 @@ func (p *pusher) holds(tag name.Reference, blob v1.Layer) (bool, error) {
 	return partial.Exists(layer)
 }
 
-// keepSignatures adds those that only the site has under a signature's tag.
+// keepSignatures adds the signatures that only the registry has under the same tag.
 func (p *pusher) keepSignatures(u *upload) error {
 	live, err := remote.Get(u.to, p.options...)
 	if gather.IsAbsent(err) {

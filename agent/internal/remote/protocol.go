@@ -18,7 +18,7 @@ type Verb string
 
 // What any machine does.
 const (
-	Survey  Verb = "survey"  // say what it is, and which of the Blobs it lacks
+	Survey  Verb = "survey"  // describe the machine, and list the Blobs that it lacks
 	Receive Verb = "receive" // store the Blobs, which follow the request
 	Plan    Verb = "plan"
 	Load    Verb = "load"
@@ -27,7 +27,7 @@ const (
 
 // What a control plane does for the cluster.
 const (
-	Wake       Verb = "wake"  // start its own services, and do not wait
+	Wake       Verb = "wake"  // start the kubelet, and do not wait
 	Await      Verb = "await" // wait for the API server
 	Invite     Verb = "invite"
 	Revoke     Verb = "revoke"
@@ -47,14 +47,14 @@ type Request struct {
 	Images    []bundle.Head
 	PublicKey []byte
 	AskServer bool
-	Joins     bool // although the config may lack the CA of a cluster that is yet to be started
+	Joins     bool // plan a join, even if the cluster and its CA do not exist yet
 	Skip      []string
 	Timeout   time.Duration
 
 	Node         string
 	Drain        admin.DrainOptions
 	NoDrain      bool
-	ControlPlane bool // the invitation is for one
+	ControlPlane bool // the token is for a joining control plane
 	Token        string
 }
 
@@ -71,7 +71,7 @@ type Response struct {
 
 // Machine is what a survey finds.
 type Machine struct {
-	ID         string // tells a machine that is listed twice
+	ID         string // detects a machine that is listed twice
 	Installed  bool   // it has a generation that has worked
 	Unfinished bool
 	Healthy    bool
@@ -79,10 +79,10 @@ type Machine struct {
 	// ControlPlane is set from kubeadm's first run, and Member once that has finished.
 	ControlPlane, Joins, Member bool
 
-	// HasCluster says that it holds a cluster's data or a kubelet's credential, whoever has put those there.
+	// HasCluster says that the machine holds a cluster's data or a kubelet's credential, from any installer.
 	HasCluster bool
 	CA         []byte // of that cluster, if it is known
-	Server     string // that a worker has joined
+	Server     string // the API server that a worker has joined
 
 	Lacks []store.Blob
 }

@@ -27,9 +27,9 @@ import (
 
 // Where the binary is on a machine.
 const (
-	// StagedBinary is there from the start of a rollout, so that a plan replaces no program.
+	// StagedBinary is where a rollout uploads the binary, so that planning replaces no installed program.
 	StagedBinary = converge.StateDir + "/bulkhead"
-	// Binary is the same, once it has changed the machine. An older one could not read the journal.
+	// Binary is where it is installed before the first change, since an older release may not read the journal.
 	Binary = "/usr/local/bin/bulkhead"
 )
 

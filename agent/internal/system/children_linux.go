@@ -15,7 +15,7 @@ import (
 // childLock is a locked file that every program inherits. If the agent is killed, they hold it until they end.
 var childLock atomic.Pointer[os.File]
 
-// AwaitChildren waits for the programs that a killed run has left running, such as dpkg. Until release, those of this run hold the lock.
+// AwaitChildren waits for the programs that a killed run has left running, such as dpkg. Until release, this run's programs inherit the lock.
 func AwaitChildren(name string) (release func(), _ error) {
 	const limit = 5 * time.Minute
 	file, err := os.OpenFile(name, os.O_RDONLY|os.O_CREATE, 0o600)
@@ -33,7 +33,7 @@ func AwaitChildren(name string) (release func(), _ error) {
 	}, nil
 }
 
-// tether has a cancel end all that a program has started, and not just nsenter.
+// tether makes a cancellation kill the whole process group, and not just nsenter. It also passes on childLock.
 func tether(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

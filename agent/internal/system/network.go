@@ -24,7 +24,7 @@ func defaultLink() string {
 	return ""
 }
 
-// addresses returns those that another machine could reach, with the default route's first.
+// addresses returns the addresses that another machine could reach. The default route's interface comes first.
 func addresses() (all []string, noDefaultRoute bool) {
 	links, _ := net.Interfaces() // with none, there are no addresses
 	preferred := defaultLink()

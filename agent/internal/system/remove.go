@@ -74,7 +74,7 @@ func Exists(name string) bool {
 	return err == nil
 }
 
-// Read returns a small file of /proc or /sys without its line end, or "".
+// Read returns a small file's text without surrounding space, or "" if it cannot be read.
 func Read(name string) string {
 	data, _ := os.ReadFile(name) // a kernel that lacks it has nothing to say
 	return strings.TrimSpace(string(data))

@@ -19,7 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-// Place is where a program runs: the host if it is empty, or else that machine.
+// Place is where a program runs: the name of a systemd-nspawn machine, or "" for the host.
 type Place string
 
 // Host is the system that the agent runs on.

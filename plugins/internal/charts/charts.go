@@ -1,5 +1,5 @@
-// Package charts is the helm plugin's config, and the way in which the other
-// renderers call it.
+// Package charts is the way in which the other renderers
+// call the helm plugin.
 package charts
 
 import (
@@ -28,7 +28,7 @@ type Document struct {
 	CRD      bool   `json:"crd,omitempty"` // it is from crds/
 }
 
-// Reply is what the one item holds that answers AsText or NameFormat.
+// Reply is the helm plugin's answer to AsText or NameFormat, as the spec of a single item.
 type Reply struct {
 	Documents []Document `json:"documents,omitempty"`
 	Names     []string   `json:"names,omitempty"`

@@ -22,7 +22,7 @@ type Object struct {
 	Source string
 	ref    abi.ResourceRef // as it was written, since checks change the object
 
-	// Template is set for an object that another one would make. It is that one's field, and findings name that one.
+	// Template is set for a derived object, such as a Deployment's Pod. It is the parent's field, and findings name the parent.
 	Template string
 }
 

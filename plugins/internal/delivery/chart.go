@@ -64,7 +64,7 @@ func (r *Reader) Helm(config configs.Helm, live bool) (crds, objects []*Object, 
 	return crds, objects, err
 }
 
-// withAddedAPIs tries a chart with the APIs of others that it asked for. If that matters, it gets those that the repository defines.
+// withAddedAPIs tries a chart with the third-party APIs that it asked for. If the output changes, it adds the ones that the repository defines.
 func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds []kindtable.Kind) (_ charts.Reply, err error) {
 	groupOf := func(api string) string { group, _, _ := strings.Cut(api, "/"); return group }
 	const maxRounds = 4 // one check may hide another
@@ -94,7 +94,7 @@ func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds [
 	return reply, err
 }
 
-// servedAPIs returns those of the documents' objects whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.
+// servedAPIs returns the APIs of the documents' objects whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.
 func servedAPIs(documents []charts.Document) map[string]bool {
 	served := map[string]bool{}
 	for _, d := range documents {

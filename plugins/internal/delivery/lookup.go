@@ -19,7 +19,7 @@ type Live[Spec any] struct {
 	Data, StringData map[string]any // a stand-in or ciphertext may have changed a value's type
 }
 
-// Metadata is what a reader needs of an object's.
+// Metadata is the part of an object's metadata that a reader needs.
 type Metadata struct {
 	Name, Namespace     string
 	Labels, Annotations map[string]string

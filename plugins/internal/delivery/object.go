@@ -15,7 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/kindtable"
 )
 
-// Object is one that is delivered. Only its metadata is decoded, since a chart's CRDs may be megabytes.
+// Object is an object that a delivery object deploys. Only its metadata is decoded, since a chart's CRDs may be megabytes.
 type Object struct {
 	abi.Object
 	Source string
@@ -58,7 +58,7 @@ func (o *Object) item() abi.Object {
 // MarshalJSON puts the source back.
 func (o *Object) MarshalJSON() ([]byte, error) { return json.Marshal(o.item()) }
 
-// Group returns that of the object's kind.
+// Group returns the object's API group.
 func (o *Object) Group() string { return o.APIVersion()[:max(0, strings.Index(o.APIVersion(), "/"))] }
 
 // Field decodes one of the object's top fields. It leaves into as it is if that does not fit.

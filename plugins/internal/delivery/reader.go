@@ -1,4 +1,4 @@
-// Package delivery is what the plugins share that follow delivery objects. Each is given one object, and returns
+// Package delivery is shared by the plugins that follow delivery objects. Each is given one object, and returns
 // what another tool would make of it, with a gap for all that cannot be known.
 package delivery
 
@@ -22,7 +22,7 @@ import (
 type Reader struct {
 	Kind, Name, Namespace string
 	Config                configs.Reader
-	// Folder is that of the source in hand, as in [abi.Gap], or "".
+	// Folder is the folder of the source being read, as in [abi.Gap], or "".
 	Folder string
 
 	spec json.RawMessage

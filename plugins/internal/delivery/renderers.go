@@ -9,10 +9,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/configs"
 )
 
-// KustomizationNames are those that kustomize looks for.
+// KustomizationNames are the file names that kustomize looks for.
 var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
-// KustomizationIn returns the path of a folder's, or "".
+// KustomizationIn returns the path of a folder's kustomization, or "".
 func KustomizationIn(dir string, isFile func(string) bool) string {
 	for _, name := range KustomizationNames {
 		if isFile(path.Join(dir, name)) {
@@ -22,13 +22,13 @@ func KustomizationIn(dir string, isFile func(string) bool) string {
 	return ""
 }
 
-// IsFile reports whether there is one at a path.
+// IsFile reports whether a path exists and is not a folder.
 func IsFile(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && !info.IsDir()
 }
 
-// Kustomization is one that is being edited. What the readers do not touch stays as it was written.
+// Kustomization is a kustomization file that is being edited. What the readers do not touch stays as it was written.
 type Kustomization map[string]any
 
 // List returns the entries under a key.
@@ -53,13 +53,13 @@ func (k Kustomization) Named(key, name string) map[string]any {
 	return added
 }
 
-// File returns it as a file for kustomize.
+// File encodes the kustomization as a file for kustomize.
 func (k Kustomization) File() configs.File {
 	data, _ := json.Marshal(k) // it was decoded from JSON
 	return configs.File{Data: data}
 }
 
-// Call runs a renderer, with items if it is to change those.
+// Call runs a renderer, with the items that it is to transform, if any.
 func (r *Reader) Call(plugin string, items []*Object, config any) (objects []*Object, err error) {
 	var encoded json.RawMessage
 	if items != nil {

@@ -86,7 +86,7 @@ func (a *Artifact) Ignores(name string) bool {
 	return !checkedOut || gitignore.NewMatcher(append(parsePatterns(strings.Fields(alwaysIgnored), "."), patterns...)).Match(strings.Split("root/"+name, "/"), false)
 }
 
-// IsFile reports whether the artifact has one at a path. It has no links.
+// IsFile reports whether the artifact has a file at a path. Artifacts have no links.
 func (a *Artifact) IsFile(name string) bool {
 	if a.Files != nil {
 		_, found := a.Files[a.Path(name)]

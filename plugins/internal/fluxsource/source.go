@@ -10,7 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/delivery"
 )
 
-// APIVersion is that of the sources.
+// APIVersion is the API version of Flux's sources.
 const APIVersion = "source.toolkit.fluxcd.io/v1"
 
 // Reference names a source.
@@ -18,7 +18,7 @@ type Reference struct{ Kind, Namespace, Name string }
 
 func (r Reference) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
-// From returns the reference as an object in a namespace means it.
+// From returns the reference, with its namespace defaulted to the referring object's.
 func (r Reference) From(namespace string) Reference {
 	r.Namespace = cmp.Or(r.Namespace, namespace)
 	return r
@@ -109,7 +109,7 @@ func open(r *delivery.Reader, ref Reference, folder string, depth int) (*Artifac
 	return whole, err
 }
 
-// CheckFilter refuses a range of tags that has one.
+// CheckFilter refuses a semver range with a semverFilter, which is not followed.
 func (s *Spec) CheckFilter(folder string) error {
 	if s.Ref.SemVer != "" && s.Ref.SemVerFilter != "" && s.Ref.Digest == "" {
 		return delivery.Unknown(folder, "semverFilter is not followed")

@@ -64,7 +64,7 @@ func (c *Catalog) DefineNew(definition *unstructured.Unstructured) {
 	c.Define(definition)
 }
 
-// custom is the form of a custom resource. The work is the server's own code's.
+// custom is the form of a custom resource. The API server's own code does the work.
 type custom struct {
 	types      *table
 	ownsStatus bool

@@ -10,8 +10,8 @@ import (
 	"github.com/bulkhead/bulkhead/plugins/internal/kindtable"
 )
 
-// goType is one of Kubernetes' Go types. The name of a type is that of a scalar,
-// "any", "[]" or "{}" before that of the elements, or "apps/v1.Deployment".
+// goType is one of Kubernetes' Go types. A type's name is a scalar's name,
+// "any", "[]" or "{}" followed by the element type, or a name such as "apps/v1.Deployment".
 type goType struct {
 	Is     string           `json:"is"` // empty for a struct
 	Enum   []string         `json:"enum"`

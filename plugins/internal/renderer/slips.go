@@ -15,7 +15,7 @@ func MayHaveSlip(data []byte) bool {
 	return bytes.ContainsAny(data, "\t\u00a0") || bytes.Contains(data, []byte("```"))
 }
 
-// CheckSlips returns the host's error for a file that one of those has spoilt, or nil.
+// CheckSlips returns the host's error for a file that a tab, a no-break space or a Markdown fence has spoilt, or nil.
 func CheckSlips(name string, data []byte) error {
 	if !MayHaveSlip(data) || !utf8.Valid(data) {
 		return nil

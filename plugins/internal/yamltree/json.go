@@ -13,8 +13,8 @@ import (
 
 // AppendJSON appends the value that kyaml's MarshalJSON gives for a map. That
 // method prints the nodes as YAML and parses the text again, so its result
-// depends on their styles, and on the emitter's oddities. Nodes whose trip is
-// known to be plain are written directly, and the others make it.
+// depends on their styles, and on the emitter's oddities. Nodes that the round trip is
+// known to keep are written directly, and the others go through MarshalJSON.
 func AppendJSON(dst []byte, object *kyaml.RNode) ([]byte, error) {
 	if direct, ok := appendNode(dst, object.YNode(), false); ok {
 		return direct, nil
