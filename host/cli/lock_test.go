@@ -174,7 +174,7 @@ func TestTheRegistrysSide(t *testing.T) {
 		t.Fatal(err)
 	}
 	for address, want := range map[string]string{
-		strings.TrimSuffix(tag, "1") + "image": "a container image is no plugin",
+		strings.TrimSuffix(tag, "1") + "image": "a container image is not a plugin",
 		tag + "0":                              "does not have it\nhint: check the repository and the tag",
 		"oci://probe":                          "hint: write oci://REGISTRY/REPOSITORY:TAG",
 		"ftp://" + s.host + "/x":               "is not a secure source",

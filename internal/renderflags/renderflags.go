@@ -155,21 +155,22 @@ func (v Values) Over(earlier Values) Values {
 	v.LoadRestrictionsNone = v.LoadRestrictionsNone || earlier.LoadRestrictionsNone
 	v.ValuesFiles, v.Set, v.SetString = slices.Concat(earlier.ValuesFiles, v.ValuesFiles), slices.Concat(earlier.Set, v.Set), slices.Concat(earlier.SetString, v.SetString)
 	v.SetFile, v.SetJSON, v.SetLiteral = slices.Concat(earlier.SetFile, v.SetFile), slices.Concat(earlier.SetJSON, v.SetJSON), slices.Concat(earlier.SetLiteral, v.SetLiteral)
-	later := v
-	isLater := func(name, _ string) bool {
-		return slices.ContainsFunc([]Variables{later.ExtStr, later.ExtCode, later.TLAStr, later.TLACode}, func(given Variables) bool {
-			_, isValue := given.Values[name]
-			return isValue || given.Files[name] != ""
-		})
-	}
-	merge := func(before, after map[string]string) map[string]string {
-		merged := map[string]string{}
-		maps.Copy(merged, before)
-		maps.DeleteFunc(merged, isLater)
-		maps.Copy(merged, after)
-		return merged
-	}
+	// A name is given once among the external variables, and once among the top-level arguments.
+	rivals := map[string][]Variables{"ext": {v.ExtStr, v.ExtCode}, "tla": {v.TLAStr, v.TLACode}}
 	for flag, into := range v.variables() {
+		family, _, _ := strings.Cut(flag, "-")
+		merge := func(before, after map[string]string) map[string]string {
+			merged := map[string]string{}
+			maps.Copy(merged, before)
+			maps.DeleteFunc(merged, func(name, _ string) bool {
+				return slices.ContainsFunc(rivals[family], func(given Variables) bool {
+					_, isValue := given.Values[name]
+					return isValue || given.Files[name] != ""
+				})
+			})
+			maps.Copy(merged, after)
+			return merged
+		}
 		before := earlier.variables()[flag]
 		*into = Variables{merge(before.Values, into.Values), merge(before.Files, into.Files)}
 	}

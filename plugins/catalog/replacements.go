@@ -112,7 +112,7 @@ func putValue(o *yaml.RNode, path []string, value *yaml.RNode, options *types.Fi
 	}
 	if options.Delimiter != "" {
 		if field.YNode().Kind != yaml.ScalarNode {
-			return errors.New("a delimiter needs a field that is no list or map")
+			return errors.New("a delimiter needs a field that is not a list or map")
 		}
 		parts := strings.Split(field.YNode().Value, options.Delimiter)
 		if at := options.Index; at >= 0 && at < len(parts) {

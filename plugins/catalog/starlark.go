@@ -138,7 +138,7 @@ func (l *loader) run(name string, script []byte) (starlark.StringDict, error) {
 		}
 		file, script, err := readScript(path)
 		if members, known := l.loaded[file]; err != nil {
-			return nil, fmt.Errorf("it is no built-in library, and %w", err)
+			return nil, fmt.Errorf("it is not a built-in library, and %w", err)
 		} else if known && members == nil {
 			return nil, errors.New("the files load each other")
 		} else if !known {

@@ -137,7 +137,7 @@ func addDependencies(parent *chart.Chart, dir string, depth int) error {
 		} else if strings.Contains(wanted.Repository, "://") {
 			added, _, err = fetchChart(abi.Remote{As: abi.RemoteChart, URL: wanted.Repository, Chart: wanted.Name, Ref: lockedVersion(parent, wanted)})
 		} else {
-			err = errors.New("it is not in charts/, and its repository is no URL\nhint: write the URL in Chart.yaml, or run `helm dependency build`")
+			err = errors.New("it is not in charts/, and its repository is not a URL\nhint: write the URL in Chart.yaml, or run `helm dependency build`")
 		}
 		if err != nil {
 			return fmt.Errorf("dependency %s of %s: %w", wanted.Name, parent.Name(), err)

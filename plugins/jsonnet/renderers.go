@@ -133,7 +133,7 @@ func (r renderers) renderChart(config configs.Helm, each func(template string, o
 			if object, ok := document.(map[string]any); ok && len(object) > 0 {
 				each(d.Template, object)
 			} else if !ok && document != nil {
-				return fmt.Errorf("%s: a document is no object", d.Template)
+				return fmt.Errorf("%s: a document is not an object", d.Template)
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (spec konfigurationSpec) root(r *delivery.Reader) (string, error) {
 	} else if spec.Source == nil && strings.Contains(spec.Path, "://") {
 		return "", nil
 	} else if spec.Source == nil {
-		return "", errors.New("it has no source, and its path is no URL")
+		return "", errors.New("it has no source, and its path is not a URL")
 	}
 	remote := abi.Remote{As: abi.RemoteGit, URL: spec.Source.URL, Ref: spec.Source.Ref}
 	if name, _, _ := strings.Cut(remote.URL, "?"); strings.HasPrefix(name, "oci://") {

@@ -1,4 +1,3 @@
-// Package admin does what takes an administrator's rights in a cluster: it drains Nodes, and makes tokens.
 package admin
 
 import (
@@ -10,34 +9,17 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/bulkhead/bulkhead/agent/internal/system"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
-
-// Cluster is a client for a cluster's API server.
-type Cluster struct {
-	client kubernetes.Interface
-	notify func(string)
-}
-
-// Connect returns a client. It sends no request.
-func Connect(as *rest.Config, notify func(string)) (*Cluster, error) {
-	as = rest.CopyConfig(as)
-	as.QPS, as.Timeout, as.WarningHandler = -1, cmp.Or(as.Timeout, 30*time.Second), rest.NoWarnings{}
-	client, err := kubernetes.NewForConfig(as)
-	return &Cluster{client, notify}, err
-}
 
 // DrainOptions say what a drain may do.
 type DrainOptions struct {

@@ -47,8 +47,3 @@ func (c *Cluster) Revoke(ctx context.Context, token string, keys bool) error {
 	}
 	return nil
 }
-
-// Ready returns an error unless the API server can serve.
-func (c *Cluster) Ready(ctx context.Context) error {
-	return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-}

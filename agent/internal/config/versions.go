@@ -47,7 +47,7 @@ func HeldTo(c node.Config, made bundle.Versions) (node.Config, error) {
 	hold("CNI.PluginVersion", &c.CNI.PluginVersion, made.CNI)
 	hold("CRI.SandboxImage", &c.CRI.SandboxImage, made.SandboxImage)
 	if err := m.err(); err != nil {
-		return c, problem.Wrap(err).Hint("take such a field out of the config, or create the bundle again")
+		return c, problem.Wrap(err).Hint("remove that field from the config, or create the bundle again")
 	}
 	return inherit(c, made.Cluster), nil
 }

@@ -105,7 +105,7 @@ func stopPods(ctx context.Context, place system.Place) error {
 	err := endTasks(ctx, place, "")
 	for _, network := range networks {
 		if err == nil && system.Unmount(network) == nil {
-			err = os.Remove(network)
+			err = os.RemoveAll(network) // containerd may have been faster
 		}
 	}
 	return err

@@ -159,7 +159,7 @@ func (j *Job) switchTo(ctx context.Context, journal *converge.Journal, g *conver
 	case current.Number == g.Number, j.restore != "":
 		return result, failure
 	case record != nil && !record.CanReturnTo(current.ControlPlane()):
-		return result, problem.Wrap(withOutcome(failure, "it was not undone, since etcd and the stored objects may not go back")).
+		return result, problem.Wrap(withOutcome(failure, "it was not undone, since the old versions may not be able to read what etcd now stores")).
 			Hint("mend the cause, and apply again").Hint("%s", record.RestoreHint())
 	default:
 		j.notify(fmt.Sprintf("that did not work, so the node is going back to generation %d", current.Number))

@@ -1,11 +1,11 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
 	"k8s.io/client-go/rest"
 
 	"github.com/bulkhead/bulkhead/abi/node"
@@ -89,5 +89,6 @@ func (j *Job) uncordon(ctx context.Context, current *converge.Generation) error 
 	if cluster == nil {
 		return err
 	}
+	_ = system.Await(ctx, cmp.Or(j.Timeout, defaultTimeout), func() error { return cluster.Ready(ctx) }) // it may have just been started; Uncordon says what a failure means
 	return cluster.Uncordon(ctx, current.Config.NodeName)
 }

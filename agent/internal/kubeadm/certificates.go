@@ -75,10 +75,10 @@ func (m *Machine) renew(ctx context.Context) error {
 	return m.restart(ctx)
 }
 
-// coverNames makes the API server's certificate again, if the settings name it otherwise than before.
-func (m *Machine) coverNames(ctx context.Context, settings Settings) error {
+// coverNames makes the API server's certificate again, if the settings give it other names than before, or the record is unsure.
+func (m *Machine) coverNames(ctx context.Context, settings Settings, unsure bool) error {
 	const field = "apiServer.certSANs"
-	if Settings(m.Record.Goal.Cluster).differences(m.Goal.Cluster, field) == nil {
+	if !unsure && Settings(m.Record.Goal.Cluster).differences(m.Goal.Cluster, field) == nil {
 		return nil
 	}
 	serving := pair("apiserver") // which the server reads again by itself

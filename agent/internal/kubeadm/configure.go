@@ -2,9 +2,9 @@ package kubeadm
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -35,10 +35,11 @@ func (m *Machine) configure(ctx context.Context) error {
 	if err := m.runInit(ctx, "config validate", settings); err != nil {
 		return err
 	}
+	unfinished := m.Record.Configuring // which may have left other names than the record's
 	m.Record.Configuring = true
 	if err := m.save(); err != nil {
 		return err
-	} else if err := m.coverNames(ctx, settings); err != nil {
+	} else if err := m.coverNames(ctx, settings, unfinished); err != nil {
 		return err
 	}
 	for _, pod := range kubernetesPods {
@@ -62,20 +63,24 @@ func (m *Machine) configure(ctx context.Context) error {
 	return m.finish(ctx)
 }
 
-// configureProxy also restarts kube-proxy, which exits or goes on as before when its config changes.
+// configureProxy also restarts kube-proxy, which exits or goes on as before when its config changes. Its Pods carry
+// the config's digest, so they restart once, however many control planes or runs make the change.
 func (m *Machine) configureProxy(ctx context.Context) error {
 	const name = "kube-proxy"
-	differs, err := m.edit(ctx, name, "config.conf", func(live Settings, _ *metav1.ObjectMeta) Settings {
-		return live.changed(m.Record.Goal.Proxy, m.Goal.Proxy)
+	var config []byte
+	err := m.edit(ctx, name, "config.conf", func(live Settings, _ *metav1.ObjectMeta) Settings {
+		live = live.changed(m.Record.Goal.Proxy, m.Goal.Proxy)
+		config, _ = yaml.Marshal(live) // it was decoded
+		return live
 	})
-	if err != nil || !differs {
+	if err != nil {
 		return err
 	}
 	client, err := m.client()
 	if err != nil {
 		return err
 	}
-	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339))
+	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"bulkhead.dev/config":"%x"}}}}}`, sha256.Sum256(config))
 	_, err = client.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, name, types.MergePatchType, restart, metav1.PatchOptions{})
 	return err
 }

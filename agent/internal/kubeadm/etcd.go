@@ -75,8 +75,10 @@ func (e member) address() string { return hostOf(append(e.PeerURLs, "")[0]) }
 
 func (e member) String() string { return cmp.Or(e.Name, e.address()) }
 
-func (e member) isHealthy(ctx context.Context) bool {
-	return askEtcd(ctx, e.address(), "/health", "", ignore) == nil
+func (e member) isHealthy(ctx context.Context) bool { return isHealthyAt(ctx, e.address()) }
+
+func isHealthyAt(ctx context.Context, address string) bool {
+	return askEtcd(ctx, address, "/health", "", ignore) == nil
 }
 
 // members returns the list that a quorum agrees on, from the first of some addresses that can give it.

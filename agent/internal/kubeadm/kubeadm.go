@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -33,6 +34,12 @@ const (
 	kubeletFile = configDir + "/kubelet.conf"
 	membersData = node.EtcdDir + "/member"
 )
+
+// IsJoined reports whether the machine has a kubelet's credentials for some cluster, whoever has put them there.
+func IsJoined() bool {
+	credentials, _ := filepath.Glob(kubeletDir + "/pki*/kubelet-client-current.pem") // the pattern is well formed
+	return credentials != nil || system.Exists(kubeletFile)
+}
 
 // Port is the API server's.
 const Port = "6443"

@@ -50,21 +50,24 @@ func (m *Machine) LeaveSteps(ctx context.Context, destroy bool) (steps []Step, _
 	}
 	peers := m.knownPeers(ctx)
 	all, err := members(ctx, append(peers, m.Goal.Address))
-	at := slices.IndexFunc(all, func(e member) bool { return e.address() == m.Goal.Address })
+	at := slices.IndexFunc(all, func(e member) bool { return e.address() == m.Goal.Address || e.Name == m.Goal.NodeName })
 	save := step("save", "a last snapshot of etcd, in "+SnapshotsDir, func(ctx context.Context) error { _, err := m.Snapshot(ctx); return err })
 	switch {
 	case err != nil && !destroy:
 		return nil, problem.New("this machine's data may be the cluster's last, since %w", err).Hint("start the control planes, and try again; or %s", destroyHint)
+	case err == nil && at < 0 && !destroy && isHealthyAt(ctx, m.Goal.Address):
+		return nil, problem.New("etcd runs on this machine, and is not among the members %s, so its data may be another cluster's", all).Hint(destroyHint)
 	case err != nil, at < 0:
 		return nil, nil
-	case len(all) == 1 && !destroy:
-		return nil, problem.New("this is the last control plane, so a reset deletes the cluster and all that it stores").Hint(destroyHint)
-	case len(all) == 1:
-		return []Step{save}, nil
 	}
 
 	own, others := all[at], slices.Delete(slices.Clone(all), at, at+1)
 	voters := slices.DeleteFunc(slices.Clone(others), func(e member) bool { return e.IsLearner })
+	if len(voters) == 0 && !destroy {
+		return nil, problem.New("this is the last control plane, so a reset deletes the cluster and all that it stores").Hint(destroyHint)
+	} else if len(voters) == 0 {
+		return []Step{save}, nil
+	}
 	healthy := slices.DeleteFunc(slices.Clone(voters), func(e member) bool { return !e.isHealthy(ctx) })
 	if endpoint := Settings(m.Goal.Cluster).Text(EndpointField); leadsHere(ctx, endpoint) {
 		return nil, problem.New("the cluster's endpoint %s leads to this machine, so the others would lose the cluster with it", endpoint).

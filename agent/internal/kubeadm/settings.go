@@ -150,14 +150,14 @@ func (m *Machine) awaitSettings(ctx context.Context) error {
 	return system.Await(ctx, m.Timeout, func() error { return m.readSettings(ctx) })
 }
 
-// edit changes YAML in a ConfigMap of kube-system, and reports whether that made a difference. It waits for the server.
-func (m *Machine) edit(ctx context.Context, name, key string, change func(Settings, *metav1.ObjectMeta) Settings) (differs bool, _ error) {
+// edit changes YAML in a ConfigMap of kube-system. It waits for the server.
+func (m *Machine) edit(ctx context.Context, name, key string, change func(Settings, *metav1.ObjectMeta) Settings) error {
 	client, err := m.client()
 	if err != nil {
-		return false, err
+		return err
 	}
 	maps := client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
-	err = system.Await(ctx, m.Timeout, func() error {
+	return system.Await(ctx, m.Timeout, func() error {
 		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			stored, err := maps.Get(ctx, name, metav1.GetOptions{})
 			var before Settings
@@ -169,18 +169,17 @@ func (m *Machine) edit(ctx context.Context, name, key string, change func(Settin
 			}
 			if after := change(before, &stored.ObjectMeta); !isSame(before, after) {
 				encoded, _ := yaml.Marshal(after) // it was decoded
-				stored.Data[key], differs = string(encoded), true
+				stored.Data[key] = string(encoded)
 			}
 			_, err = maps.Update(ctx, stored, metav1.UpdateOptions{})
 			return err
 		})
 	})
-	return differs, err
 }
 
 // upload writes the goal's changes to the cluster. Only kubeadm changes the version there.
 func (m *Machine) upload(ctx context.Context) error {
-	_, err := m.edit(ctx, settingsName, settingsKey, func(live Settings, meta *metav1.ObjectMeta) Settings {
+	err := m.edit(ctx, settingsName, settingsKey, func(live Settings, meta *metav1.ObjectMeta) Settings {
 		if delete(meta.Annotations, NodeCIDRAnnotation); m.NodeCIDR != "" {
 			metav1.SetMetaDataAnnotation(meta, NodeCIDRAnnotation, m.NodeCIDR)
 		}

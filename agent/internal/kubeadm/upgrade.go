@@ -3,6 +3,7 @@ package kubeadm
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -48,15 +49,17 @@ func (m *Machine) CheckUpgrade(ctx context.Context) error {
 		}):
 			failures = errors.Join(failures, problem.New("the control plane %s is not Ready", n.Name).Hint("mend it, or delete its Node if it is gone"))
 		case kubelet.Minor()+3 < to.Minor(), isControlPlane && kubelet.Minor()+1 < to.Minor():
-			failures = errors.Join(failures, problem.New("the Node %s is at %s, which is too old for a control plane of %s", n.Name, kubelet, to).Hint("upgrade that first"))
+			failures = errors.Join(failures, problem.New("the Node %s is at %s, which is too old for a control plane of %s", n.Name, kubelet, to).Hint("upgrade that Node first"))
 		case kubelet.Minor() > to.Minor():
 			failures = errors.Join(failures, problem.New("the Node %s is at %s, which is newer than %s", n.Name, kubelet, to).Hint("set Cluster.Version to %s", kubelet))
 		}
 	}
-	all, err := members(ctx, []string{m.Goal.Address})
-	if err != nil {
-		return errors.Join(failures, err)
-	}
+	return errors.Join(failures, m.checkMembers(ctx))
+}
+
+// checkMembers refuses to restart this member of etcd while another is down.
+func (m *Machine) checkMembers(ctx context.Context) error {
+	all, failures := members(ctx, []string{m.Goal.Address})
 	for _, member := range all {
 		if member.IsLearner || !member.isHealthy(ctx) {
 			failures = errors.Join(failures, problem.New("etcd's member %s is not healthy, so restarting this one could cost the quorum", member).Hint("mend that machine, or reset it"))
@@ -99,9 +102,11 @@ func (m *Machine) beginUpgrade(ctx context.Context) error {
 func (m *Machine) upgrade(ctx context.Context) error {
 	if err := m.awaitHealth(ctx); err != nil {
 		return err
+	} else if err := m.checkMembers(ctx); err != nil { // an upgrade may be taken up long after it began
+		return err
 	} else if err := m.upload(ctx); err != nil {
 		return err
-	} else if err := m.coverNames(ctx, m.ownSettings(ctx)); err != nil {
+	} else if err := m.coverNames(ctx, m.ownSettings(ctx), m.Record.Configuring); err != nil {
 		return err
 	}
 	m.Record.Goal = m.Goal
@@ -109,9 +114,6 @@ func (m *Machine) upgrade(ctx context.Context) error {
 	if err := m.save(); err != nil {
 		return err
 	}
-	// Its copies of etcd's folder hold Secrets, are never pruned, and are no safe backup. The snapshot is one.
-	const copies = backupsDir + "/kubeadm-backup-etcd-*"
-	theirs, _ := filepath.Glob(copies) // the pattern is well formed
 	skipped := "preflight"
 	if m.Goal.DNSImage != "" {
 		skipped += ",addon/coredns"
@@ -120,12 +122,24 @@ func (m *Machine) upgrade(ctx context.Context) error {
 		return err
 	} else if err := m.setDNSImage(ctx); err != nil {
 		return err
-	}
-	all, _ := filepath.Glob(copies)
-	if err := removeAll(slices.DeleteFunc(all, func(name string) bool { return slices.Contains(theirs, name) })...); err != nil {
+	} else if err := m.removeEtcdCopies(); err != nil {
 		return err
 	} else if err := m.awaitHealth(ctx); err != nil {
 		return err
 	}
 	return m.finish(ctx)
+}
+
+// removeEtcdCopies removes the copies of etcd's folder that kubeadm has made since the upgrade began. They hold
+// Secrets, are never pruned, and are no safe backup. The snapshot is one.
+func (m *Machine) removeEtcdCopies() error {
+	snapshot, _ := os.Stat(m.Record.Upgrade.Snapshot)
+	if snapshot == nil { // then the copies are the only way back
+		return nil
+	}
+	copies, _ := filepath.Glob(backupsDir + "/kubeadm-backup-etcd-*") // the pattern is well formed
+	return removeAll(slices.DeleteFunc(copies, func(name string) bool {
+		info, err := os.Stat(name)
+		return err != nil || info.ModTime().Before(snapshot.ModTime())
+	})...)
 }

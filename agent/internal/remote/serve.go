@@ -73,8 +73,7 @@ func survey(ctx context.Context, job *install.Job, blobs []store.Blob) (m Machin
 	}
 	network, _ := os.Readlink("/proc/self/ns/net") // containers share a kernel
 	m = Machine{ID: system.Read("/proc/sys/kernel/random/boot_id") + network, Installed: journal.Current != nil, Unfinished: journal.Unfinished}
-	credentials, _ := filepath.Glob("/var/lib/kubelet/pki*/kubelet-client-current.pem") // the pattern is well formed
-	m.HasCluster = m.Installed || journal.ControlPlane != nil || kubeadm.HasFiles() || credentials != nil || system.Exists("/etc/kubernetes/kubelet.conf")
+	m.HasCluster = m.Installed || journal.ControlPlane != nil || kubeadm.HasFiles() || kubeadm.IsJoined()
 	if record := journal.ControlPlane; record != nil {
 		m.ControlPlane, m.Joins, m.Member = true, record.Joins, record.Member
 	}

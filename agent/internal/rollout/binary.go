@@ -71,7 +71,7 @@ func (m *machine) greet(ctx context.Context, binaries []binary) error {
 	}
 	at := slices.IndexFunc(binaries, func(b binary) bool { return b.processor == processors[found[3]] })
 	if at < 0 {
-		return problem.New("it runs Linux on %s, and this binary does not", found[3]).Hint("pass --binary with this release's build for that")
+		return problem.New("it runs Linux on %s, and this binary is built for another system", found[3]).Hint("pass --binary with this release's build for Linux on %s", found[3])
 	}
 	if m.binary, m.sudo = binaries[at], found[1] != "0"; m.sudo {
 		if _, err := m.run(ctx, nil, nil, "true"); err != nil {

@@ -128,11 +128,14 @@ func (m *machine) needsInvitation() bool {
 func (r *Rollout) apply(ctx context.Context, m *machine) (result node.Result, err error) {
 	c := r.configFor(m)
 	if m != r.founder && m.needsInvitation() {
-		invitation, err := r.administer(ctx, remote.Request{Verb: remote.Invite, ControlPlane: m.isControlPlane()})
-		if err != nil {
+		var invitation remote.Response
+		if invitation, err = r.administer(ctx, remote.Request{Verb: remote.Invite, ControlPlane: m.isControlPlane()}); err != nil {
 			return result, err
 		}
 		defer func() {
+			if ctx.Err() != nil || errors.Is(err, problem.Transient) {
+				return // the machine goes on joining by itself, and the token soon expires
+			}
 			if _, err := r.administer(context.WithoutCancel(ctx), remote.Request{Verb: remote.Revoke, Token: invitation.Token, ControlPlane: m.isControlPlane()}); err != nil {
 				m.notify("warning: its token stays valid until it expires: " + err.Error())
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/problem"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 const groupSnapshots = "snapshot.storage.k8s.io"
@@ -150,11 +151,15 @@ func firstCustomResource(deletes []*removal, namespace string) object.ID {
 	return object.ID{}
 }
 
+func takesClaimsAlong(statefulSet *unstructured.Unstructured) bool {
+	return object.Field[string](statefulSet.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+}
+
 // claimsDeletedBy returns a pattern for the names of the claims that are deleted with a StatefulSet, or nil if
 // it retains them.
 func (r *run) claimsDeletedBy(ctx context.Context, statefulSet kube.Ref) (*regexp.Regexp, error) {
 	live, err := r.client.Get(ctx, statefulSet)
-	if live == nil || object.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete" {
+	if live == nil || !takesClaimsAlong(live) {
 		return nil, err
 	}
 	var prefixes []string

@@ -192,7 +192,7 @@ func (r *run) checkMoves(p *plan) error {
 		moved := id
 		moved.Namespace = r.set.Namespace
 		if _, had := p.old.Entries[moved]; id.Namespace == metav1.NamespaceDefault && !had && p.declared[id] == nil && p.hookIDs[id] == nil && cmp.Or(p.member(moved), p.hookIDs[moved]) != nil {
-			return problem.Guard.New("%s would move to namespace %s, since a chart's namespace is now that of its set", id, r.set.Namespace).
+			return problem.Guard.New("%s would move to namespace %s, since a chart is installed in its set's namespace", id, r.set.Namespace).
 				Hint("to keep it where it is, add this to the helm step's config:\n  namespace = \"default\"").Hint("to move it, %+v", problem.AllowDeletes)
 		}
 	}

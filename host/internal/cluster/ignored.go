@@ -26,7 +26,7 @@ func parseIgnored(value string, body map[string]any) (pointers [][]string, _ err
 		}
 		steps := strings.Split(written, "/")
 		if steps[0] != "" || slices.Contains(steps[1:], "") || strings.ContainsAny(strings.NewReplacer("~0", "", "~1", "").Replace(written), "~ \n") {
-			return nil, refuse("is no JSON pointer")
+			return nil, refuse("is not a JSON pointer")
 		}
 		steps = steps[1:]
 		for i, step := range steps {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
-	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -90,7 +89,7 @@ func (r *run) losesData(ctx context.Context, p *plan, m *member) (bool, error) {
 		return true, nil
 	} else if groupKind(m.id) == kindStatefulSet {
 		live, err := r.client.Get(ctx, m.ref())
-		if live == nil || object.Field[string](live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" {
+		if live == nil || takesClaimsAlong(live) {
 			return live != nil, err
 		}
 	}

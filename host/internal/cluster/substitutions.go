@@ -174,7 +174,7 @@ func (r *run) readSource(ctx context.Context, p *plan, s *substitution) (*ajson.
 func onlyMatch(root *ajson.Node, path string) (*ajson.Node, error) {
 	switch found, err := root.JSONPath(path); {
 	case err != nil:
-		return nil, problem.New("it is no JSONPath: %w", err).Hint("write it as $.spec.ports[0].port, or $.metadata.labels['a.b/c']")
+		return nil, problem.New("it is not a JSONPath: %w", err).Hint("write it as $.spec.ports[0].port, or $.metadata.labels['a.b/c']")
 	case len(found) == 0:
 		return nil, errNoValue
 	case len(found) > 1:

@@ -109,7 +109,7 @@ func (o Options) OpenChange(ctx context.Context, name, base string) (*Change, er
 
 func (o Options) openKonfiguration(dir string) (*source.Source, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the target of a Konfiguration is the folder that stands for its source, and %s is no folder", dir)
+		return nil, fmt.Errorf("the target of a Konfiguration is the folder that stands for its source, and %s is not a folder", dir)
 	} else if o.Source.Adjusts() {
 		return nil, problem.New("a Konfiguration says itself how it is rendered").Hint("drop the flags for pipelines, variables, jsonnet and decrypting")
 	}

@@ -131,7 +131,7 @@ func (r *reconciliation) apply(ctx context.Context, a *applied) (written []clust
 			a.pruneAt = time.Now().Add(a.pruneDelay)
 		}
 	case errors.Is(err, problem.Guard):
-		deletes := len(slices.DeleteFunc(cmp.Or(report, new(cluster.Report)).Changes, func(c cluster.Change) bool { return c.Action != cluster.Remove }))
+		deletes := len(slices.DeleteFunc(cmp.Or(report, new(cluster.Report)).Changes, func(c cluster.Change) bool { return c.Action != cluster.Remove && (!c.InUse || !options.Wait) }))
 		err = because(pruneFailed, problem.Wrap(err).Hint("nothing was written; if this is meant, set spec.allowDeletes to {revision: %q, count: %d}", a.version(), deletes))
 	default:
 		err = r.withGrantHints(err, report)

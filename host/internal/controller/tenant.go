@@ -131,7 +131,7 @@ func (t *tenant) checkDestination(destination provenance.Destination) error {
 func selfContained(file []byte) (*rest.Config, error) {
 	written, err := clientcmd.Load(file)
 	if err != nil || len(written.Clusters) == 0 {
-		return nil, errors.New("the Secret's key value does not hold a kubeconfig")
+		return nil, errors.New("the key `value` of the Secret does not hold a kubeconfig")
 	}
 	const hint = "put a token, or a certificate and its key, in the kubeconfig itself"
 	for _, user := range written.AuthInfos {

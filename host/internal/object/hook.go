@@ -2,11 +2,6 @@ package object
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
-	"slices"
 )
 
 // HookKeys are the annotations that make an object a hook. The first that an object has wins. Each key has two
@@ -30,20 +25,4 @@ func (o Object) Hook() string {
 	}
 	_, annotations, _ := o.Metadata() // an object that does not parse has no annotations
 	return annotations[HookKey(annotations)]
-}
-
-// Digest returns a hash of objects that ignores their order, and the order of their keys.
-func Digest(objects ...Object) string {
-	sums := make([][sha256.Size]byte, len(objects))
-	for i, o := range objects {
-		fields, _ := Decode(o.JSON) // an Object holds valid JSON
-		sorted, _ := json.Marshal(fields)
-		sums[i] = sha256.Sum256(sorted)
-	}
-	slices.SortFunc(sums, func(a, b [sha256.Size]byte) int { return cmp.Compare(string(a[:]), string(b[:])) })
-	all := sha256.New()
-	for _, sum := range sums {
-		all.Write(sum[:])
-	}
-	return base64.RawURLEncoding.EncodeToString(all.Sum(nil)[:12])
 }

@@ -66,7 +66,7 @@ func checkSpaces(document *yaml.Node) error {
 	var check func(node *yaml.Node, startsLine bool) error
 	check = func(node *yaml.Node, startsLine bool) error {
 		if node.Kind == yaml.ScalarNode && node.Style == 0 && startsLine && slip.MatchString(node.Value) {
-			return problem.New("line %d: a no-break space is no space to YAML", node.Line).Hint(noBreakHint)
+			return problem.New("line %d: YAML does not read a no-break space as a space", node.Line).Hint(noBreakHint)
 		}
 		for i, child := range node.Content {
 			if err := check(child, node.Kind != yaml.MappingNode || i%2 == 0 || child.Line > node.Content[i-1].Line); err != nil {

@@ -46,7 +46,7 @@ func (r *run) readFiles(s *step, seen *observed) ([]object.Object, error) {
 	}
 	for _, name := range seen.kptfiles {
 		if data, _ := view.ReadFile(name, files.MaxFile); s.Implicit && r.checkValues(data) == nil && kptfile.HasPipeline(data) {
-			return nil, problem.New("%s is a kpt package with a pipeline, and the folder above it is none", text.OneLine(files.FromRoot(path.Dir(name)))).
+			return nil, problem.New("%s is a kpt package with a pipeline, and the folder above it is not a kpt package", text.OneLine(files.FromRoot(path.Dir(name)))).
 				Hint("render the package itself; or list it in a plugins.toml, as a package step, or as a files step to take it as it is")
 		}
 	}

@@ -37,7 +37,7 @@ func (r *packageRun) check(top *kptPackage) error {
 			image := imageOf(f)
 			function, _ := builtin.FunctionOf(image)
 			if f.Exec != "" && !isOurs(f.Exec) {
-				missing = errors.Join(missing, fmt.Errorf("%s: cannot run the program %s, since functions run only as Wasm; build it as that, and name it as an image", p.name(), text.OneLine(strings.Fields(f.Exec + " .")[0])))
+				missing = errors.Join(missing, fmt.Errorf("%s: cannot run the program %s, since functions run only as Wasm; build it as a Wasm plugin, and name it as an image", p.name(), text.OneLine(strings.Fields(f.Exec + " .")[0])))
 			} else if f.Exec == "" && function == "" && r.Source.Catalog.Entries[r.Source.Catalog.EntryFor(image)].Source == "" {
 				missing = errors.Join(missing, fmt.Errorf("%s: the function %s is not built in, and no container is ever run", p.name(), text.OneLine(image)))
 				example, _ = builtin.SplitImage(cmp.Or(example, image))
@@ -151,5 +151,5 @@ func (p *kptPackage) configOf(f kptfile.Function, objects []object.Object) ([]by
 			return nil, fmt.Errorf("its configPath, %s, must hold one object, and has %d", text.OneLine(f.ConfigPath), len(found))
 		}
 	}
-	return nil, problem.New("its configPath, %s, is no file of this package with an object in it", text.OneLine(f.ConfigPath)).Hint("it may be neither a subpackage's, nor in .krmignore")
+	return nil, problem.New("its configPath, %s, is not a file of this package with an object in it", text.OneLine(f.ConfigPath)).Hint("it may be neither a subpackage's, nor in .krmignore")
 }

@@ -36,7 +36,7 @@ func Main(read func(*Reader) ([]*Object, error)) {
 	guest.MainRaw(func(in *guest.Input, out *guest.Output) error {
 		var given Live[json.RawMessage]
 		if len(in.Items) != 1 || json.Unmarshal(in.Items[0], &given) != nil {
-			return errors.New("this plugin is no step\nhint: it is run by `diff --base`, and by --follow")
+			return errors.New("this plugin is not a step\nhint: it is run by `diff --base`, and by --follow")
 		}
 		r := &Reader{Kind: given.Kind, Name: given.Metadata.Name, Namespace: given.Metadata.Namespace, spec: given.Spec, out: out}
 		if err := in.Config(&r.Config); err != nil {

@@ -43,7 +43,7 @@ func ParseRule(written string) (Rule, error) {
 		}
 		return func(obj *unstructured.Unstructured) Health { return byPath(obj, query, path, wanted) }, nil
 	}
-	return refuse("it is no rule")
+	return refuse("it is not a rule")
 }
 
 // splitPath cuts at the = that is outside the path. It takes off the quotes that a shell would.

@@ -172,7 +172,7 @@ func (s Store) read(ctx context.Context, stored inventory.Stored) (none Document
 	}
 	doc, err := decode(data)
 	if err == nil && doc.Set != s.Set.String() {
-		err = fmt.Errorf("it is one of set %q", doc.Set)
+		err = fmt.Errorf("it belongs to set %q", doc.Set)
 	}
 	return doc, err
 }

@@ -55,7 +55,7 @@ func compileRust(ctx context.Context, dir string) ([]byte, error) {
 		}
 	}
 	if len(programs) != 1 {
-		return nil, problem.New("the crate has %d programs, and a plugin is one", len(programs)).Hint("build the one that you mean, and pass it with --module")
+		return nil, problem.New("the crate has %d programs, and a plugin must be exactly one", len(programs)).Hint("build the one that you mean, and pass it with --module")
 	}
 	return plugin.ReadModule(programs[0])
 }

@@ -160,7 +160,7 @@ func (v *Verdict) compare(file string, results map[string]string, update bool) e
 	switch {
 	case exists == gotten && strings.TrimRight(want, "\n") == strings.TrimRight(got, "\n"):
 	case !update:
-		v.Diff += cmp.Or(linediff.Unified(file, "got", want, got), file+" must exist exactly when the step succeeds\n")
+		v.Diff += cmp.Or(linediff.Unified(file, "got", want, got), file+" must exist if the step succeeds, and must not if it fails\n")
 	case gotten:
 		v.Updated = true
 		return os.WriteFile(file, []byte(got), 0o644)

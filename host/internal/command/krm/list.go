@@ -93,9 +93,7 @@ func decode(data []byte) (*list, error) {
 
 // isLocal reports whether an item configures the package, and is not meant for a cluster.
 func (it item) isLocal() bool {
-	_, annotations, _ := it.object.Metadata() // its JSON was just made
-	local, marked := annotations["config.kubernetes.io/local-config"]
-	return it.object.Kind == "Kptfile" || marked && local != "false"
+	return it.object.Kind == "Kptfile" || it.object.IsLocal()
 }
 
 // packageDir returns the folder of the package whose pipeline is running, if kpt

@@ -19,7 +19,7 @@ func (x *exchange) inferRole(ctx context.Context, outcome render.Result) ([]obje
 	switch {
 	case !tracked && x.task.ignoresInput(ctx, outcome.Objects()):
 		if len(made) == 0 && len(request.Input) > 0 {
-			request.Notify(x.task.name + " returned no objects, so the package's stay; the role transform would remove them")
+			request.Notify(x.task.name + " returned no objects, so the package keeps its objects; to remove them, give the step the role transform")
 		}
 		return x.withInput(made), nil
 	case slices.ContainsFunc(made, func(item object.Item) bool { return item.Input >= 0 }), anyRenamed(request.Input, outcome.Objects()):

@@ -80,5 +80,5 @@ func (c *Comment) String() string {
 	if c.omitted == 0 {
 		return c.page.String()
 	}
-	return fmt.Sprintf("%s\n**Not all fits in a comment.** Parts left out: %d. `-o text` shows them.\n", &c.page, c.omitted)
+	return fmt.Sprintf("%s\n**This is too long for one comment.** Parts left out: %d. `-o text` shows them.\n", &c.page, c.omitted)
 }

@@ -178,7 +178,7 @@ func checkObjects(runs []*Run) (failures error) {
 			}
 			at, name := place{r.Client.Server(), c.ID}, r.Pipeline
 			if owner := owners[at]; owner != nil {
-				failures = errors.Join(failures, problem.New("%s is in both %s and %s", c.ID, owner.Pipeline, name).Hint("keep it in one, which the other needs"))
+				failures = errors.Join(failures, problem.New("%s is in both %s and %s", c.ID, owner.Pipeline, name).Hint("keep it in one of them, and list that one in the `needs` of the other"))
 			} else if pruner := pruners[at]; pruner != nil && !slices.Contains(pruner.Needs, name) {
 				failures = errors.Join(failures, problem.New("%s moves from %s to %s, and might be deleted on the way", c.ID, pruner.Pipeline, name).Hint("first apply %s alone, with --adopt", name))
 			}

@@ -33,7 +33,6 @@ type Resolver struct {
 	Typed   []address.Address             // like Allowed, with no warning that they are not pinned
 	Memo    *remote.Memo
 	Command func(name string) string // returns the target's lock or pull command line, for hints
-	Base    string                   // the revision that the lock file is from, if not the checkout
 	Notify  func(string)
 
 	// Confined makes Allowed the only grant, for a project whose owner is not the user.

@@ -108,7 +108,7 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 		return nil, err
 	}
 	if s.Target.hidesPipeline && !s.rendersOwnPackage() {
-		s.Overrides = fmt.Sprintf("the Kptfile's pipeline is not run, since %s beside it wins; to run it, name the Kptfile as the target, or in a package step", s.Target.Kind)
+		s.Overrides = fmt.Sprintf("the Kptfile's pipeline is not run, since %s beside it is rendered instead; to run it, name the Kptfile as the target, or in a package step", s.Target.Kind)
 	}
 	return s, nil
 }

@@ -57,7 +57,7 @@ func (r registry) layer(ctx context.Context, reference name.Reference, accepted 
 	case err != nil && isHTML(found.Manifest):
 		return "", errHTML
 	case err != nil || len(manifest.Layers) != 1 || !slices.Contains(accepted, manifest.Layers[0].MediaType):
-		return "", problem.New("%s is not an artifact with one layer of type %s", reference, accepted[0]).Hint("a container image is no plugin; publish the module with `bulkhead plugin push`")
+		return "", problem.New("%s is not an artifact with one layer of type %s", reference, accepted[0]).Hint("a container image is not a plugin; publish the module with `bulkhead plugin push`")
 	}
 	return store.Digest(manifest.Layers[0].Digest.String()), nil
 }
