@@ -36,7 +36,7 @@ func list(t *testing.T, args ...string) (packages [][]string) {
 
 func TestImportsRunOneWay(t *testing.T) {
 	mayImport := map[string][]string{
-		"cmd":      {"agent", "host", "internal"},
+		"cmd":      {"cmd", "agent", "host", "internal"},
 		"agent":    {"agent", "host", "abi", "internal"},
 		"host":     {"host", "abi", "internal", ""},
 		"":         {"internal"}, // the top folder

@@ -107,7 +107,7 @@ func TestLongAnUpgrade(t *testing.T) {
 	plane.administer("-n kube-system rollout status daemonset/kube-proxy --timeout 20s")
 	one.run("rm -r /etc/systemd/system/kubelet.service.d; systemctl daemon-reload")
 
-	s.run(in(rollout), "^up-1: nothing to change", "drain +Node up-3", "^up-3: generation 2, .* v1.34.3", "!send ")
+	s.run(in(rollout), "^up-1: nothing to change", "drain +Node up-3", "^up-3: generation 2, .* v1.34.3", "!up-3: send ")
 	plane.want("the versions", plane.versions(), "v1.34.3 v1.34.3 v1.34.3")
 	plane.want("the data", plane.administer("get configmap kept -o jsonpath={.data.a}"), "before")
 	plane.shopAnswers()

@@ -217,13 +217,18 @@ func TestTheRenderersComeCompiled(t *testing.T) {
 		t.Skip("only the binary for amd64 has machine code")
 	}
 	dir, cache := t.TempDir(), t.TempDir()
+	// A test's binary does not record wazero's version, which the code is keyed by.
+	binary := filepath.Join(t.TempDir(), "bulkhead")
+	if output, err := exec.Command("go", "build", "-C", testenv.Root(), "-ldflags=-s -w", "-o", binary, "./cmd/bulkhead").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
 	testenv.Write(t, dir, map[string]string{
 		"k/kustomization.yaml": "configMapGenerator: [{name: made}]", "j/main.jsonnet": "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'made'}}",
 		"h/Chart.yaml": "{apiVersion: v2, name: h, version: 1.0.0}", "h/templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}",
 	})
 	for _, when := range []string{"with an empty cache", "with a damaged one"} {
 		for _, target := range []string{"k", "j", "h"} {
-			cmd := exec.Command("bulkhead", "render", "--no-cache", target)
+			cmd := exec.Command(binary, "render", "--no-cache", target)
 			cmd.Dir, cmd.Env = dir, append(os.Environ(), "BULKHEAD_CACHE_DIR="+cache)
 			if output, err := cmd.CombinedOutput(); err != nil || !bytes.HasPrefix(output, []byte("apiVersion")) || !bytes.Contains(output, []byte("name: made")) {
 				t.Errorf("%s, %s: %v\n%s", target, when, err, output)

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"embed"
+
 	"github.com/bulkhead/bulkhead/internal/version"
 )
 

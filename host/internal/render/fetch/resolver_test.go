@@ -64,6 +64,7 @@ func TestWhatAStepMayFetch(t *testing.T) {
 		{"a tenant's limit", &Resolver{Confined: true, Allowed: a, MaxSize: 4}, Grant{}, nil, "/a/file", "larger than the limit", 1},
 	} {
 		requests.Store(0)
+		c.resolver.Command = func(name string) string { return "bulkhead " + name }
 		c.resolver.Notify, c.resolver.Lock = func(string) {}, func() (lockfile.Lock, error) { return lockfile.Lock{Inputs: c.pins}, nil }
 		fetched, err := c.resolver.Get(t.Context(), abi.Remote{URL: server.URL + c.path}, c.grant, false)
 		if err != nil && (c.want == "" || !strings.Contains(err.Error(), c.want)) || err == nil && (c.want != "" || string(fetched.Files[fetched.Path].Data) != "contents") {

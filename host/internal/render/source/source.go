@@ -91,9 +91,9 @@ func load(s *Source, name string, options Options) (_ *Source, err error) {
 	if s.Base != "" && s.Target.Kind != Manifest && !options.Jsonnet.All { // the change may add the manifest that these are for
 		options.Pipelines, options.Vars = nil, nil
 	}
-	s.lockFlags, s.Catalog.Command = options.LockFlags, s.Command
-	if s.Vars, s.Arguments = options.Vars, options.arguments(name); err == nil {
+	if s.Vars, s.Arguments, s.lockFlags = options.Vars, options.arguments(name), options.LockFlags; err == nil {
 		s.Manifest, s.Catalog, err = s.Target.Load(s.Files, options)
+		s.Catalog.Command = s.Command
 	}
 	if err == nil {
 		err = s.grantTyped(options.chart().named())
