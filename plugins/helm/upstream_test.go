@@ -17,7 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/host"
 )
 
-// project holds the chart of testdata/shop.txtar.
+// project holds the charts of testdata/shop.txtar.
 type project struct {
 	*testenv.Renderer
 	t   *testing.T
@@ -79,6 +79,7 @@ func TestObjectsEqualHelmTemplates(t *testing.T) {
 	p.run("helm", "package", "shop")
 	for flags, config := range map[string]string{
 		"shop":                                           "chart = 'shop'",
+		"edges":                                          "chart = 'edges'",
 		"r shop-1.2.0.tgz --skip-tests":                  "chart = 'shop-1.2.0.tgz', releaseName = 'r', hooks = 'no-tests'",
 		"r shop -n prod -f prod.yaml --no-hooks":         "chart = 'shop', releaseName = 'r', namespace = 'prod', valuesFiles = ['prod.yaml'], hooks = 'none'",
 		"shop -f prod.yaml -f small.yaml":                "chart = 'shop', valuesFiles = ['prod.yaml', 'small.yaml']",

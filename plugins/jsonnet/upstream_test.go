@@ -125,6 +125,24 @@ func TestAgreesWithUpstreamOnItsOwnTestData(t *testing.T) {
 	t.Logf("%d programs, of which %d fail alike", len(programs), failures)
 }
 
+func TestJSONFilesAgreeWithUpstream(t *testing.T) {
+	tw := newTwins(t)
+	for _, text := range []string{
+		`{"a": [1, -2.5, 1.0, true, null, {}, []], "b": {"c": "d"}}`, "\r\n\t[ ]\n", `"é\n\\n\u00e9\ud83d\ude00\/\""`, `["a\nb", "é"]`, "\"a\nb\"", "\"\xff\"",
+		`[-0, 0.1, 1e3, 1E-2, 9007199254740993, 100000000000000000000000]`, `01`, `1.`, `.5`, `+1`, `1e999`, `NaN`, `Inf`, `0x10`, `1_0`,
+		`{"a": 1, "a": 2}`, `{"a": 1,}`, `[1,]`, `[,1]`, `[1 2]`, `{"a" 1}`, `{a: 1} // jsonnet`, `{"a": 1} + {"b": 2}`, `[1] [0]`, `"\q"`, `"a\`, `{"a": `, "1\x00", ``,
+		strings.Repeat(`{"a":`, 150) + "1" + strings.Repeat("}", 150),
+	} {
+		testenv.Write(t, ".", map[string]string{"data.json": text})
+		const uses = `local v = import 'data.json'; [v, std.toString(v), v == v] + (if std.isObject(v) then [v { a+: [] }.b, std.objectFields(v)] else if std.isString(v) then [std.length(v), v[0]] else [])`
+		for _, expression := range []string{"import 'data.json'", uses} {
+			if _, difference := tw.compare(expression); difference != nil {
+				t.Errorf("%q: %v", text, difference)
+			}
+		}
+	}
+}
+
 func quote(text string) string {
 	quoted, _ := json.Marshal(text)
 	return string(quoted)
