@@ -111,7 +111,6 @@ func TestLongAnUpgrade(t *testing.T) {
 	plane.want("the versions", plane.versions(), "v1.34.3 v1.34.3 v1.34.3")
 	plane.want("the data", plane.administer("get configmap kept -o jsonpath={.data.a}"), "before")
 	plane.shopAnswers()
-	must("sh", "-c", "cp "+plane.root+"/var/lib/bulkhead/journal.json /tmp/w/journal-v2.json; cp "+plane.root+"/var/backups/bulkhead/*33.4/snapshot.json /tmp/w/ || true") // TEMP
 	plane.fails("bulkhead node rollback", "may not be able to read", "node restore")
 
 	for _, h := range s.machines {

@@ -17,9 +17,10 @@ const activeInFirst, i32Const, end = 0x00, 0x41, 0x0b
 func (f *File) TakeData() (image []byte) {
 	var stored uint64
 	for _, s := range f.sections {
-		if s.id == dataCountSection { // instructions may name segments
+		switch s.id {
+		case dataCountSection: // instructions may name segments
 			return nil
-		} else if s.id == dataSection {
+		case dataSection:
 			stored += uint64(len(s.body))
 		}
 	}

@@ -158,7 +158,10 @@ func (c *Cluster) Uncordon(ctx context.Context, node string) error {
 	lifted, err := c.patchCordon(ctx, node, false, func(n *corev1.Node) bool { return metav1.HasAnnotation(n.ObjectMeta, cordonMark) })
 	if apierrors.IsNotFound(err) {
 		return nil
-	} else if err != nil {
+	} else if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+		err = system.Final.Wrap(err)
+	}
+	if err != nil {
 		return problem.New("the Node %s may still be cordoned: %w", node, err).Hint("run this again, or `kubectl uncordon %s`", node)
 	} else if lifted {
 		c.notify("uncordon Node " + node)

@@ -89,6 +89,6 @@ func (j *Job) uncordon(ctx context.Context, current *converge.Generation) error 
 	if cluster == nil {
 		return err
 	}
-	_ = system.Await(ctx, cmp.Or(j.Timeout, defaultTimeout), func() error { return cluster.Ready(ctx) }) // it may have just been started; Uncordon says what a failure means
-	return cluster.Uncordon(ctx, current.Config.NodeName)
+	// A server that has just got its etcd back says that it is ready before it serves objects again.
+	return system.Await(ctx, cmp.Or(j.Timeout, defaultTimeout), func() error { return cluster.Uncordon(ctx, current.Config.NodeName) })
 }

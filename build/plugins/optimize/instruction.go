@@ -120,9 +120,10 @@ func decode(body []byte) (d decoded) {
 	}
 	for len(body) > 0 {
 		in := instruction{op: opcode(take(1)[0])}
-		if in.op == opCallIndirect {
+		switch in.op {
+		case opCallIndirect:
 			d.indirect = append(d.indirect, len(body)+1)
-		} else if in.op == 0xfc {
+		case 0xfc:
 			in.op = in.op<<8 | opcode(number())
 		}
 		switch op := in.op; {

@@ -3,6 +3,6 @@
 package ballast
 
 // The collector lets the heap double, and counts this. Nothing touches it, so it takes no real memory.
-var ballast []byte
+var ballast []byte //nolint:unused // only its size matters
 
 func init() { ballast = make([]byte, 24<<20) }
