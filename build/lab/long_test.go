@@ -212,6 +212,7 @@ func TestLongAControlPlaneIsLookedAfter(t *testing.T) {
 	apply := func(more string) string {
 		return "bulkhead node apply --bundle /srv/lone.bundle --key /srv/ops.pub " + h.save(s.config) + more
 	}
+	h.run("mkdir -p /etc/ssl/certs") // real machines have it; otherwise the kubelet makes it for the API server
 	before := h.snapshot()
 
 	// What kubeadm refuses before it has written anything is undone.

@@ -25,7 +25,8 @@ func applyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "apply a target to a cluster, and prune what has left it",
 		ArgsUsage: "[TARGET]",
-		Description: `Bulkhead records the objects under a name, as a set, and prunes only what that set applied.
+		Description: `TARGET is a folder, a file or a chart; by default it is the current folder.
+Bulkhead records the objects under a name, as a set, and prunes only what that set applied.
 It writes nothing unless the whole target renders and passes a dry run. It never prompts.
 
   bulkhead apply overlays/prod --applyset shop -n shop

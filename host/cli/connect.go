@@ -35,7 +35,7 @@ func clusterFlags(formats ...string) []cli.Flag {
 		return &cli.StringFlag{Category: connection, Name: name, TakesFile: true, Usage: usage}
 	}
 	return []cli.Flag{
-		&cli.StringFlag{Name: "applyset", Usage: "the set's `NAME`, if the pipeline gives none or another"},
+		&cli.StringFlag{Name: "applyset", Usage: "the set's `NAME`; it overrides applyset in plugins.toml"},
 		&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "keep the set in `NAMESPACE`, along with the objects that name none"},
 		program.FormatFlag(formats...),
 

@@ -23,7 +23,7 @@ import (
 func controllerCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "controller",
-		Usage:       "keep Konfigurations applied, from within a cluster",
+		Usage:       "keep sets applied, from within a cluster",
 		Description: "  bulkhead controller manifests | kubectl apply --server-side -f -",
 		Commands: []*cli.Command{{
 			Name:  "manifests",

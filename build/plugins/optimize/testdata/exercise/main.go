@@ -97,7 +97,7 @@ func main() {
 		func() { fmt.Println(none.weights[3]) },
 		func() { fmt.Println([]int{1}[sum&3+1]) },
 		func() { fmt.Println(something.(string)) },
-		func() { fmt.Println(7 / (sum & 0)) },
+		func() { fmt.Println(7 / len(fmt.Sprint(sum)[:0])) },
 		func() { panic(errors.New("thrown")) },
 		func() {
 			reflect.ValueOf(deep).Call([]reflect.Value{reflect.ValueOf(3000), reflect.ValueOf([40]byte{})})
