@@ -188,6 +188,9 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, worker := range p.idle {
+		worker.kill() // so that they end side by side
+	}
+	for _, worker := range p.idle {
 		worker.stop()
 	}
 	p.idle = nil

@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/version"
 	"github.com/bulkhead/bulkhead/internal/wasmfile"
+	"golang.org/x/sync/errgroup"
 )
 
 // compiled is the folder that keeps one module's machine code.
@@ -66,10 +67,10 @@ func codeFile(dir string) (string, error) {
 	return dir, nil
 }
 
-// seal sums what wazero's own checksum leaves out: the hollow module, the data's checksum, the table of functions at the
+// seal sums what wazero's own checksum leaves out: the hollow module, the table of functions at the
 // start of the code file, and what follows the code. It changes if wazero adds or
 // replaces a file, as it does on another kind of processor.
-func seal(dir string, hollow []byte, data uint32) (string, error) {
+func seal(dir string, hollow []byte) (string, error) {
 	name, err := codeFile(filepath.Join(dir, "code"))
 	if err != nil {
 		return "", err
@@ -91,8 +92,11 @@ func seal(dir string, hollow []byte, data uint32) (string, error) {
 	if _, err := io.Copy(table, io.NewSectionReader(code, max(0, info.Size()-64<<10), 64<<10)); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s %d %08x %08x %08x\n", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow), data), nil
+	return fmt.Sprintf("%s %d %08x %08x ", info.Name(), info.Size(), table.Sum32(), crc32.ChecksumIEEE(hollow)), nil
 }
+
+// dataSeal follows the seal in its file.
+func dataSeal(checksum uint32) string { return fmt.Sprintf("%08x\n", checksum) }
 
 // loadCompiled reports whether the folder held the module, undamaged.
 func (w *worker) loadCompiled(ctx context.Context, c compiled) bool {
@@ -113,20 +117,23 @@ func (w *worker) loadCompiled(ctx context.Context, c compiled) bool {
 			_ = data.Close() // it was only read
 		}
 	}()
-	sum := crc32.NewIEEE()
-	size, err := io.Copy(sum, data)
-	sealed := func() bool {
-		got, err := seal(c.dir, hollow, sum.Sum32())
-		return err == nil && got == string(want)
+	sum, summing, size := crc32.NewIEEE(), errgroup.Group{}, int64(0)
+	summing.Go(func() (err error) { size, err = io.Copy(sum, data); return err }) // while the code loads
+	sealed := func() string {
+		got, err := seal(c.dir, hollow)
+		if rest, found := strings.CutPrefix(string(want), got); err == nil && found {
+			return rest
+		}
+		return ""
 	}
-	if err != nil || !sealed() {
+	if sealed() == "" {
 		return false
 	}
 	r, module, err := compileModule(ctx, hollow, filepath.Join(c.dir, "code"))
-	if err != nil || !sealed() {
+	if errors.Join(err, summing.Wait()) != nil || sealed() != dataSeal(sum.Sum32()) {
 		return false
 	}
-	w.runtime, w.module, w.data = r, module, io.NewSectionReader(data, 0, size)
+	w.runtime, w.module, w.data = r, module, &image{data, size}
 
 	if name := filepath.Join(c.dir, sealFile); unusedFor(name) > 24*time.Hour {
 		_ = os.Chtimes(name, time.Time{}, time.Now()) // a cache that is read-only is never evicted either
@@ -208,11 +215,11 @@ func (c compiled) fill(ctx context.Context, file *wasmfile.File, whole string) e
 	if err := errors.Join(os.WriteFile(filepath.Join(c.dir, hollowFile), hollow, 0o600), os.WriteFile(filepath.Join(c.dir, dataFile), data, 0o600)); err != nil {
 		return err
 	}
-	sum, err := seal(c.dir, hollow, crc32.ChecksumIEEE(data))
+	sum, err := seal(c.dir, hollow)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(c.dir, sealFile), []byte(sum), 0o600)
+	return os.WriteFile(filepath.Join(c.dir, sealFile), []byte(sum+dataSeal(crc32.ChecksumIEEE(data))), 0o600)
 }
 
 func evictUnused(cacheDir string) {

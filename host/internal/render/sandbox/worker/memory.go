@@ -1,7 +1,7 @@
 package worker
 
 import (
-	"io"
+	"os"
 
 	"github.com/tetratelabs/wazero/experimental"
 )
@@ -29,11 +29,8 @@ func (m *memory) Reallocate(size uint64) []byte {
 // Free leaves the work to release, which runs once the host has its answer.
 func (m *memory) Free() {}
 
-// fill gives the memory its first bytes.
-func (m *memory) fill(data *io.SectionReader) error {
-	err := m.commit(uint64(data.Size()))
-	if err == nil && data.Size() > 0 {
-		_, err = data.ReadAt(m.reserved[:data.Size()], 0)
-	}
-	return err
+// image is a file with the start of a module's memory.
+type image struct {
+	*os.File
+	size int64
 }

@@ -26,3 +26,12 @@ func (m *memory) release() {
 		_ = windows.VirtualFree(m.address(), 0, windows.MEM_RELEASE) // fails only for a range that was never reserved
 	}
 }
+
+// fill gives the memory its first bytes.
+func (m *memory) fill(data *image) error {
+	err := m.commit(uint64(data.size))
+	if err == nil && data.size > 0 {
+		_, err = data.ReadAt(m.reserved[:data.size], 0)
+	}
+	return err
+}

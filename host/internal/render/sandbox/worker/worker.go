@@ -14,7 +14,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -43,7 +42,7 @@ type worker struct {
 	maxHeap int64 // or 0
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
-	data    *io.SectionReader // the start of its memory, if the module itself lacks that
+	data    *image // the start of its memory, if the module itself lacks that
 
 	// These are the running instance's.
 	answer []byte // to its latest request
