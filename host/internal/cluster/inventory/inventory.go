@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"k8s.io/apimachinery/pkg/types"
@@ -175,7 +176,7 @@ func encode(set Set, inv Inventory) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(true), zstd.WithWindowSize(1<<20))
+	encoder, err := sharedEncoder()
 	if err != nil {
 		return nil, err
 	}
@@ -231,3 +232,8 @@ func CheckSize(set Set, inv Inventory) error {
 	return problem.New("set %s is too large: the record of its %d objects takes %d KiB, and its parent holds %d KiB", set, len(inv.Entries), len(data)>>10, MaxSize>>10).
 		Hint("split it into several sets")
 }
+
+// sharedEncoder is made once, since each takes megabytes.
+var sharedEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(true), zstd.WithWindowSize(1<<20))
+})

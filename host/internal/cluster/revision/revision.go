@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +67,7 @@ func Encode(doc Document) (pieces [][]byte, sum string, _ error) {
 	if err != nil {
 		return nil, "", err
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+	encoder, err := sharedEncoder()
 	if err != nil {
 		return nil, "", err
 	}
@@ -208,3 +209,8 @@ func (s Store) remove(ctx context.Context, ref kube.Ref) error {
 	}
 	return err
 }
+
+// sharedEncoder is made once, since each takes megabytes.
+var sharedEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+})

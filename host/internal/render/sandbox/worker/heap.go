@@ -2,6 +2,7 @@ package worker
 
 import (
 	"os"
+	"runtime"
 	"runtime/metrics"
 	"time"
 
@@ -29,4 +30,21 @@ func (w *worker) guardHeap() (stop func()) {
 		}
 	}()
 	return func() { close(done) }
+}
+
+// allocated returns all that the worker has allocated so far.
+func allocated() uint64 {
+	total := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(total)
+	return total[0].Value.Uint64()
+}
+
+// collectAfter collects between two runs, once enough has been allocated since the last time. It returns the new mark.
+func collectAfter(last uint64) uint64 {
+	const enough = 8 << 20
+	if allocated()-last < enough {
+		return last
+	}
+	runtime.GC()
+	return allocated()
 }

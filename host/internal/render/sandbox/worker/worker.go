@@ -69,12 +69,13 @@ func (w *worker) serve(ctx context.Context) {
 	}
 	w.maxHeap = load.MaxHeap
 	w.send(wire.TypeLoaded)
-	for {
+	for collected := allocated(); ; {
 		var run wire.Run
 		w.receiveJSON(wire.TypeRun, &run)
 		memory := &memory{limit: run.Memory}
 		w.check(w.conn.SendJSON(wire.TypeExit, w.run(ctx, run, w.receive(wire.TypeInput), memory)))
 		memory.release()
+		collected = collectAfter(collected)
 	}
 }
 
