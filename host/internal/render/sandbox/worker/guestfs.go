@@ -53,6 +53,9 @@ func (g *guestFS) ask(op wire.Op, name string) (wire.Answer, errno.Errno) {
 		if op == wire.OpStat || op == wire.OpLstat {
 			g.known[query] = answer
 		}
+		if op == wire.OpLstat && errnos[answer.Failure] == 0 && answer.Kind.Mode()&fs.ModeSymlink == 0 { // then a stat says the same
+			g.known[wire.Query{Op: wire.OpStat, Arg: query.Arg}] = answer
+		}
 	}
 	return answer, errnos[answer.Failure]
 }
