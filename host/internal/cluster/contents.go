@@ -105,7 +105,7 @@ func (r *run) listContents(ctx context.Context, p *plan, container object.ID) (m
 		mu.Lock()
 		defer mu.Unlock()
 		for _, item := range items {
-			objects[refID(kind.Ref(item.Namespace, item.Name))] = item
+			objects[kind.Ref(item.Namespace, item.Name).ID()] = item
 		}
 		return err
 	})

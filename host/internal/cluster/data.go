@@ -46,7 +46,7 @@ type loss struct {
 func describeLosses(losses []loss) string {
 	var described []string
 	for _, l := range losses {
-		switch id := refID(l.store); {
+		switch id := l.store.ID(); {
 		case id.Name == "":
 			described = append(described, "the claims of "+l.cause.String())
 		case id == l.cause:
@@ -79,11 +79,11 @@ func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]lo
 	var losses []loss
 	for ref, cause := range suspects {
 		// An object that cannot be read may hold data.
-		if s, read := seen[refID(ref)]; !read || s.err != nil || s.object != nil && stores[groupKind(refID(ref))](s.object.Object) {
+		if s, read := seen[ref.ID()]; !read || s.err != nil || s.object != nil && stores[groupKind(ref.ID())](s.object.Object) {
 			losses = append(losses, loss{ref, cause})
 		}
 	}
-	slices.SortFunc(losses, func(a, b loss) int { return inventory.CompareIDs(refID(a.store), refID(b.store)) })
+	slices.SortFunc(losses, func(a, b loss) int { return inventory.CompareIDs(a.store.ID(), b.store.ID()) })
 	return losses, err
 }
 

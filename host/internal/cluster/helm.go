@@ -44,7 +44,7 @@ func readHelmRelease(ctx context.Context, client *kube.Client, namespace, name s
 	for _, record := range records {
 		ref := kube.Secrets.Ref(namespace, record.Name)
 		if record.Labels[helmOwnerLabel] == helmOwner {
-			release.records = append(release.records, refID(ref))
+			release.records = append(release.records, ref.ID())
 		}
 		if deployed { // an upgrade that failed after the last good one may have made objects too
 			continue

@@ -121,14 +121,14 @@ func (r *run) guessUsers(ctx context.Context, p *plan, namespace string, users m
 	}
 	seen, err := r.lookUpWhole(ctx, refs)
 	for _, ref := range refs {
-		live := seen[refID(ref)].object
+		live := seen[ref.ID()].object
 		if live == nil || object.Field[int64](live.Object, "status", "replicas")+object.Field[int64](live.Object, "status", "currentNumberScheduled") == 0 {
 			continue
 		}
 		named, rolledOut := references(namespace, "", live.Object["spec"]), health.Of(live).State == health.Healthy
 		for id := range users {
 			if id.Namespace == namespace && (!rolledOut || slices.Contains(named, id)) {
-				users[id] = fmt.Sprintf("the Pods of %s may still use it", refID(ref))
+				users[id] = fmt.Sprintf("the Pods of %s may still use it", ref.ID())
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func (r *run) hasExpired(ctx context.Context, ref kube.Ref, entry *inventory.Ent
 	// Without the rights to ask, or once the server has forgotten, the result stays unknown.
 	if entry.ResourceVersion != "" {
 		if last, _ := r.client.LastState(ctx, ref, entry.ResourceVersion); last != nil {
-			noteJob(refID(ref), record, last)
+			noteJob(ref.ID(), record, last)
 			return record.Result != ""
 		}
 	}
@@ -135,7 +135,7 @@ func HealthOfExpired(record inventory.Job) health.Health {
 // healthOf judges a recorded object, which is nil if it is gone.
 func (r *run) healthOf(ctx context.Context, ref kube.Ref, entry *inventory.Entry, live *unstructured.Unstructured, explain bool) health.Health {
 	if live != nil {
-		noteJob(refID(ref), &entry.Job, live)
+		noteJob(ref.ID(), &entry.Job, live)
 	} else if entry.Job != (inventory.Job{}) && r.hasExpired(ctx, ref, entry) {
 		return HealthOfExpired(entry.Job)
 	}

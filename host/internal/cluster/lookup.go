@@ -45,13 +45,9 @@ func (r *run) lookUpWhole(ctx context.Context, refs []kube.Ref) (map[object.ID]s
 	return l.all(ctx, refs)
 }
 
-func refID(ref kube.Ref) object.ID {
-	return object.ID{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
-}
-
 func (l *lookup[T]) all(ctx context.Context, refs []kube.Ref) (map[object.ID]sighting[T], error) {
 	l.found = make(map[object.ID]sighting[T], len(refs))
-	kinds := groupRefs(refs, func(ref kube.Ref) schema.GroupKind { return groupKind(refID(ref)) })
+	kinds := groupRefs(refs, func(ref kube.Ref) schema.GroupKind { return groupKind(ref.ID()) })
 	err := each(ctx, kinds, func(kind []kube.Ref) error {
 		if len(kind) <= l.few {
 			return nil
@@ -86,13 +82,13 @@ func (l *lookup[T]) all(ctx context.Context, refs []kube.Ref) (map[object.ID]sig
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.found[refID(ref)] = sighting[T]{obj, err}
+		l.found[ref.ID()] = sighting[T]{obj, err}
 		return nil
 	})
 }
 
 func (l *lookup[T]) unseen(refs []kube.Ref) []kube.Ref {
-	return filter(refs, func(ref kube.Ref) bool { _, seen := l.found[refID(ref)]; return !seen })
+	return filter(refs, func(ref kube.Ref) bool { _, seen := l.found[ref.ID()]; return !seen })
 }
 
 // listInto lists the kind of refs. It returns an error that is fatal or that a
@@ -107,11 +103,11 @@ func (l *lookup[T]) listInto(ctx context.Context, refs []kube.Ref, namespace, se
 	defer l.mu.Unlock()
 	if err != nil || selector == "" {
 		for _, ref := range refs {
-			l.found[refID(ref)] = sighting[T]{err: err}
+			l.found[ref.ID()] = sighting[T]{err: err}
 		}
 	}
 	for _, obj := range objects {
-		id := refID(kind.Ref(obj.GetNamespace(), obj.GetName()))
+		id := kind.Ref(obj.GetNamespace(), obj.GetName()).ID()
 		if _, wanted := l.found[id]; wanted || selector != "" {
 			l.found[id] = sighting[T]{object: obj}
 		}

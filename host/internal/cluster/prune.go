@@ -184,7 +184,7 @@ func (r *run) relocate(ctx context.Context, x *removal) bool {
 
 // deleteMember sends the only DELETE that a member ever gets.
 func (r *run) deleteMember(ctx context.Context, p *plan, ref kube.Ref, live *metav1.ObjectMeta) (gone bool, err error) {
-	id := refID(ref)
+	id := ref.ID()
 	if _, recorded := p.parent.Entries[id]; !recorded || !r.owns(id, live) || protection(id, live) != "" {
 		return false, fmt.Errorf("refusing to delete what set %s does not own", r.set)
 	}

@@ -46,7 +46,7 @@ func (r *run) findAutoscaled(ctx context.Context, p *plan) error {
 		targets[target], toZero[target] = true, isZero(object.Field[any](autoscaler, "spec", "minReplicas")) || object.Field[any](autoscaler, "metadata", "ownerReferences") != nil
 	}
 	for _, live := range autoscalers {
-		id, meta := refID(kube.Autoscalers.Ref(live.GetNamespace(), live.GetName())), kube.MetaOf(live)
+		id, meta := kube.Autoscalers.Ref(live.GetNamespace(), live.GetName()).ID(), kube.MetaOf(live)
 		_, recorded := p.parent.Entries[id]
 		leaving := recorded && p.declared[id] == nil && !r.opts.NoPrune && r.owns(id, meta) && protection(id, meta) == ""
 		if p.member(id) == nil && !leaving {

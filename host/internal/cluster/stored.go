@@ -70,14 +70,14 @@ func (r *run) readStored(ctx context.Context, keep func(object.Object) bool) (ob
 	}
 	value := func(hole revision.Hole) (string, bool) {
 		ref := kube.Secrets.Ref(hole.Namespace, hole.Name)
-		live, read := s.secrets[refID(ref)]
+		live, read := s.secrets[ref.ID()]
 		if !read {
 			live, err = r.client.Get(ctx, ref)
-			s.secrets[refID(ref)], failure = live, cmp.Or(failure, unlessForbidden(err))
+			s.secrets[ref.ID()], failure = live, cmp.Or(failure, unlessForbidden(err))
 		}
 		if live == nil {
 			return "", false
-		} else if r.learn(&plan{parent: new(inventory.Parent)}, map[object.ID]*unstructured.Unstructured{refID(ref): live}); hole.Key == "" {
+		} else if r.learn(&plan{parent: new(inventory.Parent)}, map[object.ID]*unstructured.Unstructured{ref.ID(): live}); hole.Key == "" {
 			r.masker.LearnValues(live.GetAnnotations()[revision.ShareKey])
 			return live.GetAnnotations()[revision.ShareKey], true
 		}

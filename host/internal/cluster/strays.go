@@ -53,7 +53,7 @@ func (r *run) recordStrays(ctx context.Context, p *plan) (map[object.ID]bool, er
 		mu.Lock()
 		defer mu.Unlock()
 		for _, live := range objects {
-			if id := refID(kind.Ref(live.Namespace, live.Name)); r.isStray(p, id, live) {
+			if id := kind.Ref(live.Namespace, live.Name).ID(); r.isStray(p, id, live) {
 				found[id] = p.entryOfStray(id, kind, live)
 			}
 		}

@@ -191,7 +191,7 @@ func (v *View) LookUp(ctx context.Context, query abi.Lookup, granted func(object
 		query.Namespace = ""
 	}
 	ref := kind.Ref(query.Namespace, query.Name)
-	id, denied := refID(ref), &Ungranted{refID(ref), kind.Namespaced}
+	id, denied := ref.ID(), &Ungranted{ref.ID(), kind.Namespaced}
 	var live []*unstructured.Unstructured
 	switch allowed := granted(id); {
 	case query.Name == "" && !allowed:

@@ -66,8 +66,8 @@ func (r *reconciliation) repair(ctx context.Context) {
 		}
 	}
 	for ref := range a.members {
-		if id := (object.ID{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}); repaired[id] {
-			r.countRepair(ref, id, now)
+		if repaired[ref.ID()] {
+			r.countRepair(ref, now)
 		}
 	}
 	if a.mustPoll(now) {
@@ -75,7 +75,7 @@ func (r *reconciliation) repair(ctx context.Context) {
 	}
 }
 
-func (r *reconciliation) countRepair(ref kube.Ref, id object.ID, now time.Time) {
+func (r *reconciliation) countRepair(ref kube.Ref, now time.Time) {
 	f := r.applied.fights[ref]
 	if f == nil {
 		f = new(fight)
@@ -85,7 +85,7 @@ func (r *reconciliation) countRepair(ref kube.Ref, id object.ID, now time.Time) 
 	if f.until = now; f.repairs > freeRepairs {
 		repairDelay := min(firstRepairDelay<<min(f.repairs-freeRepairs-1, 10), maxRepairDelay)
 		f.until = now.Add(repairDelay)
-		r.event(true, "Fight", describe(problem.New("something else keeps changing %s, so it is left alone for %s", id, repairDelay).
+		r.event(true, "Fight", describe(problem.New("something else keeps changing %s, so it is left alone for %s", ref.ID(), repairDelay).
 			Hint("its managedFields say who; leave that field out of the source")))
 	}
 }

@@ -112,23 +112,3 @@ func (c *call) callee(ctx context.Context, name string) (_ *step, code string, e
 	}
 	return &s, "", nil
 }
-
-// find looks each plugin up once.
-func (r *run) find(ctx context.Context, name string) (*plugin.Plugin, error) {
-	if found, ok := r.plugins.Load(name); ok {
-		return found.(*plugin.Plugin), nil
-	}
-	if entry := r.Source.Catalog.Entries[name]; entry.IsRemote() && r.Trust.tenant != "" {
-		if err := r.resolver.PullPlugin(ctx, name, entry.Source); err != nil {
-			return nil, fmt.Errorf("plugin %s: %w", name, err)
-		}
-	}
-	p, err := r.Source.Catalog.Find(name)
-	if err == nil {
-		err = r.Trust.policy.CheckPlugin(p)
-	}
-	if err == nil {
-		r.plugins.Store(name, p)
-	}
-	return p, err
-}

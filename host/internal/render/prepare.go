@@ -81,6 +81,26 @@ func (r *run) prepareStep(ctx context.Context, s *step, declared manifest.Step) 
 	return r.preparePluginStep(s, p)
 }
 
+// find looks each plugin up once.
+func (r *run) find(ctx context.Context, name string) (*plugin.Plugin, error) {
+	if found, ok := r.plugins.Load(name); ok {
+		return found.(*plugin.Plugin), nil
+	}
+	if entry := r.Source.Catalog.Entries[name]; entry.IsRemote() && r.Trust.tenant != "" {
+		if err := r.resolver.PullPlugin(ctx, name, entry.Source); err != nil {
+			return nil, fmt.Errorf("plugin %s: %w", name, err)
+		}
+	}
+	p, err := r.Source.Catalog.Find(name)
+	if err == nil {
+		err = r.Trust.policy.CheckPlugin(p)
+	}
+	if err == nil {
+		r.plugins.Store(name, p)
+	}
+	return p, err
+}
+
 // view returns the project as a grant and the policy show it. No view has the user's
 // keys in it, and if the run decrypts, no view has an encrypted file.
 func (r *run) view(grant files.Grant, seen *observed) (*files.View, error) {

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+
+	"github.com/bulkhead/bulkhead/host/internal/object"
 )
 
 // Resource says where the server keeps one version of a kind.
@@ -38,6 +40,11 @@ func (r Resource) Ref(namespace, name string) Ref { return Ref{r, namespace, nam
 type Ref struct {
 	Resource
 	Namespace, Name string
+}
+
+// ID identifies the object, in whichever version it is served.
+func (r Ref) ID() object.ID {
+	return object.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 
 func groupPath(group, version string) string {

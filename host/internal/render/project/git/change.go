@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -147,6 +149,16 @@ func submoduleOf(side entries, name string) (submodule, within string) {
 		}
 	}
 	return "", ""
+}
+
+// Files returns the places on disk of all that the change adds, edits or removes.
+func (c *Change) Files() ([]string, error) {
+	names, err := c.list("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", c.Base, "--")
+	names = slices.AppendSeq(names, maps.Keys(c.added))
+	for i, name := range names {
+		names[i] = filepath.Join(c.dir, name)
+	}
+	return names, err
 }
 
 // Close ends the processes, and releases the folders.

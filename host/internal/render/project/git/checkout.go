@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,14 +53,4 @@ func (c Checkout) HasRemote(address string) bool {
 // HasRef reports whether a ref is the default branch, or the base's.
 func (c Checkout) HasRef(ref string) bool {
 	return ref == "" || ref == "HEAD" || slices.Contains(c.branches, strings.TrimPrefix(ref, "refs/heads/"))
-}
-
-// Files returns the places on disk of all that the change adds, edits or removes.
-func (c *Change) Files() ([]string, error) {
-	names, err := c.list("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", c.Base, "--")
-	names = slices.AppendSeq(names, maps.Keys(c.added))
-	for i, name := range names {
-		names[i] = filepath.Join(c.dir, name)
-	}
-	return names, err
 }
