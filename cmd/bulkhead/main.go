@@ -6,11 +6,14 @@ import (
 	"github.com/urfave/cli/v3"
 
 	agent "github.com/bulkhead/bulkhead/agent/cli"
-	_ "github.com/bulkhead/bulkhead/cmd/bulkhead/internal/ballast"
+	"github.com/bulkhead/bulkhead/cmd/bulkhead/internal/ballast"
 	host "github.com/bulkhead/bulkhead/host/cli"
 	"github.com/bulkhead/bulkhead/internal/program"
 )
 
 func commands() []*cli.Command { return append(host.Commands(), agent.Commands()...) }
 
-func main() { program.Main(commands()) }
+func main() {
+	ballast.Drop()
+	program.Main(commands())
+}

@@ -6,3 +6,6 @@ package ballast
 var ballast []byte //nolint:unused // only its size matters
 
 func init() { ballast = make([]byte, 24<<20) }
+
+// Drop ends that, so that a long run keeps no more garbage than it otherwise would.
+func Drop() { ballast = nil }

@@ -176,6 +176,11 @@ func encode(set Set, inv Inventory) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Compress(plain)
+}
+
+// Compress packs a record of a set, with zstd.
+func Compress(plain []byte) ([]byte, error) {
 	encoder, err := sharedEncoder()
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	corev1 "k8s.io/api/core/v1"
@@ -67,11 +66,10 @@ func Encode(doc Document) (pieces [][]byte, sum string, _ error) {
 	if err != nil {
 		return nil, "", err
 	}
-	encoder, err := sharedEncoder()
+	data, err := inventory.Compress(plain)
 	if err != nil {
 		return nil, "", err
 	}
-	data := encoder.EncodeAll(plain, nil)
 	if len(plain) > maxDecodedSize || len(data) > maxPieces*pieceSize {
 		return nil, "", fmt.Errorf("it is larger than the limit of %d MiB, or %d MiB once compressed", maxDecodedSize>>20, maxPieces*pieceSize>>20)
 	}
@@ -209,8 +207,3 @@ func (s Store) remove(ctx context.Context, ref kube.Ref) error {
 	}
 	return err
 }
-
-// sharedEncoder is made once, since each takes megabytes.
-var sharedEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
-})
