@@ -9,17 +9,17 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
-
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bulkhead/bulkhead/abi/node"
 	"github.com/bulkhead/bulkhead/agent/internal/config"
+	"github.com/bulkhead/bulkhead/agent/internal/kubeadm"
 	"github.com/bulkhead/bulkhead/internal/bundle"
 	"github.com/bulkhead/bulkhead/internal/problem"
 	"github.com/bulkhead/bulkhead/internal/size"
 	"github.com/bulkhead/bulkhead/internal/text"
+	"github.com/bulkhead/bulkhead/internal/yamlsyntax"
 )
 
 // The roles.
@@ -48,12 +48,12 @@ type Host struct {
 
 // ReadHosts reads the list, and each machine's config. It reports all mistakes at once.
 func ReadHosts(name string, made bundle.Versions) (hosts []Host, failures error) {
-	var file hostsFile
-	data, err := readText(name)
-	if err == nil {
-		err = yaml.UnmarshalStrict(data, &file)
-	}
+	data, err := readDocument(name)
 	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var file hostsFile
+	if err := yaml.UnmarshalStrict(data, &file); err != nil {
 		return nil, problem.New("%s: %w", name, err).Hint("it has Config and Hosts, and each host has SSH, Role and Config; see docs/rollout.md")
 	} else if file.Config == "" || len(file.Hosts) == 0 || len(file.Hosts) > maxHosts {
 		return nil, fmt.Errorf("%s: it needs Config, the name of the machines' config, and from 1 to %d Hosts", name, maxHosts)
@@ -82,12 +82,19 @@ func ReadHosts(name string, made bundle.Versions) (hosts []Host, failures error)
 	return hosts, failures
 }
 
-func readText(name string) ([]byte, error) {
+func readDocument(name string) ([]byte, error) {
 	data, err := size.ReadFile(name, 16*size.MiB)
 	if err != nil {
 		return nil, err
 	}
-	return text.Decode(data)
+	if data, err = text.Decode(data); err != nil {
+		return nil, err
+	}
+	documents, err := yamlsyntax.Check(data)
+	if documents > 1 {
+		err = problem.New("it has %d YAML documents", documents).Hint("list every machine under one Hosts, and remove the --- between them")
+	}
+	return data, err
 }
 
 // configOf lays a machine's own settings over the shared ones.

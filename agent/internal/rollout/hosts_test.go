@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/build/testenv"
 	"github.com/bulkhead/bulkhead/internal/bundle"
+	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
 func read(t *testing.T, hosts string) ([]Host, error) {
@@ -30,7 +31,7 @@ Hosts:
 open true [] map[rack:1 site:a]
 ssh://ops@w:22 false [] map[gpu:yes site:a]
 `
-	for _, text := range []string{clean, "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n")} {
+	for _, text := range []string{clean, "---\n" + clean + "---\n", "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n")} {
 		hosts, err := read(t, text)
 		var got string
 		for _, h := range hosts {
@@ -48,11 +49,14 @@ func TestMistakesInTheHostsFile(t *testing.T) {
 		`[{SSH: a}, {SSH: a}]`:                   "host 2 (a): it is listed twice",
 		`[{SSH: -oProxyCommand=x}]`:              "SSH must be",
 		`[{SSH: a, Role: master}]`:               `its Role is "master"`,
+		"[{SSH: a}]\n---\nHosts: [{SSH: b}]":     "it has 2 YAML documents",
+		"\n- SSH: a\n\tRole: worker":             "tabs as indentation",
+		"\n- SSH:\u00a0a":                        "no-break space",
 		`[{Host: a}]`:                            `unknown field "Host"`,
 		`[{SSH: a, Config: {NodeIP: nope}}]`:     "NodeIP",
 		`[{SSH: a, Config: {ControlPlane: {}}}]`: "its Config says otherwise",
 	} {
-		if _, err := read(t, "Config: cluster.json\nHosts: "+hosts); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := read(t, "Config: cluster.json\nHosts: "+hosts); err == nil || !strings.Contains(problem.Format(err), want) {
 			t.Errorf("%s: got %v, want %q", hosts, err, want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/yamlsyntax"
 )
 
 // dialect is one of the two ways in which Kubernetes tools read YAML.
@@ -62,7 +63,7 @@ func parseYAML(data []byte, d dialect) ([]document, error) {
 			return nil, fmt.Errorf("line %d: %w", root.Line, err)
 		}
 		if d == kubectlDialect && hasNoBreak {
-			if err := checkSpaces(root); err != nil {
+			if err := yamlsyntax.CheckSpaces(root); err != nil {
 				return nil, err
 			}
 		}
@@ -186,3 +187,10 @@ func (d dialect) convertScalar(node *yaml.Node) (value, error) {
 }
 
 func isInteger(number string) bool { return !strings.ContainsAny(number, ".eE") }
+
+func explainYAMLError(data []byte, err error) error {
+	if strings.Contains(err.Error(), "exceeded max depth") {
+		return errTooDeep
+	}
+	return yamlsyntax.Explain(data, err)
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/render/sandbox/wire"
 	"github.com/bulkhead/bulkhead/internal/problem"
+	"github.com/bulkhead/bulkhead/internal/yamlsyntax"
 )
 
 // The op "yaml" parses YAML natively for a plugin. docs/abi.md describes the answer.
@@ -257,7 +258,7 @@ func checkYAML(texts []string) []byte {
 	for _, text := range texts {
 		if len(text) > maxText {
 			return wire.Refuse(abi.CodeUnsupported, fmt.Sprintf("the op takes at most %d MiB of text", maxText>>20))
-		} else if err := object.CheckSyntax([]byte(text)); err != nil {
+		} else if _, err := yamlsyntax.Check([]byte(text)); err != nil {
 			return wire.Refuse(abi.CodeInvalid, problem.Format(err))
 		}
 	}

@@ -1,4 +1,5 @@
-package object
+// Package yamlsyntax names the likely cause of a mistake in YAML, such as a tab or a Markdown fence.
+package yamlsyntax
 
 import (
 	"bytes"
@@ -12,16 +13,14 @@ import (
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
-func explainYAMLError(data []byte, err error) error {
+// Explain rewords the parser's error for data.
+func Explain(data []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if alias := regexp.MustCompile(`anchor '(.*)'`).FindStringSubmatch(message); alias != nil { // which may be a password
 		before, _, _ := bytes.Cut(data, []byte("*"+alias[1]))
 		return problem.New("line %d: a value that starts with * is an alias, and this one has no anchor before it", 1+bytes.Count(before, []byte("\n"))).Hint("if it is text, put it in quotes")
 	}
-	switch {
-	case strings.Contains(message, "exceeded max depth"):
-		return errTooDeep
-	case strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters"):
+	if strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters") {
 		return problem.New("%s", message).Hint("save the file as UTF-8 text")
 	}
 	for _, slip := range slips {
@@ -45,23 +44,25 @@ var slips = []struct{ pattern, hint string }{
 
 const noBreakHint = "the file has no-break spaces (U+00A0), as text copied from a web page may; use plain ones"
 
-// CheckSyntax returns the error that [Read] would give for invalid YAML. It does not check that the text holds objects.
-func CheckSyntax(data []byte) error {
+// Check returns the explained error for invalid YAML, or else the number of documents that are not empty.
+func Check(data []byte) (documents int, _ error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return nil
+			return documents, nil
 		} else if err != nil {
-			return explainYAMLError(data, err)
-		} else if err := checkSpaces(&node); err != nil {
-			return err
+			return 0, Explain(data, err)
+		} else if err := CheckSpaces(&node); err != nil {
+			return 0, err
+		} else if len(node.Content) > 0 && node.Content[0].ShortTag() != "!!null" {
+			documents++
 		}
 	}
 }
 
-// checkSpaces refuses a no-break space that stands for indentation, or after a colon or a dash. YAML takes
+// CheckSpaces refuses a no-break space that stands for indentation, or after a colon or a dash. YAML takes
 // it for a letter, so the text parses, and means something else.
-func checkSpaces(document *yaml.Node) error {
+func CheckSpaces(document *yaml.Node) error {
 	slip := regexp.MustCompile(`^([\w./-]+:|-)?\x{a0}`)
 	var check func(node *yaml.Node, startsLine bool) error
 	check = func(node *yaml.Node, startsLine bool) error {
