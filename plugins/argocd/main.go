@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/plugins/internal/delivery"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 func main() {
@@ -65,7 +66,7 @@ func render(r *delivery.Reader) (objects []*delivery.Object, _ error) {
 	}
 	places := make([]place, len(app.Sources))
 	for i, written := range app.Sources {
-		if err := delivery.Decode("source", written, &places[i]); err != nil && written != nil {
+		if err := renderer.Decode("source", written, &places[i]); err != nil && written != nil {
 			return nil, err
 		} else if places[i].RepoURL == "" {
 			return nil, errors.New("a source has no repoURL")
@@ -115,7 +116,7 @@ func (p place) fetch() (string, error) {
 
 func (app *application) renderSource(written json.RawMessage, at place) (_ []*delivery.Object, err error) {
 	s := &source{app: app}
-	if err := delivery.Decode("source", written, s); err != nil {
+	if err := renderer.Decode("source", written, s); err != nil {
 		return nil, err
 	} else if s.Chart != "" {
 		return s.helm()

@@ -57,7 +57,7 @@ func (c *call) decode(into any, fromData func(map[string]string) error, kinds ..
 	}
 	for _, kind := range kinds {
 		if c.config.GetApiVersion() == catalogAPIVersion && c.config.GetKind() == kind {
-			return json.Unmarshal(encoded, into) // the catalog's functions pass over what they do not know
+			return renderer.Decode("its config", encoded, into) // the catalog's functions pass over what they do not know
 		}
 	}
 	wanted := "a ConfigMap"

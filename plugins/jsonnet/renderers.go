@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 // renderers are the native functions that call another plugin.
@@ -43,13 +44,10 @@ type options struct {
 
 func decode(name string, value, into any) error {
 	encoded, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(encoded, into)
+	if err != nil {
+		return err
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: %s cannot be a %s", name, mismatch.Field, mismatch.Value)
-	}
-	return err
+	return renderer.Decode(name, encoded, into)
 }
 
 // place resolves a path from the calling file, or else from the working folder.

@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/internal/configs"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 // Reader follows one object.
@@ -56,17 +57,7 @@ func Main(read func(*Reader) ([]*Object, error)) {
 	})
 }
 
-func (r *Reader) Spec(into any) error { return Decode("spec", r.spec, into) }
-
-// Decode names a field of the wrong type as its file does.
-func Decode(what string, data []byte, into any) error {
-	err := json.Unmarshal(data, into)
-	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
-		field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
-		return fmt.Errorf("%s: %s cannot hold this %s\nhint: text that looks like a number or a boolean needs quotes", what, strings.ToLower(field[:min(1, len(field))])+field[min(1, len(field)):], wrong.Value)
-	}
-	return err
-}
+func (r *Reader) Spec(into any) error { return renderer.Decode("spec", r.spec, into) }
 
 const standInPrefix = "bulkhead-unknown-"
 
