@@ -17,7 +17,11 @@ import (
 
 func (r *run) tidyAll(ctx context.Context, p *plan) error {
 	p.findPortNames()
-	return each(ctx, p.members, func(m *member) error { return r.tidy(ctx, m) })
+	tidy := func(m *member) error { return r.tidy(ctx, m) }
+	if err := each(ctx, filter(p.members, func(m *member) bool { return m.crd == nil }), tidy); err != nil {
+		return err
+	}
+	return each(ctx, filter(p.members, func(m *member) bool { return m.crd != nil }), tidy) // these read their CRD's body
 }
 
 // tidy takes out of a member's body what the server would misread.
