@@ -113,6 +113,8 @@ func statusRows(about statusDocument, status *cluster.SetStatus) (rows [][]strin
 		for _, d := range o.Fields {
 			if d.Manager == "" {
 				drifts = append(drifts, []string{o.ID.String(), d.Field, "(removed)", ""})
+			} else if d.Time.IsZero() { // the server records none for a write to the scale
+				drifts = append(drifts, []string{o.ID.String(), d.Field, d.Manager, ""})
 			} else {
 				drifts = append(drifts, []string{o.ID.String(), d.Field, d.Manager, d.Time.UTC().Format(time.RFC3339)})
 			}

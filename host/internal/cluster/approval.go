@@ -87,6 +87,9 @@ func (r *run) makeApproval(ctx context.Context, p *plan) error {
 		if add(m.Change, m.live, m.overwrites); m.recorded && m.Action == Create {
 			lines = append(lines, fmt.Sprint(m.Action, m.id))
 		}
+		if m.filledWith != nil && *r.planKey != "" {
+			lines = append(lines, fmt.Sprintf("%s %q", m.id, m.filledWith))
+		}
 	}
 	for _, x := range p.removals {
 		add(x.Change, x.live, x.overwrites)

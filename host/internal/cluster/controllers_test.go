@@ -52,6 +52,11 @@ func TestWithKubernetesOwnControllers(t *testing.T) {
 		source := []string{expiring("one", 0), configMap("after", dependingOn("batch/namespaces/$NS/Job/task"))}
 		f.waiting().apply(source...)
 		f.wantIdle(source...)
+		moved := f.objects(source...)
+		moved[0].Source = "jobs.yaml"
+		report, err := Apply(f.ctx, f.client, f.set, moved, f.opts)
+		f.must(err)
+		f.change(report, "Job/task", Unchanged)
 		wantRuns(t, started, 1)
 		f.waiting().apply(expiring("two", 0))
 		wantRuns(t, started, 2)

@@ -5,16 +5,17 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/internal/problem"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 const groupSnapshots = "snapshot.storage.k8s.io"
@@ -69,6 +70,11 @@ func (r *run) findLosses(ctx context.Context, p *plan, deletes []*removal) ([]lo
 			suspects[x.ref] = x.id
 		}
 	}
+	return r.confirmLosses(ctx, suspects)
+}
+
+// confirmLosses returns the suspects that hold data. Each is mapped to what would remove it.
+func (r *run) confirmLosses(ctx context.Context, suspects map[kube.Ref]object.ID) ([]loss, error) {
 	var refs []kube.Ref
 	for ref := range suspects {
 		if ref.Name != "" {
@@ -170,6 +176,28 @@ func (r *run) claimsDeletedBy(ctx context.Context, statefulSet kube.Ref) (*regex
 		return nil, nil
 	}
 	return regexp.Compile(`^(` + strings.Join(prefixes, "|") + `)-\d+$`)
+}
+
+// lossesByScaling returns a StatefulSet's live replicas, and the claims that it would delete if it had the member's.
+func (r *run) lossesByScaling(ctx context.Context, m *member) (replicas int64, _ []loss, _ error) {
+	if groupKind(m.id) != kindStatefulSet || object.Field[string](m.body, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" ||
+		m.createOnly || m.leavesReplicas() || m.ignores("spec", "replicas") {
+		return 0, nil, nil
+	}
+	live, err := r.client.Get(ctx, m.ref())
+	if live == nil {
+		return 0, nil, err
+	}
+	wanted, _ := strconv.ParseInt(fmt.Sprint(object.Field[any](m.body, "spec", "replicas")), 10, 64) // the server has accepted it before
+	replicas, suspects := object.Field[int64](live.Object, "spec", "replicas"), map[kube.Ref]object.ID{}
+	for _, template := range object.Field[[]any](live.Object, "spec", "volumeClaimTemplates") {
+		for i := wanted; i < replicas; i++ {
+			ordinal := object.Field[int64](live.Object, "spec", "ordinals", "start") + i
+			suspects[kube.Claims.Ref(m.id.Namespace, fmt.Sprintf("%s-%s-%d", object.Field[string](template, "metadata", "name"), m.id.Name, ordinal))] = m.id
+		}
+	}
+	losses, err := r.confirmLosses(ctx, suspects)
+	return replicas, losses, err
 }
 
 // spareData fails the deletes that would destroy data which was not there when the plan was made.

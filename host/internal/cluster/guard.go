@@ -30,7 +30,7 @@ func namesOf(removals []*removal) string {
 // guard refuses a prune that destroys data, or that looks like an accident.
 func (r *run) guard(ctx context.Context, p *plan, emptyRender bool) error {
 	if r.isAutomatic() {
-		return r.keepData(ctx, p)
+		return r.guardUndo(ctx, p)
 	}
 	deletes := filter(p.removals, p.mayDelete)
 	n := len(deletes)

@@ -76,7 +76,7 @@ func (r *run) document(p *plan) revision.Document {
 	doc.SetObjects(r.set.Namespace, p.objects, p.rendered().Secrets)
 	for i, item := range doc.Items {
 		// Values that come from the revision's own Secrets need no record, since a reader learns them from those Secrets.
-		if p.source.Decrypted || len(p.rendered().Secrets) > 0 || r.stored != nil {
+		if p.source.Decrypted || len(p.rendered().Secrets)+len(doc.Holes) > 0 || r.stored != nil {
 			body, _ := object.Decode(item.Object) // the plan has decoded it
 			doc.Items[i].Secret = r.masker.Find(body)
 		}

@@ -243,3 +243,39 @@ func TestOnlyTheApprovedPlanIsApplied(t *testing.T) {
 		t.Errorf("it has %d replicas", got)
 	}
 }
+
+func TestAValueThatAlsoNamesAnImageIsNoHole(t *testing.T) {
+	t.Parallel()
+	f, other := newFixture(t), newFixture(t)
+	source := func(user, version string) []string {
+		return []string{
+			yamlOf("v1", "Secret", "far", "stringData: {user: "+user+", pin: abc1234}", "namespace: "+other.ns),
+			configMapOf("app", "image: 'postgres:"+version+"', pin: abc1234"),
+		}
+	}
+	f.apply(source("postgres", "15")...)
+	f.apply(source("shop-user", "16")...)
+	f.rolledBack(1)
+	f.wantField("ConfigMap/app", "postgres:15", "data", "image")
+
+	history, err := OpenHistory(f.ctx, admin, f.set)
+	f.must(err)
+	objects, err := history.Objects(f.ctx, 1)
+	if f.must(err); strings.Contains(string(history.Masker.MaskObjects(objects)[1].JSON), "abc1234") {
+		t.Error("the history shows a short value of another namespace's Secret")
+	}
+}
+
+func TestAnApprovalCoversWhatAnObjectIsFilledWith(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.create(configMapOf("source", "k: good"))
+	filled := configMap("app", annotated(object.SubstitutionsKey, "[{sourceRef: {apiVersion: v1, kind: ConfigMap, name: source}, sourcePath: $.data.k, targetPath: $.data.k}]"))
+	approval := Approval{Digest: f.diff(filled).Approval.Digest}
+	approved := f.with(func(o *Options) { o.Expect = &approval })
+	f.patch("ConfigMap/source", `{"data":{"k":"other"}}`)
+	approved.refuse("not the approved one", filled)
+	f.patch("ConfigMap/source", `{"data":{"k":"good"}}`)
+	approved.apply(filled)
+	f.wantField("ConfigMap/app", "good", "data", "k")
+}

@@ -92,13 +92,15 @@ func TestABadAnnotationIsRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	f, proxy := newFixture(t).through(nil)
 	for meta, want := range map[string]string{
-		hooked("pre-instal"):                                   "not a list of events",
-		hooked("test", "-weight: first"):                       "not a whole number",
-		hooked("test", "-delete-policy: never"):                "can only list",
-		annotated(keyIgnoreFields, "data.k"):                   "is not a JSON pointer",
-		annotated(keyIgnoreFields, "/metadata/name"):           "covers what names the object",
-		annotated("bulkhead.dev/ready-when", "jsonpath={.a[}"): "bulkhead.dev/ready-when",
-		annotated("bulkhead.dev/ready-when", "Ready"):          "it is not a rule",
+		hooked("pre-instal"):                                      "not a list of events",
+		hooked("test", "-weight: first"):                          "not a whole number",
+		hooked("test", "-delete-policy: never"):                   "can only list",
+		annotated(keyIgnoreFields, "data.k"):                      "is not a JSON pointer",
+		annotated(keyIgnoreFields, "/metadata/name"):              "covers what names the object",
+		annotated("bulkhead.dev/ready-when", "jsonpath={.a[}"):    "bulkhead.dev/ready-when",
+		annotated("bulkhead.dev/ready-when", "jsonpath={.a}!=up"): "it needs one path",
+		annotated("bulkhead.dev/ready-when", "jsonpath={.a}up"):   "it needs one path",
+		annotated("bulkhead.dev/ready-when", "Ready"):             "it is not a rule",
 	} {
 		f.refuse(want, configMap("fine"), configMap("bad", meta))
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
@@ -67,11 +67,31 @@ func fits(node any, steps []string) bool {
 	return false
 }
 
-// withoutIgnored returns a copy of a body that leaves the ignored fields of a live object as they are.
-func (m *member) withoutIgnored(body map[string]any, live *unstructured.Unstructured) map[string]any {
+// ignores reports whether a field, or one above it, is left to others.
+func (m *member) ignores(field ...string) bool {
+	return slices.ContainsFunc(m.ignored, func(steps []string) bool { return slices.Equal(steps, field[:min(len(steps), len(field))]) })
+}
+
+// ignoreToo adds to the member the pointers of another value of keyIgnoreFields, if they fit it.
+func (m *member) ignoreToo(value string) {
+	for written := range strings.SplitSeq(value, ",") {
+		if pointers, _ := parseIgnored(written, m.body); len(pointers) == 1 && !m.ignores(pointers[0]...) {
+			m.ignored = append(m.ignored, pointers[0])
+			m.annotations[keyIgnoreFields] = strings.TrimPrefix(m.annotations[keyIgnoreFields]+","+strings.TrimSpace(written), ",")
+		}
+	}
+}
+
+// withoutIgnored returns a copy of a body that leaves the ignored fields of the live object as they are. If that object
+// is being replaced, the copy has their values.
+func (m *member) withoutIgnored(body map[string]any) map[string]any {
 	copied, _ := withServersNumbers(body) // the server refuses a number that does not fit
+	owners := kube.MetaOf(m.whole)
+	if m.live == nil {
+		owners = new(metav1.ObjectMeta)
+	}
 	for _, steps := range m.ignored {
-		fields.Leave(kube.MetaOf(live), live.Object, copied, steps)
+		fields.Leave(owners, m.whole.Object, copied, steps)
 	}
 	return copied
 }

@@ -33,7 +33,10 @@ func ttlOf(id object.ID, job map[string]any) (seconds int64, has bool) {
 // jobRecord returns what to remember of a member that has just been written or compared.
 func (m *member) jobRecord(live *metav1.ObjectMeta) inventory.Job {
 	ttl, has := ttlOf(m.id, m.body)
-	record := inventory.Job{UID: live.UID, Expires: live.CreationTimestamp.Unix() + ttl}
+	if groupKind(m.id) != kindJob {
+		return inventory.Job{}
+	}
+	record := inventory.Job{UID: live.UID, Expires: live.CreationTimestamp.Unix() + ttl, Hash: m.digestAnywhere()}
 	switch {
 	case m.entry.Job.UID == live.UID:
 		record.Result = m.entry.Job.Result
@@ -43,6 +46,11 @@ func (m *member) jobRecord(live *metav1.ObjectMeta) inventory.Job {
 	return record
 }
 
+// digestAnywhere is the member's digest, without the name of its file.
+func (m *member) digestAnywhere() string {
+	return (&member{body: withoutMarks(copyOf(m.body))}).digest()
+}
+
 // noteJob updates the record from a live object, if that is a Job with a TTL. An admission webhook may have
 // added the TTL.
 func noteJob(id object.ID, record *inventory.Job, live *unstructured.Unstructured) {
@@ -50,7 +58,7 @@ func noteJob(id object.ID, record *inventory.Job, live *unstructured.Unstructure
 	if !has {
 		return
 	}
-	*record = inventory.Job{UID: live.GetUID(), Expires: live.GetCreationTimestamp().Unix() + ttl}
+	*record = inventory.Job{UID: live.GetUID(), Expires: live.GetCreationTimestamp().Unix() + ttl, Hash: record.Hash}
 	if ended, succeeded := health.JobEnded(live); succeeded {
 		record.Result = inventory.JobSucceeded
 	} else if ended {
@@ -74,7 +82,7 @@ func (r *run) examineJob(ctx context.Context, m *member, recorded inventory.Entr
 		}
 	}
 	isGoing := m.live != nil && m.live.DeletionTimestamp != nil && m.entry.Job.Result != ""
-	isSame := recorded.Hash == m.hash || m.createOnly && recorded.State == inventory.Ignored
+	isSame := recorded.Hash == m.hash || recorded.State == inventory.Applied && recorded.Job.Hash == m.digestAnywhere() || m.createOnly && recorded.State == inventory.Ignored
 	if m.live != nil && !isGoing || !isSame {
 		return false, nil
 	}

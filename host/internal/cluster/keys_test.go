@@ -115,6 +115,7 @@ func TestBadSourceIsRefusedBeforeAnyWrite(t *testing.T) {
 		secretOf("bulkhead-set-other", ""):                                         "kept for the parents",
 		yamlOf("v1", "ConfigMap", "x", "dta: {}"):                                  ".dta: field not declared in schema",
 		yamlOf("v1", "ConfigMap", "x", "data: {k: 1}"):                             "expected string",
+		yamlOf("v1", "Secret", "x", "stringData: {line+of/a/key: ''}"):             "a key of its data is too long, or has other characters",
 		yamlOf("v1", "Secret", "x", "data: {k: not-base64}"):                       "data.k is not base64",
 		yamlOf("apps/v1beta1", "Deployment", "x", ""):                              "it does in apps/v1",
 		widget("x"): "the cluster has no kind Widget",

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bulkhead/bulkhead/abi"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/health"
@@ -63,6 +64,7 @@ type member struct {
 	live          *metav1.ObjectMeta
 	whole         *unstructured.Unstructured // the live object, only if some fields are ignored
 	overwrites    string                     // a hash of the live values that would change, only for a diff
+	filledWith    []string                   // the values of its substitutions
 	found         bool                       // the set did not make the object
 	before, after *unstructured.Unstructured // only for a diff
 	objection     error                      // the server's refusal, until the plan has weighed it
@@ -243,6 +245,12 @@ func (m *member) foldStringData() error {
 	for key, value := range plain {
 		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
+	for key := range data {
+		if validation.IsConfigMapKey(key) != nil { // the server would quote it, and it may be a line of a value
+			return problem.New("a key of its data is too long, or has other characters than letters, digits, -, _ and .").
+				Hint("if it comes from an env file, a value there cannot span lines: put that value in a file of its own")
+		}
+	}
 	delete(m.body, "stringData")
 	delete(m.body, "data")
 	if len(data) > 0 {
@@ -285,8 +293,8 @@ func (m *member) request(resourceVersion string, withoutReplicas bool) map[strin
 	if m.live != nil {
 		body = m.fitted(body)
 	}
-	if m.live != nil && m.whole != nil {
-		body = m.withoutIgnored(body, m.whole)
+	if m.whole != nil {
+		body = m.withoutIgnored(body)
 	}
 	if resourceVersion != "" {
 		metadata := maps.Clone(body["metadata"].(map[string]any))

@@ -124,7 +124,7 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 		objects = filter(objects, r.opts.Only)
 	}
 	p.objects, p.digest = objects, sync.OnceValue(func() string { return object.Digest(objects...) })
-	if r.stored != nil { // its holes may have been filled with other values
+	if r.stored != nil && len(r.stored.fixes) == 0 && r.opts.Only == nil { // its holes may have been filled with other values
 		p.digest = func() string { return r.stored.revision.Objects }
 	}
 	p.expect(r.opts.After)
@@ -142,6 +142,7 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 		r.findExternal,
 		r.survey,
 		r.findAutoscaled,
+		r.keepLiveValues,
 		r.examineAll,
 		r.judgeAll,
 		r.weighObjections,

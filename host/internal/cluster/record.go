@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"maps"
@@ -15,22 +16,28 @@ import (
 // needless reports whether there is nothing to write, not even the parent.
 func (p *plan) needless() bool {
 	settled := p.inventory()
-	if !p.partial {
-		settled.Revision, settled.Unfinished = p.revision, ""
-	}
 	settled.Release, settled.History = p.release(true), p.historyAfter(nil)
+	settled.Revision, settled.Unfinished = p.sourceRevisions(true, settled.History)
 	return p.idle() && !p.unsaved && settled.Equal(p.parent.Inventory)
+}
+
+// sourceRevisions returns the source's revisions to record. A run that neither writes nor waits does not make good
+// the objects whose revision has failed.
+func (p *plan) sourceRevisions(succeeded bool, history inventory.History) (applied, unfinished string) {
+	switch newest := history.Newest(); {
+	case p.partial:
+		return p.parent.Revision, p.parent.Unfinished
+	case succeeded && (newest.Outcome != inventory.Failed || newest.Objects != p.digest()):
+		return p.revision, ""
+	}
+	return p.parent.Revision, cmp.Or(p.revision, p.parent.Unfinished)
 }
 
 // inventory returns the record that is true now: all that is declared, whether
 // written yet or not, and all that has left the source but may still exist.
 func (p *plan) inventory() inventory.Inventory {
-	inv := inventory.Inventory{Revision: p.parent.Revision, Unfinished: p.parent.Unfinished, Applier: p.applier, Entries: make(map[object.ID]inventory.Entry, len(p.members))}
-	if !p.partial && p.succeeded {
-		inv.Revision, inv.Unfinished = p.revision, ""
-	} else if !p.partial && p.revision != "" {
-		inv.Unfinished = p.revision
-	}
+	inv := inventory.Inventory{Applier: p.applier, Entries: make(map[object.ID]inventory.Entry, len(p.members))}
+	inv.Revision, inv.Unfinished = p.sourceRevisions(p.succeeded, p.history)
 	if inv.Release, inv.History = p.release(p.succeeded), p.history; p.partial {
 		maps.Copy(inv.Entries, p.parent.Entries)
 	}
@@ -40,7 +47,9 @@ func (p *plan) inventory() inventory.Inventory {
 	}
 	inherited := p.partial
 	for _, x := range p.removals {
-		if !x.forgotten {
+		if x.forgotten && p.partial {
+			delete(inv.Entries, x.id)
+		} else if !x.forgotten {
 			entry := x.entry
 			if (x.Action == Remove || x.Action == Release) && entry.State != inventory.Hook {
 				entry = inventory.Entry{Version: entry.Version, Plural: entry.Plural, State: inventory.Leaving, Secret: entry.Secret, Found: entry.Found}

@@ -55,12 +55,12 @@ func (p *plan) inTheWay() []*removal {
 
 // findRemovals locates what the inventory has beyond the members.
 func (r *run) findRemovals(ctx context.Context, p *plan) error {
-	if p.partial {
+	if p.partial && !r.isAutomatic() {
 		return nil
 	}
 	entries := map[object.ID]inventory.Entry{}
 	for id, entry := range p.parent.Entries {
-		if p.member(id) == nil && (p.hookIDs[id] == nil || r.deleting) {
+		if p.member(id) == nil && (p.hookIDs[id] == nil || r.deleting) && (!p.partial || !r.isBeyondUndo(id)) {
 			entries[id] = entry
 		}
 	}
@@ -197,6 +197,10 @@ func (r *run) judge(x *removal, applied map[types.UID]bool) {
 		x.Note = "pruning is off"
 	case r.stored != nil && r.stored.lacks(x.id):
 		x.Note = "the revision has it, but not all of its values"
+	case r.isBeyondUndo(x.id):
+		x.Note = "the run that failed did not apply it"
+	case r.stored != nil && !r.deleting && (x.entry.Found || r.isAutomatic() && r.stored.undoing.actions[x.id] == Adopt):
+		x.Action, x.Note = Release, "it was there before the set adopted it"
 	case x.entry.State == inventory.Hook && (stores[groupKind(x.id)] != nil || isContainer(x.id)):
 		x.Action, x.Note = Release, "a hook made it, and it may hold data"
 	case !r.owns(x.id, x.live):

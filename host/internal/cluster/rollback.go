@@ -1,20 +1,18 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/inventory"
 	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
+	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
-
-// ErrRolledBack marks the failure of a run after which the set is back at its last good revision.
-const ErrRolledBack problem.Kind = "the run failed, and was rolled back"
 
 // Rollback applies a stored revision, or for 0 the last good one before the present one.
 func Rollback(ctx context.Context, client *kube.Client, set inventory.Set, number int, dryRun bool, opts Options) (*Report, error) {
@@ -35,7 +33,7 @@ func (r *run) restore(ctx context.Context, parent *inventory.Parent) (_ []object
 		return nil, r.noSuchSet()
 	case s.number != 0:
 		s.revision, err = findRevision(r.set, parent.History.Revisions, s.number)
-	case parent.History.Newest().Number < parent.History.Count && parent.History.Newest().Outcome == inventory.Succeeded && !parent.History.Newest().Partial:
+	case parent.History.Newest().Number < parent.History.Count && parent.History.Newest().IsGood():
 		s.revision = parent.History.Newest() // the present one is not stored
 	default:
 		if s.revision, found = parent.History.LastGood(); !found {
@@ -47,7 +45,13 @@ func (r *run) restore(ctx context.Context, parent *inventory.Parent) (_ []object
 	} else if s.revision.Partial {
 		return nil, problem.New("revision %d has only the objects that --only chose", s.revision.Number).Hint("name a whole revision")
 	}
-	objects, doc, err := r.readStored(ctx, func(object.Object) bool { return true })
+	if s.missing, s.fixes = nil, nil; s.number == 0 || r.isAutomatic() {
+		// A manual rollback leaves the present revision, even if that is a fix.
+		s.fixes = filter(parent.History.FixesTo(s.revision), func(fix inventory.Revision) bool {
+			return r.isAutomatic() || fix.Number != parent.History.Newest().Number
+		})
+	}
+	objects, doc, err := r.readWithFixes(ctx)
 	r.opts.Provenance = provenance.Record{
 		Target: doc.Target, Revision: s.revision.Source, Origin: doc.Origin, Files: doc.Files, Cluster: provenance.Cluster{Name: doc.Cluster, Known: []string{doc.Cluster}},
 		Release: &provenance.Release{Facts: doc.Facts, Seed: parent.Release.Seed},
@@ -61,13 +65,56 @@ func (r *run) restore(ctx context.Context, parent *inventory.Parent) (_ []object
 	return objects, err
 }
 
+// readWithFixes returns the chosen revision's objects, with those of its fixes in their place.
+func (r *run) readWithFixes(ctx context.Context) ([]object.Object, revision.Document, error) {
+	all := func(object.Object) bool { return true }
+	placed := func(obj object.Object) object.ID {
+		id := obj.ID()
+		id.Namespace = cmp.Or(id.Namespace, r.set.Namespace)
+		return id
+	}
+	objects, doc, err := r.readStored(ctx, r.stored.revision, all)
+	for _, fix := range r.stored.fixes {
+		fixed, _, unread := r.readStored(ctx, fix, all)
+		replaced := map[object.ID]bool{}
+		for _, obj := range fixed {
+			replaced[placed(obj)] = true
+		}
+		objects, err = append(filter(objects, func(obj object.Object) bool { return !replaced[placed(obj)] }), fixed...), cmp.Or(err, unread)
+	}
+	return objects, doc, err
+}
+
+// keepLiveValues spares what a stored revision knows nothing of: the fields that have been left to others
+// since, and the volumes of replicas that have been added.
+func (r *run) keepLiveValues(ctx context.Context, p *plan) error {
+	if r.stored == nil || p.hooksOnly {
+		return nil
+	}
+	for _, m := range filter(p.members, func(m *member) bool { return m.live != nil }) {
+		m.ignoreToo(m.live.Annotations[keyIgnoreFields])
+		replicas, losses, err := r.lossesByScaling(ctx, m)
+		switch {
+		case err != nil:
+			return fmt.Errorf("check %s for stored data: %w", m.id, err)
+		case len(losses) == 0:
+		case r.isAutomatic():
+			object.Field[map[string]any](m.body, "spec")["replicas"] = replicas
+			r.warn(fmt.Sprintf("%s keeps its %d replicas, since an automatic rollback destroys no data: %s", m.id, replicas, describeLosses(losses)))
+		case r.opts.AllowDeletes == nil:
+			return problem.Guard.New("this would destroy stored data, by scaling down: %s", describeLosses(losses)).Hint("if that is meant, run again with %s", problem.AllowDeletes)
+		}
+	}
+	return nil
+}
+
 // warnOfLimits says what a rollback cannot bring back.
 func (r *run) warnOfLimits(p *plan) {
 	for _, m := range p.members {
 		if m.Action == Create && (stores[groupKind(m.id)] != nil || isContainer(m.id)) {
 			r.warn(fmt.Sprintf("%s comes back, but the data that was deleted with it does not", m.id))
 		}
-		if len(r.stored.filled) > 0 && r.stored.filled[object.Digest(m.written)] && !r.stored.automatic {
+		if len(r.stored.filled) > 0 && r.stored.filled[object.Digest(m.written)] && !r.isAutomatic() {
 			r.warn(fmt.Sprintf("%s keeps the present values of Secrets outside namespace %s, since those are not stored", m.id, r.set.Namespace))
 		}
 	}
@@ -76,91 +123,10 @@ func (r *run) warnOfLimits(p *plan) {
 	}) {
 		r.warn("what the hooks of later revisions have done, such as a migration, is not undone")
 	}
+	for _, fix := range r.stored.fixes {
+		r.warn(fmt.Sprintf("what --only applied in revision %d is laid over revision %d", fix.Number, r.stored.revision.Number))
+	}
 	if p.parent.Applier != "" && r.opts.Applier == "" {
 		r.warn("a Konfiguration has applied this set, and will apply its source again unless it is suspended")
-	}
-}
-
-// keepData is the one guard of an automatic rollback: what holds data stays, for a person to decide on.
-func (r *run) keepData(ctx context.Context, p *plan) error {
-	deletes := filter(p.removals, p.mayDelete)
-	if len(deletes) == 0 {
-		return nil
-	}
-	losses, err := r.findLosses(ctx, p, deletes)
-	for _, x := range deletes {
-		if own := filter(losses, func(l loss) bool { return l.cause == x.id }); len(own) > 0 {
-			x.InUse = false
-			r.hold(p, x, "an automatic rollback destroys no data: "+describeLosses(own))
-		}
-	}
-	return err
-}
-
-// prepareUndo returns what rolls back a run that has failed, or nil if that is not asked for. Before the
-// run writes, it notes which of the stored objects are live, since restoring them does not need TrustStored.
-func (r *run) prepareUndo(ctx context.Context, p *plan) func(failure error) (*Report, error) {
-	if !r.opts.RollbackOnFailure || p.idle() {
-		return nil
-	}
-	good := filter(p.history.Revisions, func(rev inventory.Revision) bool { return rev.Outcome == inventory.Succeeded && !rev.Partial })
-	if len(good) == 0 || good[len(good)-1].Objects == p.digest() {
-		return func(failure error) (*Report, error) {
-			return nil, problem.Wrap(failure).Hint("nothing was rolled back, since no good revision with other objects is stored")
-		}
-	}
-	s := newStored(p.objects)
-	s.number, s.automatic = good[len(good)-1].Number, true
-	follower := func(opts Options) *run {
-		next := newRun(r.client, r.set, nil, opts)
-		next.client, next.parentClient, next.lease, next.stored = r.client, r.parentClient, r.lease, s
-		next.masker.LearnFrom(&r.masker)
-		return next
-	}
-	follower(Options{}).noteLive(ctx, p)
-
-	return func(failure error) (*Report, error) {
-		r.waiting("rolling back to revision %d", s.number)
-		o := r.opts
-		next := follower(Options{
-			Force: o.Force, NoPrune: o.NoPrune && o.Only == nil, NoValidate: o.NoValidate, PruneFirst: true, Wait: o.Wait, NoHooks: o.NoHooks, TrustStored: o.TrustStored,
-			History: o.History, ParentClient: o.ParentClient, Applier: o.Applier, Timeout: o.Timeout, Events: o.Events,
-		})
-		r.emit(Event{RollingBack: true})
-		undo, err := next.plan(ctx, nil)
-		if err == nil {
-			err = next.execute(ctx, undo)
-		}
-		if err != nil {
-			return next.outcome(undo), errors.Join(failure, fmt.Errorf("the rollback to revision %d failed too: %w", s.number, next.finalError(err)))
-		}
-		return next.outcome(undo), ErrRolledBack.New("%v; set %s was rolled back to revision %d", failure, r.set, s.number)
-	}
-}
-
-// noteLive trusts the stored objects that the server finds equal to the live ones which p is about to change.
-// An object that it cannot check stays untrusted.
-func (r *run) noteLive(ctx context.Context, p *plan) {
-	objects, err := r.restore(ctx, p.parent)
-	check := &plan{parent: p.parent, discovery: p.discovery, declared: map[object.ID]*member{}, hookIDs: map[object.ID]*member{}, sourceLines: p.sourceLines}
-	if err != nil || r.declare(ctx, check, objects) != nil {
-		return
-	}
-	touched := map[object.ID]bool{}
-	for _, c := range r.report(p).Changes {
-		touched[c.ID] = touched[c.ID] || c.Action.Writes()
-	}
-	far := filter(check.members, func(m *member) bool { return touched[m.id] && r.reachesFar(m) && m.resource.Plural != "" })
-	_ = each(ctx, far, func(m *member) (err error) { // the run itself meets a fatal error
-		if m.live, err = r.client.GetMeta(ctx, m.ref()); m.live != nil && r.tidy(ctx, m) == nil {
-			m.Action, m.autoscaled = Update, p.member(m.id) != nil && p.member(m.id).autoscaled
-			_ = r.compare(ctx, check, m, inventory.Entry{})
-		}
-		return unlessForbidden(err)
-	})
-	for _, m := range far {
-		if m.Action == Unchanged {
-			r.stored.known[object.Digest(m.written)] = true
-		}
 	}
 }

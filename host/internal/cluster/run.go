@@ -36,6 +36,7 @@ type run struct {
 	masker              secret.Masker
 	health              *health.Checker
 	deleting, orphaning bool // what Delete was asked for
+	pruneOff            bool // the user or the source says so, and not just Only
 	homeless            bool // the set's Namespace is being deleted, with its parent
 
 	testing bool    // only the test hooks are run
@@ -59,8 +60,8 @@ type run struct {
 
 func newRun(client *kube.Client, set inventory.Set, objects []object.Object, opts Options) *run {
 	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
-	opts.NoPrune = opts.NoPrune || opts.Only != nil || opts.Provenance.Destination.NoPrune
-	r := &run{set: set, setID: set.ID(), opts: opts, told: map[string]bool{}, started: time.Now()}
+	r := &run{set: set, setID: set.ID(), opts: opts, pruneOff: opts.NoPrune || opts.Provenance.Destination.NoPrune, told: map[string]bool{}, started: time.Now()}
+	r.opts.NoPrune = r.pruneOff || opts.Only != nil
 	if r.learnSource(objects); opts.Expect != nil {
 		r.opts.Diff, r.planKey = true, opts.Expect.key
 	}

@@ -23,9 +23,10 @@ import (
 // stored describes objects that come from the cluster. Whoever can write Secrets in the set's namespace
 // may have put them there, and they would be applied with this run's rights.
 type stored struct {
-	number    int // the revision that was asked for, or 0
-	automatic bool
-	revision  inventory.Revision
+	number   int      // the revision that was asked for, or 0
+	undoing  *undoing // only in an automatic rollback
+	revision inventory.Revision
+	fixes    []inventory.Revision // the partial revisions that are laid over it
 
 	// known are the digests of trusted objects: a source has them, or they were found live.
 	known map[string]bool
@@ -46,8 +47,6 @@ func newStored(known []object.Object) *stored {
 
 func (s *stored) lacks(id object.ID) bool { return slices.Contains(s.missing, id) }
 
-func (r *run) isAutomatic() bool { return r.stored != nil && r.stored.automatic }
-
 // objectOf reads an item, with or without its holes filled, and has a masker learn its secrets.
 func objectOf(item revision.Item, raw []byte, masker *secret.Masker) (object.Object, error) {
 	body, err := object.Decode(raw)
@@ -62,9 +61,9 @@ func objectOf(item revision.Item, raw []byte, masker *secret.Masker) (object.Obj
 }
 
 // readStored returns a revision's objects that keep chooses, with the live values in their holes.
-func (r *run) readStored(ctx context.Context, keep func(object.Object) bool) (objects []object.Object, _ revision.Document, failure error) {
+func (r *run) readStored(ctx context.Context, from inventory.Revision, keep func(object.Object) bool) (objects []object.Object, _ revision.Document, failure error) {
 	s := r.stored
-	doc, err := r.store().Read(ctx, s.revision.Stored)
+	doc, err := r.store().Read(ctx, from.Stored)
 	if err != nil {
 		return nil, doc, err
 	}
@@ -87,7 +86,6 @@ func (r *run) readStored(ctx context.Context, keep func(object.Object) bool) (ob
 		}
 		return encoded, found
 	}
-	s.missing = nil
 	for _, item := range doc.Items {
 		obj, err := objectOf(item, item.Object, &r.masker)
 		if err != nil {
@@ -122,7 +120,7 @@ func (r *run) storedHooks(ctx context.Context, parent *inventory.Parent) ([]obje
 		return nil, nil
 	}
 	r.stored.revision = whole[len(whole)-1]
-	hooks, _, err := r.readStored(ctx, func(obj object.Object) bool { return obj.Hook() != "" })
+	hooks, _, err := r.readStored(ctx, r.stored.revision, func(obj object.Object) bool { return obj.Hook() != "" })
 	if err != nil && r.deleting {
 		err = problem.Wrap(err).Hint("to delete the set without its hooks, %+v", problem.NoHooks)
 	}

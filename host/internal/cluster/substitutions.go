@@ -115,6 +115,7 @@ func (r *run) fill(ctx context.Context, p *plan, m *member) error {
 	if err != nil {
 		return err
 	}
+	m.filledWith = nil
 	for _, s := range m.substitutions {
 		value, err := r.readSource(ctx, p, s)
 		if err != nil {
@@ -122,6 +123,7 @@ func (r *run) fill(ctx context.Context, p *plan, m *member) error {
 		} else if err := s.put(target, value); err != nil {
 			return fmt.Errorf("%s: %s: %w", object.SubstitutionsKey, s.TargetPath, err)
 		}
+		m.filledWith = append(m.filledWith, asText(value))
 	}
 	if written.JSON, err = ajson.Marshal(target); err != nil {
 		return err

@@ -31,6 +31,12 @@ func leave(live, wanted any, steps []string, o owners) any {
 		return leave(live, wanted, steps[1:], o.within(element))
 	}
 	switch wanted := wanted.(type) {
+	case nil: // the map above the field has left the source
+		if _, isMap := live.(map[string]any); isMap && (!o.ours.Empty() || o.theirs.Empty()) {
+			if kept := leave(live, map[string]any{}, steps, o); !isEmpty(kept) {
+				return kept
+			}
+		}
 	case map[string]any:
 		key := steps[0]
 		liveMap, _ := live.(map[string]any)

@@ -58,7 +58,11 @@ func Of(obj *unstructured.Unstructured) Health {
 		if err != nil {
 			return is(Unknown, err.Error())
 		}
-		return rule(obj)
+		verdict := rule(obj)
+		if ended, succeeded := JobEnded(obj); ended && !succeeded && verdict.State == Progressing { // it will never be met
+			return ofEndedJob(obj)
+		}
+		return verdict
 	}
 	ended, _ := JobEnded(obj)
 	observed, stated := generationIn(object.Field[any](obj.Object, "status"))

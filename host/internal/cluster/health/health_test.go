@@ -19,12 +19,16 @@ func TestRulesThatDifferFromKstatus(t *testing.T) {
 		job        = `{"apiVersion":"batch/v1","kind":"Job","status":`
 		pod        = `{"apiVersion":"v1","kind":"Pod","status":`
 		widget     = `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"generation":2},"status":`
+		ruled      = `{"apiVersion":"batch/v1","kind":"Job","metadata":{"generation":2,"annotations":{"bulkhead.dev/ready-when":"jsonpath={.status.state}=up"}},"status":`
 		apiService = `{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService","status":`
 	)
 	for text, want := range map[string]State{
 		job + `{"startTime":"2026-01-02T03:04:05Z","active":1}}`:                                        Progressing,
 		job + `{"conditions":[{"type":"Complete","status":"True"}]}}`:                                   Healthy,
 		job + `{"conditions":[{"type":"Failed","status":"True"}]}}`:                                     Failed,
+		ruled + `{"state":"up","observedGeneration":2}}`:                                                Healthy,
+		ruled + `{"state":"up","observedGeneration":1}}`:                                                Progressing,
+		ruled + `{"conditions":[{"type":"Failed","status":"True"}]}}`:                                   Failed,
 		pod + `{"phase":"Succeeded"}}`:                                                                  Healthy,
 		pod + `{"phase":"Failed"}}`:                                                                     Failed,
 		widget + `{"observedGeneration":"2","conditions":[{"type":"Ready","status":true,"reason":7}]}}`: Healthy,

@@ -34,7 +34,7 @@ func ParseRule(written string) (Rule, error) {
 		return func(obj *unstructured.Unstructured) Health { return byCondition(obj, name, wanted) }, nil
 	case kind == "jsonpath":
 		path, wanted, stated := splitPath(rest)
-		if stated && wanted == "" || path == "{.}" || strings.Count(path, "{") != 1 {
+		if stated && wanted == "" || path == "{.}" || strings.Count(path, "{") != 1 || !strings.HasSuffix(path, "}") || strings.HasSuffix(path, "!}") {
 			return refuse("it needs one path, and may add a value after one =")
 		}
 		query := jsonpath.New("").AllowMissingKeys(true)
@@ -83,7 +83,9 @@ func byCondition(obj *unstructured.Unstructured, name, wanted string) Health {
 
 func byPath(obj *unstructured.Unstructured, query *jsonpath.JSONPath, path, wanted string) Health {
 	results, err := query.FindResults(obj.Object)
-	switch {
+	switch observed, _ := generationIn(obj.Object["status"]); {
+	case observed != 0 && observed < obj.GetGeneration():
+		return is(Progressing, "its status is of an earlier generation")
 	case err != nil || len(results) == 0 || len(results[0]) == 0:
 		return is(Progressing, "it has no "+path)
 	case wanted == "":

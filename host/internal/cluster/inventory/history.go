@@ -61,6 +61,9 @@ type Revision struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
+// IsGood reports whether a rollback can return to the revision.
+func (r Revision) IsGood() bool { return r.Outcome == Succeeded && !r.Partial }
+
 // Outcome says how a revision's run ended.
 type Outcome string
 
@@ -85,11 +88,23 @@ func (h History) LastGood() (Revision, bool) {
 	present := h.Newest()
 	for _, r := range slices.Backward(h.Revisions) {
 		left := present.Outcome == Succeeded && present.Restores != 0 && r.Number > present.Restores
-		if r.Outcome == Succeeded && !r.Partial && r.Objects != present.Objects && !left {
+		if r.IsGood() && r.Objects != present.Objects && !left {
 			return r, true
 		}
 	}
 	return Revision{}, false
+}
+
+// FixesTo returns the partial revisions that succeeded after a good one, and before the next.
+func (h History) FixesTo(good Revision) (fixes []Revision) {
+	for _, r := range h.Revisions {
+		if r.Number > good.Number && r.IsGood() {
+			break
+		} else if r.Number > good.Number && r.Outcome == Succeeded {
+			fixes = append(fixes, r)
+		}
+	}
+	return fixes
 }
 
 // Trimmed returns the history with only its last revisions. If none of those could be rolled back

@@ -98,6 +98,8 @@ type Job struct {
 	// Expires is the Unix time before which the TTL cannot have removed it.
 	Expires int64     `json:"e,omitempty"`
 	Result  JobResult `json:"r,omitempty"`
+	// Hash is like the entry's, but stays the same when the Job moves to another file.
+	Hash string `json:"h,omitempty"`
 }
 
 // JobResult is empty until a Job has been seen to end.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/secret"
@@ -50,12 +51,13 @@ func (doc *Document) SetObjects(home string, objects, others []object.Object) {
 		doc.Items[i] = Item{Source: obj.Source, Object: obj.JSON}
 	}
 	marks := map[string]string{} // by the text that each stands for
+	public := sync.OnceValue(func() string { return publicText(objects) })
 	for i, obj := range slices.Concat(objects, others) {
 		if !IsForeignSecret(obj, home) {
 			continue
 		}
 		hollow := doc.hollow(obj, func(value string, hole Hole) {
-			if len(value) >= minSought && marks[value] == "" && !slices.ContainsFunc(objects, func(o object.Object) bool { return strings.Contains(o.Namespace+"/"+o.Name, value) }) {
+			if len(value) >= minSought && marks[value] == "" && !strings.Contains(public(), value) {
 				marks[value] = doc.mark(hole)
 			}
 		})
@@ -76,6 +78,24 @@ func (doc *Document) SetObjects(home string, objects, others []object.Object) {
 			doc.Items[i].Object = rewrite(doc.Items[i].Object, replacer.Replace)
 		}
 	}
+}
+
+// publicText joins the names, labels and images of objects. A Secret's value that occurs there, such as a user
+// named postgres, is no secret, and its other occurrences need not be copies of it.
+func publicText(objects []object.Object) string {
+	texts := map[string]bool{}
+	for _, obj := range objects {
+		if texts[obj.Namespace+"/"+obj.Name] = true; obj.Kind == "Secret" {
+			continue
+		}
+		body, _ := object.Decode(obj.JSON) // an Object holds valid JSON
+		secret.Walk(body, func(path []string, value string) {
+			if path[len(path)-1] == "image" || len(path) > 1 && path[len(path)-2] == "labels" {
+				texts[value] = true
+			}
+		})
+	}
+	return strings.Join(slices.Collect(maps.Keys(texts)), "\x00")
 }
 
 // hollow returns a Secret with a hole for each value, and passes each value to found, both plain and in base64.

@@ -41,6 +41,9 @@ func (m *Masker) MaskMessage(message string) string {
 var (
 	mentionsSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bSecret\b|secretGenerator`) })
 	startsValues   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(data|stringData|literals)["']?\+?\s*:(.*)`) })
+	// A JSON patch has the key in its path, and the value beside it.
+	patchesValues       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`path["']?\s*:\s*["']?/(data|stringData)\b`) })
+	startsValuesOfPatch = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(data|stringData|literals|value)["']?\+?\s*:(.*)`) })
 	// A quoted text, and the colon that makes it a key.
 	quotedText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"((?:[^"\\]|\\.)*)"|'([^']*)')(\s*:)?`) })
 	keyOfLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(- )?[\w.-]+(:( |$)|=)`) })
@@ -51,8 +54,11 @@ var (
 func (m *Masker) LearnText(name string, contents []byte) {
 	isCode := strings.HasSuffix(name, "sonnet") // where only what is quoted is a value
 	for document := range bytes.SplitSeq(contents, []byte("\n---")) {
+		starts := startsValues()
 		if !mentionsSecret().Match(document) {
 			continue
+		} else if patchesValues().Match(document) {
+			starts = startsValuesOfPatch()
 		}
 		within := -1 // the indentation of the key that the values are beneath
 		for line := range strings.Lines(string(document)) {
@@ -60,7 +66,7 @@ func (m *Masker) LearnText(name string, contents []byte) {
 			indent := len(line) - len(strings.TrimLeft(line, " \t"))
 			if rest == "" || within >= 0 && (indent > within || indent == within && rest[0] == '-') {
 				m.learnLine(rest, isCode)
-			} else if start := startsValues().FindStringSubmatch(rest); start != nil {
+			} else if start := starts.FindStringSubmatch(rest); start != nil {
 				within = indent
 				m.learnLine(strings.TrimSpace(start[2]), isCode)
 			} else {
