@@ -104,7 +104,10 @@ func commandOptions(cmd *cli.Command) (o command.Options, err error) {
 			Root: cmd.String("root"), Mounts: cmd.StringSlice("mount"), AllowRead: cmd.StringSlice("allow-read"), Stdin: cmd.Root().Reader,
 			Pipelines: slices.DeleteFunc(slices.Compact(slices.Clone(cmd.StringSlice("pipeline"))), func(name string) bool { return name == "" }), Decrypt: cmd.Bool("decrypt"),
 			Jsonnet: source.JsonnetOptions{All: cmd.Bool("all")}, LockFlags: lockFlagsOf(cmd),
-			Chart: source.ChartOptions{Repo: cmd.String("repo"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup")},
+			Chart: source.ChartOptions{
+				Repo: cmd.String("repo"), SetName: cmd.String("applyset"), Lookup: cmd.StringSlice("allow-lookup"),
+				KubeVersion: cmd.String("kube-version"), APIVersions: apiVersionsOf(cmd),
+			},
 		},
 		Grants:        render.Grants{Policy: cmd.String("policy"), Fetch: cmd.StringSlice("allow-fetch"), Decrypt: cmd.Bool("decrypt") || !cmd.IsSet("decrypt")},
 		Facts:         render.Facts{ClusterName: cmd.String("cluster-name"), Namespace: cmd.String("namespace"), Namespaces: command.SavedNamespaces(cmd.String("namespaces"))},

@@ -54,6 +54,17 @@ type Kustomize struct {
 	// These are for other plugins. Files are laid over the project's, by their absolute paths.
 	Files  map[string]File `json:"files,omitempty"`
 	NoHelm bool            `json:"noHelm,omitempty"`
+	// KubeVersion and APIVersions replace those of each chart.
+	KubeVersion string   `json:"kubeVersion,omitempty"`
+	APIVersions []string `json:"apiVersions,omitempty"`
+	// Probe adds a last item, whose spec is a [KustomizeProbe].
+	Probe bool `json:"probe,omitempty"`
+}
+
+// KustomizeProbe says what a build depended on.
+type KustomizeProbe struct {
+	Read   []string `json:"read,omitempty"`   // the files, by their absolute paths
+	Lacked []string `json:"lacked,omitempty"` // the APIs that its charts asked for in vain
 }
 
 // File stands for another, or has its own contents.
@@ -93,6 +104,7 @@ type Helm struct {
 	Archive    []byte            `json:"archive,omitempty"`
 	Files      map[string][]byte `json:"files,omitempty"`
 	Unpacked   bool              `json:"unpacked,omitempty"`
+	Omit       []string          `json:"omit,omitempty"` // files of the chart's folder
 	Defaults   json.RawMessage   `json:"defaults,omitempty"`
 	AsText     bool              `json:"asText,omitempty"`
 	Probe      bool              `json:"probe,omitempty"` // also answer what a cluster could change

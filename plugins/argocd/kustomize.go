@@ -13,13 +13,14 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/abi"
-
 	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/delivery"
 )
 
 type kustomizeSource struct {
 	NamePrefix, NameSuffix, Namespace string
+	KubeVersion                       string
+	APIVersions                       []string
 	Images, Components                []string
 	Patches                           []any
 	Replicas                          []struct {
@@ -38,6 +39,10 @@ func (s *source) kustomize() ([]*delivery.Object, error) {
 		return nil, err
 	}
 	config := configs.Kustomize{Path: s.dir, NoHelm: !strings.Contains(options, "--enable-helm")}
+	own := cmp.Or(s.Kustomize, new(kustomizeSource))
+	if config.KubeVersion, config.APIVersions = cmp.Or(own.KubeVersion, s.app.Config.KubeVersion), own.APIVersions; len(own.APIVersions) == 0 {
+		config.APIVersions = s.app.Config.APIVersions
+	}
 	if strings.Contains(options, "LoadRestrictionsNone") {
 		config.LoadRestrictor = "LoadRestrictionsNone"
 	}
@@ -52,7 +57,7 @@ func (s *source) kustomize() ([]*delivery.Object, error) {
 		}
 		config.Files = map[string]configs.File{file: k.File()}
 	}
-	objects, err := s.app.Call("kustomize", nil, config)
+	objects, err := s.app.build(config)
 	if err == nil || delivery.IsRefused(err) {
 		return objects, err
 	} else if strings.Contains(options, "--enable-alpha-plugins") {
@@ -61,8 +66,20 @@ func (s *source) kustomize() ([]*delivery.Object, error) {
 		return nil, err
 	}
 	config.NoHelm, config.LoadRestrictor = false, "LoadRestrictionsNone"
-	if objects, err = s.app.Call("kustomize", nil, config); err == nil {
+	if objects, err = s.app.build(config); err == nil {
 		s.app.Gap(abi.Gap{}, "it is shown as if Argo CD allowed charts and files outside its folder, since no argocd-cm is among the objects\nhint: pass --argocd-kustomize-options")
+	}
+	return objects, err
+}
+
+// build reports a gap if nobody has said which APIs the cluster serves, and a chart's objects depend on that.
+func (app *application) build(config configs.Kustomize) ([]*delivery.Object, error) {
+	objects, probe, err := app.Kustomize(config)
+	if asked := delivery.ThirdParty(probe.Lacked); len(asked) > 0 && len(config.APIVersions) == 0 {
+		config.APIVersions = asked
+		if other, _, failure := app.Kustomize(config); failure != nil || !reflect.DeepEqual(objects, other) {
+			app.DependsOnAPIs(asked)
+		}
 	}
 	return objects, err
 }

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	_ "time/tzdata" // for dateInZone in templates
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -115,7 +117,7 @@ func (p place) fetch() (string, error) {
 }
 
 func (app *application) renderSource(written json.RawMessage, at place) (_ []*delivery.Object, err error) {
-	s := &source{app: app}
+	s, written := &source{app: app}, withoutEmptyTools(written)
 	if err := renderer.Decode("source", written, s); err != nil {
 		return nil, err
 	} else if s.Chart != "" {
@@ -146,6 +148,30 @@ func (app *application) renderSource(written json.RawMessage, at place) (_ []*de
 		return s.helm()
 	}
 	return s.directory()
+}
+
+// withoutEmptyTools drops a block that sets nothing. As in Argo CD, the folder's files then choose the tool.
+func withoutEmptyTools(written json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(written, &fields) // its place has been decoded
+	var setsNothing func(value json.RawMessage, depth int) bool
+	setsNothing = func(value json.RawMessage, depth int) bool {
+		var members map[string]json.RawMessage
+		if json.Unmarshal(value, &members) != nil {
+			return slices.Contains([]string{"false", `""`, "[]"}, string(value))
+		}
+		for key, member := range members {
+			if depth == 0 || !setsNothing(member, map[string]int{"jsonnet": 1}[key]) {
+				return false
+			}
+		}
+		return true
+	}
+	maps.DeleteFunc(fields, func(key string, value json.RawMessage) bool {
+		return (key == "helm" || key == "kustomize" || key == "directory") && setsNothing(value, 1)
+	})
+	written, _ = json.Marshal(fields) // they were decoded
+	return written
 }
 
 // folder returns the source's folder in the project, or "" if it is elsewhere.

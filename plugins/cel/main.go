@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	_ "time/tzdata" // for expressions that name a time zone
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"

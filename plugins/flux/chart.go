@@ -70,6 +70,8 @@ func (c chartSpec) find(r *delivery.Reader, namespace, values string) (config co
 		} else if config.Chart, read = source.Path(c.Chart), source.ReadFile; source.Files != nil {
 			config.Chart = ""
 			config.Archive, err = pack(source, c.Chart)
+		} else {
+			config.Omit = source.LeftOut(c.Chart)
 		}
 	}
 	if c.ValuesFile != "" {

@@ -84,17 +84,20 @@ func build(r *delivery.Reader) ([]*delivery.Object, error) {
 	files := map[string]configs.File{}
 	maps.Copy(files, source.Files)
 	files[source.Path(file)] = k.File()
-	objects, err := r.Call("kustomize", nil, configs.Kustomize{Path: source.Path(dir), Files: files, NoHelm: true, LoadRestrictor: "LoadRestrictionsNone"})
+	objects, probe, err := r.Kustomize(configs.Kustomize{Path: source.Path(dir), Files: files, NoHelm: true, LoadRestrictor: "LoadRestrictionsNone"})
 	if err != nil {
 		return nil, err
 	}
 	objects = slices.DeleteFunc(objects, func(o *delivery.Object) bool { return o.Group() == "kustomize.config.k8s.io" })
-	for _, o := range objects {
-		at := o.Source
-		if !path.IsAbs(at) && !strings.Contains(at, "://") {
-			at = path.Join(abi.SourceDir, at)
+	for _, o := range objects { // a file is read where its link leads, but its objects name the link
+		if path.IsAbs(o.Source) {
+			probe.Read = append(probe.Read, o.Source)
+		} else if o.Source != "" && !strings.Contains(o.Source, "://") {
+			probe.Read = append(probe.Read, path.Join(abi.SourceDir, o.Source))
 		}
-		if name := source.Name(at); o.Source != "" && name != "" && name != file && !source.IsFile(name) {
+	}
+	for _, at := range slices.Compact(slices.Sorted(slices.Values(probe.Read))) {
+		if name := source.Name(at); name != "" && name != file && !source.IsFile(name) {
 			return nil, fmt.Errorf("%s is ignored or is a link, so Flux leaves it out of the source", name)
 		}
 	}

@@ -51,6 +51,8 @@ func (r *release) options(name string) (common.ReleaseOptions, error) {
 		if text, err = guest.Request(text); err == nil {
 			err = json.Unmarshal(text, &answer)
 		}
+	} else if !r.AsText && r.tellsUpgrade() { // a review then renders an upgrade too
+		_, err = isKnown(guest.Fact(abi.FactRevision, &answer.Value))
 	}
 	revision := answer.Value
 	if r.Upgrade {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"text/template"
 	"time"
+	_ "time/tzdata" // without it, dateInZone takes every zone for UTC
 
 	"github.com/Masterminds/sprig/v3"
 	chart "helm.sh/helm/v4/pkg/chart/v2"

@@ -51,17 +51,17 @@ func loadChart(c configs.Helm) (loaded *chart.Chart, place string, err error) {
 		return nil, "", errors.New("config: version chooses among a repository's charts, and there is no repo\nhint: set repo, or remove version")
 	case isURL:
 		if place, err = guest.Fetch(abi.Remote{URL: c.Chart}); err == nil {
-			loaded, err = loadPath(place, 0)
+			loaded, err = loadPath(place, 0, nil)
 		}
 	default:
 		if place, err = filepath.Abs(c.Chart); err == nil {
-			loaded, err = loadPath(place, 0)
+			loaded, err = loadPath(place, 0, c.Omit)
 		}
 	}
 	return loaded, place, err
 }
 
-func loadPath(path string, depth int) (*chart.Chart, error) {
+func loadPath(path string, depth int, omit []string) (*chart.Chart, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no chart at %s\nhint: for one in a repository, set repo to that URL", guest.SourceName(path))
@@ -84,6 +84,15 @@ func loadPath(path string, depth int) (*chart.Chart, error) {
 		}
 	}
 	loaded, err := loader.LoadDir(path)
+	if err == nil && len(omit) > 0 {
+		var kept []*archive.BufferedFile
+		for _, f := range loaded.Raw {
+			if !slices.Contains(omit, f.Name) {
+				kept = append(kept, &archive.BufferedFile{Name: f.Name, Data: f.Data})
+			}
+		}
+		loaded, err = loader.LoadFiles(kept)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", guest.SourceName(path), err)
 	}
@@ -133,7 +142,7 @@ func addDependencies(parent *chart.Chart, dir string, depth int) error {
 		var added *chart.Chart
 		var err error
 		if path, isLocal := strings.CutPrefix(wanted.Repository, "file://"); isLocal {
-			added, err = loadPath(filepath.Join(dir, path), depth+1)
+			added, err = loadPath(filepath.Join(dir, path), depth+1, nil)
 		} else if strings.Contains(wanted.Repository, "://") {
 			added, _, err = fetchChart(abi.Remote{As: abi.RemoteChart, URL: wanted.Repository, Chart: wanted.Name, Ref: lockedVersion(parent, wanted)})
 		} else {

@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/abi/guest"
 	"github.com/bulkhead/bulkhead/internal/configs"
 	"github.com/bulkhead/bulkhead/plugins/internal/charts"
+	"github.com/bulkhead/bulkhead/plugins/internal/renderer"
 )
 
 func main() {
@@ -47,11 +48,14 @@ func render(in *guest.Input, out *guest.Output) error {
 	}
 	if c.AsText {
 		texts := charts.Reply{Sought: slices.Compact(slices.Sorted(slices.Values(r.sought)))}
-		texts.Lacked, texts.TellsUpgrade = lacked, r.Probe && tellsUpgrade(r.chart)
+		if r.Probe {
+			noteSearchedAPIs(r.chart, r.capabilities.APIVersions)
+			texts.Lacked, texts.TellsUpgrade = lacked, r.tellsUpgrade()
+		}
 		for _, d := range documents {
 			texts.Documents = append(texts.Documents, d.Document)
 		}
-		return reply(out, texts)
+		return renderer.Reply(out, "HelmReply", texts)
 	}
 	if err := parseAll(documents); err != nil {
 		return err
@@ -67,7 +71,7 @@ func render(in *guest.Input, out *guest.Output) error {
 // addObject decodes only a document's metadata, since a chart's CRDs may be megabytes.
 func addObject(out *guest.Output, d document, source string) error {
 	fields, err := d.fields()
-	if fields == nil {
+	if len(fields) == 0 {
 		return err
 	}
 	object := abi.Object{}
@@ -89,13 +93,6 @@ func addObject(out *guest.Output, d document, source string) error {
 	return out.AddObject(object)
 }
 
-func reply(out *guest.Output, spec charts.Reply) error {
-	return out.Add(func(dst []byte) ([]byte, error) {
-		encoded, err := json.Marshal(abi.Object{"apiVersion": abi.ConfigAPIVersion, "kind": "HelmReply", "metadata": abi.Object{"name": "reply"}, "spec": spec})
-		return append(dst, encoded...), err
-	})
-}
-
 // nameItems serves the jsonnet plugin, which would be slower to load for every
 // program if it linked Go's templates itself.
 func nameItems(items []json.RawMessage, format string, out *guest.Output) error {
@@ -111,7 +108,7 @@ func nameItems(items []json.RawMessage, format string, out *guest.Output) error 
 		}
 		names = append(names, name)
 	}
-	return reply(out, charts.Reply{Names: names})
+	return renderer.Reply(out, "HelmReply", charts.Reply{Names: names})
 }
 
 func expand(text string, data any, functions ...template.FuncMap) (string, error) {

@@ -139,3 +139,12 @@ stringData:
 		t.Errorf("got %v", after)
 	}
 }
+
+func TestANamedTimeZoneIsKnown(t *testing.T) {
+	p := newProject(t)
+	p.write("zoned/Chart.yaml", "{apiVersion: v2, name: zoned, version: 1.0.0}")
+	p.write("zoned/templates/a.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {at: '{{ dateInZone "15:04 MST" 1600000000 "Europe/Berlin" }}'}}`+"\n---\n{}\n")
+	if printed, _, err := p.step("chart = 'zoned'", ""); !strings.Contains(printed, "14:26 CEST") {
+		t.Errorf("got %s (%v)", printed, err)
+	}
+}

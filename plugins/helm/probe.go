@@ -2,7 +2,10 @@ package main
 
 import (
 	"bytes"
+	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -28,8 +31,44 @@ func (v probedVersions) Has(api string) bool {
 	return found
 }
 
-func tellsUpgrade(c *chart.Chart) bool {
-	return slices.ContainsFunc(c.Dependencies(), tellsUpgrade) || slices.ContainsFunc(c.Templates, func(f *common.File) bool {
-		return bytes.Contains(f.Data, []byte(".IsUpgrade")) || bytes.Contains(f.Data, []byte(".IsInstall"))
-	})
+// noteSearchedAPIs is for the templates that search the list of versions themselves. It notes each API that they name.
+func noteSearchedAPIs(c *chart.Chart, versions []string) {
+	for _, f := range c.Templates {
+		if bytes.Count(f.Data, []byte(".APIVersions")) > bytes.Count(f.Data, []byte(".APIVersions.Has")) {
+			for _, named := range regexp.MustCompile(`"([a-z0-9.-]+/v\d\w*(?:/\w+)?)"`).FindAllSubmatch(f.Data, -1) {
+				probedVersions(versions).Has(string(named[1]))
+			}
+		}
+	}
+	for _, child := range c.Dependencies() {
+		noteSearchedAPIs(child, versions)
+	}
+}
+
+// tellsUpgrade reports whether the chart may tell an upgrade from an install. With tpl, a value or a file can.
+func (r *release) tellsUpgrade() bool {
+	return holdsUpgradeWord(r.values) || chartTellsUpgrade(r.chart)
+}
+
+func chartTellsUpgrade(c *chart.Chart) bool {
+	return holdsUpgradeWord(c.Values) || slices.ContainsFunc(c.Dependencies(), chartTellsUpgrade) ||
+		slices.ContainsFunc(slices.Concat(c.Templates, c.Files), func(f *common.File) bool {
+			return f != nil && !strings.HasPrefix(f.Name, "crds/") && !strings.HasSuffix(f.Name, ".md") && !strings.HasSuffix(f.Name, "NOTES.txt") && hasUpgradeWord(f.Data)
+		})
+}
+
+func hasUpgradeWord(text []byte) bool {
+	return slices.ContainsFunc([]string{"IsUpgrade", "IsInstall", ".Revision", `"Revision"`}, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+}
+
+func holdsUpgradeWord(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return hasUpgradeWord([]byte(value))
+	case []any:
+		return slices.ContainsFunc(value, holdsUpgradeWord)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsUpgradeWord)
+	}
+	return false
 }

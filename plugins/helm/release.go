@@ -78,7 +78,7 @@ func newRelease(c configs.Helm) (r *release, err error) {
 		}
 	}
 	if version := &r.capabilities.KubeVersion; about.KubeVersion != "" && !chartutil.IsCompatibleRange(about.KubeVersion, version.String()) {
-		return nil, fmt.Errorf("the chart needs Kubernetes %s, not %s\nhint: use another version of the chart, or set kubeVersion", about.KubeVersion, version.Version)
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, not %s\nhint: use another version of the chart, or pass --kube-version, or set kubeVersion in the step's config", about.KubeVersion, version.Version)
 	}
 	if about.Deprecated {
 		remark("the chart %s is deprecated", about.Name)

@@ -37,12 +37,15 @@ func (h helm) render(dir string, chart types.HelmChart, values string) (printed 
 	config := configs.Helm{
 		Chart: h.files.actual(dir), ReleaseName: chart.ReleaseName, NameTemplate: chart.NameTemplate, Namespace: chart.Namespace,
 		ValuesText: values, KubeVersion: chart.KubeVersion, APIVersions: chart.ApiVersions,
-		IncludeCRDs: &chart.IncludeCRDs, Hooks: charts.HooksFor(chart.SkipHooks, chart.SkipTests), AsText: true,
+		IncludeCRDs: &chart.IncludeCRDs, Hooks: charts.HooksFor(chart.SkipHooks, chart.SkipTests), AsText: true, Probe: h.files.probe != nil,
 	}
 	for _, name := range chart.AdditionalValuesFiles {
 		config.ValuesFiles = append(config.ValuesFiles, h.files.actual(name))
 	}
 	reply, err := charts.Ask(h.out, nil, config)
+	if config.Probe {
+		h.files.probe.Lacked = append(h.files.probe.Lacked, reply.Lacked...)
+	}
 	for _, d := range reply.Documents {
 		printed = fmt.Appendf(printed, "---\n# Source: %s\n%s", d.Template, d.Text)
 	}

@@ -93,6 +93,9 @@ func render(in *guest.Input, out *guest.Output) error {
 			return explain(fmt.Errorf("%s %s from %s: %w", r.GetKind(), r.GetName(), origins.of(r), err))
 		}
 	}
+	if files.probe != nil {
+		return renderer.Reply(out, "KustomizeReply", files.probe)
+	}
 	return nil
 }
 
@@ -111,7 +114,7 @@ func newKustomizer(c configs.Kustomize) (*krusty.Kustomizer, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified                      // as `kustomize build` has it
 	options.PluginConfig.PluginRestrictions = types.PluginRestrictionsNone // the patches leave only Wasm
-	options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: !c.NoHelm, Command: "helm"}
+	options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: !c.NoHelm, Command: "helm", KubeVersion: c.KubeVersion, ApiVersions: c.APIVersions}
 	switch rootOnly, none := types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone; c.LoadRestrictor {
 	case "", rootOnly.String():
 	case none.String():

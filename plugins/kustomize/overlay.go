@@ -34,6 +34,7 @@ type overlay struct {
 	folders       map[string]bool   // those that hold what is laid over
 	suspects      []suspect
 	lastRead      string
+	probe         *configs.KustomizeProbe // nil unless the config asks for it
 }
 
 func isKustomizationName(name string) bool {
@@ -42,7 +43,9 @@ func isKustomizationName(name string) bool {
 
 func newOverlay(c configs.Kustomize, items []json.RawMessage) (o *overlay, err error) {
 	o = &overlay{FileSystem: filesys.MakeFsOnDisk(), kustomization: konfig.DefaultKustomizationFileName(), files: map[string][]byte{}, pulled: map[string]string{}}
-	o.inline = c.Kustomization != nil
+	if o.inline = c.Kustomization != nil; c.Probe {
+		o.probe = new(configs.KustomizeProbe)
+	}
 	o.layOver(c.Files)
 	if o.dir, err = findDir(o, c.Path); err != nil {
 		return o, err
@@ -110,7 +113,9 @@ func (o *overlay) ReadFile(path string) ([]byte, error) {
 	switch data, laidOver := o.files[path]; {
 	case !laidOver:
 		data, err := o.FileSystem.ReadFile(o.actual(path))
-		o.noteFile(path, data)
+		if o.noteFile(path, data); err == nil && o.probe != nil {
+			o.probe.Read = append(o.probe.Read, path)
+		}
 		return data, err
 	case data == nil:
 		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)

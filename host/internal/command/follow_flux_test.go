@@ -188,6 +188,9 @@ func TestFluxsSources(t *testing.T) {
 	testenv.Write(t, r.dir, map[string]string{
 		"app/a.yaml": configMap("a", ""), "app/.sops.yaml": "creation_rules: []", "app/link.yaml": "-> ../other/b.yaml", "app/skip/c.yaml": configMap("c", ""),
 		"other/b.yaml": configMap("b", "v: '${token}'"), "listed/kustomization.yaml": "resources: [../app/skip/c.yaml]", "over.yaml": "from: over",
+		"patched/kustomization.yaml": "resources: [../app/a.yaml]\npatches: [{path: a.patch}]", "patched/a.patch": configMap("a", "b: c"),
+		"chart/templates/extra.yaml": configMap("extra", ""), "spoke/k.yaml": kustomization("k", "path: app"),
+		"spoke/secrets/s.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: flux-system}, stringData: {token: other}}",
 		"nested/.sourceignore": "*.yml\r\n", "nested/kept.yaml": configMap("kept", ""), "nested/dropped.yml": "no object",
 	})
 	source := func(kind, spec string) string {
@@ -206,21 +209,26 @@ func TestFluxsSources(t *testing.T) {
 	substituted := kustomization("k", "path: other, postBuild: {substituteFrom: [{kind: Secret, name: s}]}")
 	unset := kustomization("k", "path: other, postBuild: {substitute: {a: b}}")
 	for what, c := range map[string]struct{ objects, wants []string }{
-		"defaults":          {[]string{kustomization("k", "path: app"), own("")}, []string{`"name": "a"`, `"name": "c"`, `!"name": "b"`}},
-		"ignore":            {[]string{kustomization("k", "path: app"), own(`ignore: "/*\n!/app/a.yaml"`)}, []string{`"name": "a"`, `!"name": "c"`}},
-		"listed, ignored":   {[]string{kustomization("k", "path: listed"), own("ignore: skip/")}, []string{"failed: app/skip/c.yaml is ignored"}},
-		".sourceignore":     {[]string{kustomization("k", "path: nested")}, []string{`"name": "kept"`}},
-		"another ref":       {[]string{kustomization("k", "path: app"), source("GitRepository", "url: "+ownURL+", ref: {tag: v1}")}, []string{"unknown: ", "this repository at another ref"}},
-		"a bucket":          {[]string{strings.Replace(kustomization("k", "path: app"), "GitRepository", "Bucket", 1)}, []string{"unknown: the Bucket"}},
-		"a tree":            {generated(kustomization("k", "path: x/skip"), "{from: '@s/app/**', to: '@artifact/x/'}"), []string{`"name": "c"`, `!"name": "a"`}},
-		"a folder":          {generated(kustomization("k", "path: listed"), "{from: '@s/listed/', to: '@artifact/'}, {from: '@s/app', to: '@artifact/'}"), []string{`"name": "c"`}},
-		"a pattern":         {generated(kustomization("k", "path: ."), "{from: '@s/app/**/*.yaml', to: '@artifact/', exclude: [c.yaml]}"), []string{`"name": "a"`, `!"name": "c"`}},
-		"a merge":           {generated(helmRelease("interval: 1m"), "{from: '@s/chart', to: '@artifact/'}, {from: '@s/over.yaml', to: '@artifact/chart/values.yaml', strategy: Merge}"), []string{"over", "kept"}},
-		"a later sibling":   {[]string{substituted, kustomization("z", "path: secrets")}, []string{`"v": "late"`}},
-		"encrypted":         {[]string{substituted, secret("ENC[AES256_GCM,data:abcd,iv:a,tag:a,type:str]")}, []string{"unknown: the Secret s is encrypted", "bulkhead-unknown-token"}},
-		"absent":            {[]string{substituted}, []string{"unknown: the Secret s is not among", "bulkhead-unknown-token"}},
-		"unset":             {[]string{unset}, []string{"failed: ", "token"}},
-		"unset, before 1.9": {[]string{unset, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: kustomize-controller}, spec: {image: 'fluxcd/kustomize-controller:v1.7.2'}}"}, []string{`"v": null`}},
+		"defaults":            {[]string{kustomization("k", "path: app"), own("")}, []string{`"name": "a"`, `"name": "c"`, `!"name": "b"`}},
+		"ignore":              {[]string{kustomization("k", "path: app"), own(`ignore: "/*\n!/app/a.yaml"`)}, []string{`"name": "a"`, `!"name": "c"`}},
+		"listed, ignored":     {[]string{kustomization("k", "path: listed"), own("ignore: skip/")}, []string{"failed: app/skip/c.yaml is ignored"}},
+		"a patch, ignored":    {[]string{kustomization("k", "path: patched"), own("ignore: '*.patch'")}, []string{"failed: patched/a.patch is ignored"}},
+		"a template, ignored": {[]string{helmRelease("interval: 1m"), own("ignore: extra.yaml")}, []string{"kept", `!"extra"`}},
+		"a template":          {[]string{helmRelease("interval: 1m"), own("")}, []string{`"extra"`}},
+		"a name, twice":       {[]string{kustomization("k", "path: other"), kustomization("spoke", "path: spoke")}, []string{`"name": "b"`, "unknown: Kustomization flux-system/spoke delivers it too"}},
+		"a Secret, twice":     {[]string{substituted, kustomization("x", "path: spoke/secrets"), kustomization("z", "path: secrets")}, []string{"unknown: it uses Secret flux-system/s, which"}},
+		".sourceignore":       {[]string{kustomization("k", "path: nested")}, []string{`"name": "kept"`}},
+		"another ref":         {[]string{kustomization("k", "path: app"), source("GitRepository", "url: "+ownURL+", ref: {tag: v1}")}, []string{"unknown: ", "this repository at another ref"}},
+		"a bucket":            {[]string{strings.Replace(kustomization("k", "path: app"), "GitRepository", "Bucket", 1)}, []string{"unknown: the Bucket"}},
+		"a tree":              {generated(kustomization("k", "path: x/skip"), "{from: '@s/app/**', to: '@artifact/x/'}"), []string{`"name": "c"`, `!"name": "a"`}},
+		"a folder":            {generated(kustomization("k", "path: listed"), "{from: '@s/listed/', to: '@artifact/'}, {from: '@s/app', to: '@artifact/'}"), []string{`"name": "c"`}},
+		"a pattern":           {generated(kustomization("k", "path: ."), "{from: '@s/app/**/*.yaml', to: '@artifact/', exclude: [c.yaml]}"), []string{`"name": "a"`, `!"name": "c"`}},
+		"a merge":             {generated(helmRelease("interval: 1m"), "{from: '@s/chart', to: '@artifact/'}, {from: '@s/over.yaml', to: '@artifact/chart/values.yaml', strategy: Merge}"), []string{"over", "kept"}},
+		"a later sibling":     {[]string{substituted, kustomization("z", "path: secrets")}, []string{`"v": "late"`}},
+		"encrypted":           {[]string{substituted, secret("ENC[AES256_GCM,data:abcd,iv:a,tag:a,type:str]")}, []string{"unknown: the Secret s is encrypted", "bulkhead-unknown-token"}},
+		"absent":              {[]string{substituted}, []string{"unknown: the Secret s is not among", "bulkhead-unknown-token"}},
+		"unset":               {[]string{unset}, []string{"failed: ", "token"}},
+		"unset, before 1.9":   {[]string{unset, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: kustomize-controller}, spec: {image: 'fluxcd/kustomize-controller:v1.7.2'}}"}, []string{`"v": null`}},
 	} {
 		r.write("secrets/s.yaml", secret("late"))
 		objects, gaps := r.delivered(c.objects...)
@@ -234,12 +242,17 @@ func TestWhatAClusterWouldChangeInAChartIsNotPassedOver(t *testing.T) {
 	r.write("chart/templates/b.yaml", `{{ if and (.Capabilities.APIVersions.Has "example.com/v1") .Values.watch }}
 {apiVersion: example.com/v1, kind: Policy, metadata: {name: watched}}
 {{ else if and .Release.IsUpgrade .Values.migrate }}
-`+configMap("migration", "")+`{{ else if has "v1" .Capabilities.APIVersions }}
+`+configMap("migration", "")+`{{ else if and (has "other.example/v2" .Capabilities.APIVersions) .Values.search }}
+`+configMap("found", "")+`{{ else if has "v1" .Capabilities.APIVersions }}
 `+configMap("plain", "v: {{ .Capabilities.KubeVersion.Major | quote }}")+"{{ end }}")
+	r.write("told/Chart.yaml", "{apiVersion: v2, name: told, version: 1.0.0}")
+	r.write("told/templates/a.yaml", configMap("a", "a: '{{ tpl .Values.a . }}'"))
 	const crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: policies.example.com}, spec: {versions: [{name: v1}]}}"
 	for what, c := range map[string]struct{ objects, wants []string }{
 		"it does not matter": {[]string{helmRelease("values: {}")}, []string{`"name": "plain"`}},
 		"an unknown API":     {[]string{helmRelease("values: {watch: true}")}, []string{"unknown: the chart renders otherwise on a cluster that serves example.com/v1", `!"watched"`}},
+		"a searched list":    {[]string{helmRelease("values: {search: true}")}, []string{"unknown: the chart renders otherwise on a cluster that serves", "other.example/v2"}},
+		"an upgrade, by tpl": {[]string{helmRelease("chart: {spec: {chart: told, sourceRef: {kind: GitRepository, name: flux-system}}}, values: {a: '{{ .Release.Revision }}'}")}, []string{"unknown: the chart renders otherwise in an upgrade"}},
 		"a rendered CRD":     {[]string{helmRelease("values: {watch: true}"), crd}, []string{`"name": "watched"`}},
 		"an upgrade":         {[]string{helmRelease("values: {migrate: true}")}, []string{"unknown: the chart renders otherwise in an upgrade"}},
 		"CRDs of an upgrade": {[]string{helmRelease("install: {crds: Skip}, upgrade: {crds: CreateReplace}")}, []string{`"name": "crd"`}},

@@ -25,6 +25,7 @@ type Delivery struct {
 
 	input    []byte    // what its reader is given
 	listed   bool      // input comes from the pipeline's own list
+	source   string    // the file that it is in
 	rival    *Delivery // delivers it too, with another spec
 	attempts int
 }

@@ -71,7 +71,7 @@ func (r *run) follow(ctx context.Context) error {
 		if len(stale) > 0 {
 			fresh = stale
 		} else if len(fresh) == 0 {
-			r.settle(reached, done)
+			r.settle(reached, done, known)
 			return nil
 		}
 		r.openCache()
@@ -108,15 +108,15 @@ func (r *run) survey(own []object.Object, done map[object.ID]*Delivery) (reached
 	add := func(objects []object.Object, parent *Delivery) {
 		for _, obj := range objects {
 			id := obj.ID()
-			if known.add(id, obj); readerOf(id) == "" || obj.IsLocal() {
+			if known.add(id, obj, parent); readerOf(id) == "" || obj.IsLocal() {
 				continue
 			}
 			id.Namespace = cmp.Or(id.Namespace, r.Facts.Namespace, r.Pipeline.Namespace)
 			switch d, input := byID[id], readerInput(obj, id); {
 			case d == nil:
-				d = &Delivery{ID: id, Parent: parent, input: input, listed: parent == nil}
+				d = &Delivery{ID: id, Parent: parent, input: input, listed: parent == nil, source: obj.Source}
 				byID[id], reached = d, append(reached, d)
-			case d.listed: // its controller sees it as a parent has patched it
+			case d.listed && d.source == obj.Source: // its controller sees it as a parent has patched it
 				d.input, d.listed = input, false
 			case !bytes.Equal(d.input, input):
 				d.rival = parent
@@ -135,7 +135,7 @@ func (r *run) survey(own []object.Object, done map[object.ID]*Delivery) (reached
 }
 
 // settle puts the deliveries in the result. A file that one of them delivers is no longer the list's own.
-func (r *run) settle(reached []*Delivery, done map[object.ID]*Delivery) {
+func (r *run) settle(reached []*Delivery, done map[object.ID]*Delivery, known *knownObjects) {
 	type written struct {
 		object.ID
 		source string
@@ -144,6 +144,9 @@ func (r *run) settle(reached []*Delivery, done map[object.ID]*Delivery) {
 	for _, d := range reached {
 		if d.outcome = done[d.ID].outcome; d.rival != nil {
 			d.addGap(fmt.Sprintf("%s delivers it too, with another spec, which is not followed", d.rival.ID), abi.Gap{Folder: "."})
+		}
+		for _, doubt := range known.doubts(d.lookups) {
+			d.addGap(doubt, abi.Gap{Folder: "."})
 		}
 		for _, obj := range d.Objects {
 			delivered[written{obj.ID(), obj.Source}] = true

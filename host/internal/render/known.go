@@ -1,7 +1,10 @@
 package render
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,19 +19,47 @@ type knownObjects struct {
 	byName map[object.ID]map[string][]byte // by group, kind and name, and then by namespace
 	names  map[object.ID][]string          // by kind
 	size   size.Bytes
+
+	deliverers map[object.ID]*Delivery
+	rivals     map[object.ID][2]*Delivery // two that deliver other contents under one name, as to two clusters
 }
 
 func newKnownObjects() *knownObjects {
-	return &knownObjects{byName: map[object.ID]map[string][]byte{}, names: map[object.ID][]string{}}
+	return &knownObjects{byName: map[object.ID]map[string][]byte{}, names: map[object.ID][]string{}, deliverers: map[object.ID]*Delivery{}, rivals: map[object.ID][2]*Delivery{}}
 }
 
-func (k *knownObjects) add(id object.ID, obj object.Object) {
+// add takes the delivery that made the object, or nil for one of the pipeline's own.
+func (k *knownObjects) add(id object.ID, obj object.Object, by *Delivery) {
 	name, kind := object.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}, object.ID{Group: id.Group, Kind: id.Kind}
 	if k.byName[name] == nil {
 		k.byName[name], k.names[kind] = map[string][]byte{}, append(k.names[kind], id.Name)
 	}
-	k.byName[name][id.Namespace] = obj.JSON
+	if earlier := k.deliverers[id]; earlier != nil && by != nil && earlier != by && !sameContents(k.byName[name][id.Namespace], obj.JSON) {
+		k.rivals[id] = [2]*Delivery{earlier, by}
+	}
+	k.byName[name][id.Namespace], k.deliverers[id] = obj.JSON, by
 	k.size += size.Bytes(len(obj.JSON))
+}
+
+// sameContents compares two objects without their metadata, in which each names its deliverer.
+func sameContents(a, b []byte) bool {
+	first, _ := object.Decode(a) // an Object holds valid JSON
+	second, _ := object.Decode(b)
+	delete(first, "metadata")
+	delete(second, "metadata")
+	return reflect.DeepEqual(first, second)
+}
+
+// doubts describes each object that some lookups have named and that exists twice.
+func (k *knownObjects) doubts(lookups map[abi.Lookup]string) (doubts []string) {
+	for id, by := range k.rivals {
+		for query := range lookups {
+			if object.Group(query.APIVersion) == id.Group && query.Kind == id.Kind && query.Name == id.Name && cmp.Or(query.Namespace, id.Namespace) == cmp.Or(id.Namespace, query.Namespace) {
+				doubts = append(doubts, fmt.Sprintf("it uses %s, which %s and %s both deliver, with other contents; only the second is used", id, by[0].ID, by[1].ID))
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(doubts)))
 }
 
 // answer treats an object with no namespace as being in every namespace.

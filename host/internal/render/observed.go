@@ -2,9 +2,13 @@ package render
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"maps"
-	"regexp"
 	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
@@ -24,6 +28,7 @@ type observed struct {
 	gaps           []provenance.Gap
 	encrypted      map[string][]byte // the files that still hold encrypted values
 	clusterName    bool              // a plugin asked for the cluster's name
+	revision       bool              // or, in vain, for the set's revision
 
 	seeded, random bool // a plugin could make values from the seed, and has asked for them
 	passing        bool // a plugin got a seed or a time that no later render will get
@@ -50,7 +55,7 @@ func (o *observed) add(other *observed) {
 		return
 	}
 	o.views, o.files, o.gaps = append(o.views, other.views...), append(o.files, other.files...), append(o.gaps, other.gaps...)
-	o.kustomizations = append(o.kustomizations, other.kustomizations...)
+	o.kustomizations, o.revision = append(o.kustomizations, other.kustomizations...), o.revision || other.revision
 	o.seeded, o.random, o.passing = o.seeded || other.seeded, o.random || other.random, o.passing || other.passing
 	if o.clusterName = o.clusterName || other.clusterName; o.encrypted == nil && other.encrypted != nil {
 		o.encrypted = map[string][]byte{}
@@ -58,20 +63,32 @@ func (o *observed) add(other *observed) {
 	maps.Copy(o.encrypted, other.encrypted)
 }
 
-// isBlank reports whether a file is as a failed export leaves it: with nothing but white space and
-// the separators of documents, or a null, or a List with no items. A file with comments was emptied on
-// purpose, so it is not blank.
+// isBlank reports whether a file is as a failed export leaves it: each document is empty, a null, or a list with
+// no items. A file with comments was emptied on purpose, so it is not blank.
 func isBlank(contents []byte) bool {
-	const longest = 1024
+	const longest, longestWithoutList = 1024, 32
 	if len(contents) > longest {
 		return false
 	}
 	decoded, err := text.Decode(contents)
-	rest := bytes.Trim(decoded, " \t\r\n\x00-")
-	return err == nil && (len(rest) == 0 || string(rest) == "null" || bytes.Contains(rest, []byte("List")) && emptyList.Match(rest))
+	if decoded = bytes.Trim(decoded, " \t\r\n\x00"); err != nil || bytes.Contains(decoded, []byte("#")) {
+		return false
+	} else if rest := bytes.Trim(decoded, " \t\r\n-"); len(rest) == 0 || len(rest) > longestWithoutList && !bytes.Contains(rest, []byte("List")) {
+		return len(rest) == 0
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(decoded)); ; {
+		var document any
+		if err := decoder.Decode(&document); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+		if strings.HasSuffix(object.Field[string](document, "kind"), "List") && object.Field[string](document, "metadata", "name") == "" {
+			document = object.Field[any](document, "items")
+		}
+		if items, isList := document.([]any); document != nil && (!isList || len(items) > 0) {
+			return false
+		}
+	}
 }
-
-var emptyList = regexp.MustCompile(`^\{?\s*"?apiVersion"?: "?v1"?,?\s+"?items"?: \[\],?\s+"?kind"?: "?List"?,?\s*("?metadata"?:[^#]*|\}?)$`)
 
 // keep adds what a step observed to the run's record.
 func (r *run) keep(seen *observed) {

@@ -55,6 +55,8 @@ type Facts struct {
 	Namespaces Namespaces
 	// Set is nil if the objects are for no set. It is given the destination as far as that is known.
 	Set func(context.Context, provenance.Destination) (Set, error)
+	// Upgrade says, where there is no set, that this is the second revision.
+	Upgrade bool
 	// Seed is used where there is no set. If it is nil, each render has a new one.
 	Seed *Seed
 }
@@ -99,6 +101,8 @@ type Result struct {
 	Deliveries []*Delivery
 	// Seeded says that objects may have values that come from the seed.
 	Seeded bool
+	// TellsUpgrade says that a step asked for the revision of a set that there is not.
+	TellsUpgrade bool
 	// ModulesRun counts the plugins that were run, and not answered from the cache.
 	ModulesRun int
 }

@@ -169,7 +169,7 @@ func (r *run) finish() Result {
 	for i, log := range result.Logs {
 		result.Logs[i] = r.secrets.MaskMessage(log)
 	}
-	result.Random, result.Seeded = r.seen.random, r.seen.seeded
+	result.Random, result.Seeded, result.TellsUpgrade = r.seen.random, r.seen.seeded, r.seen.revision
 	result.Steps = r.trace.masked(r.secrets)
 	result.Target, result.Gaps, result.Decrypted, result.Secrets = r.Source.TargetName(r.Pipeline), r.seen.gaps, r.decrypts, r.secrets
 	result.Encrypted, result.Fetched, result.ModulesRun = map[string][]byte{}, r.resolver.Used(), int(r.modulesRun.Load())

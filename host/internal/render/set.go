@@ -55,7 +55,10 @@ func (c *call) setFact(ctx context.Context, request opRequest) ([]byte, error) {
 	case err != nil:
 	case set == nil && request.Name == abi.FactSet && namespace != "":
 		value = abi.Set{Namespace: namespace, Name: r.Pipeline.ApplySet}
+	case set == nil && request.Name == abi.FactRevision && r.Facts.Upgrade:
+		value = abi.Revision{Number: 2}
 	case set == nil:
+		c.seen.revision = c.seen.revision || request.Name == abi.FactRevision
 		return wire.Refuse(abi.CodeUnavailable, "this command asks no cluster"), nil
 	case request.Name == abi.FactSet:
 		value = abi.Set{Namespace: set.Namespace(), Name: set.Name()}

@@ -37,7 +37,7 @@ func (r *Reader) Helm(config configs.Helm, live bool) (crds, objects []*Object, 
 	config.AsText, config.Probe = true, true
 	reply, err := charts.Ask(r.out, nil, config)
 	if err == nil && !told {
-		reply, err = r.withAddedAPIs(&config, reply, kinds)
+		reply, err = r.withAddedAPIs(&config, reply)
 	}
 	if live && len(reply.Sought) > 0 {
 		r.Gap(abi.Gap{}, "the chart looks up %s, and only the cluster knows what that finds", strings.Join(reply.Sought, ", "))
@@ -65,13 +65,10 @@ func (r *Reader) Helm(config configs.Helm, live bool) (crds, objects []*Object, 
 }
 
 // withAddedAPIs tries a chart with the third-party APIs that it asked for. If the output changes, it adds the ones that the repository defines.
-func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds []kindtable.Kind) (_ charts.Reply, err error) {
-	groupOf := func(api string) string { group, _, _ := strings.Cut(api, "/"); return group }
+func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply) (_ charts.Reply, err error) {
 	const maxRounds = 4 // one check may hide another
 	for range maxRounds {
-		asked := slices.DeleteFunc(slices.Clone(reply.Lacked), func(api string) bool {
-			return !strings.Contains(groupOf(api), ".") || slices.ContainsFunc(kinds, func(k kindtable.Kind) bool { return groupOf(k.APIVersion) == groupOf(api) })
-		})
+		asked := ThirdParty(reply.Lacked)
 		if len(asked) == 0 {
 			break
 		}
@@ -83,7 +80,7 @@ func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds [
 		}
 		found, served := slices.Clone(asked), servedAPIs(slices.DeleteFunc(other.Documents, func(d charts.Document) bool { return slices.Contains(reply.Documents, d) }))
 		if found = slices.DeleteFunc(found, func(api string) bool { return !served[api] }); len(found) == 0 {
-			r.Gap(abi.Gap{}, "the chart renders otherwise on a cluster that serves %s\nhint: say what yours serves, with --api-versions", strings.Join(asked, " or "))
+			r.DependsOnAPIs(asked)
 			break
 		}
 		config.APIVersions = slices.Concat(config.APIVersions, found)
@@ -92,6 +89,23 @@ func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply, kinds [
 		}
 	}
 	return reply, err
+}
+
+// ThirdParty returns the APIs whose groups are not Kubernetes' own.
+func ThirdParty(apis []string) []string {
+	if len(apis) == 0 {
+		return nil
+	}
+	kinds, _, _ := kindtable.Read() // then all count as third-party
+	groupOf := func(api string) string { group, _, _ := strings.Cut(api, "/"); return group }
+	return slices.DeleteFunc(slices.Clone(apis), func(api string) bool {
+		return !strings.Contains(groupOf(api), ".") || slices.ContainsFunc(kinds, func(k kindtable.Kind) bool { return groupOf(k.APIVersion) == groupOf(api) })
+	})
+}
+
+// DependsOnAPIs reports the gap of a chart that asks for APIs which the cluster may serve.
+func (r *Reader) DependsOnAPIs(apis []string) {
+	r.Gap(abi.Gap{}, "the chart renders otherwise on a cluster that serves %s\nhint: say what yours serves, with --api-versions", strings.Join(apis, " or "))
 }
 
 // servedAPIs returns the APIs of the documents' objects whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.

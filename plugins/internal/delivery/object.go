@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,11 +99,16 @@ var separator = regexp.MustCompile(`(?m)^---([ \t]+#.*|[ \t\r]*)$`)
 // Parse returns the objects in YAML or JSON, with those of its lists.
 func Parse(source, text string) (objects []*Object, _ error) {
 	for _, document := range separator.Split(text, -1) {
-		o := new(Object)
-		if err := DecodeYAML(document, o); err != nil {
-			return nil, err
+		found, isJSON := decodeJSON(document)
+		if !isJSON {
+			found = []*Object{new(Object)}
+			if err := DecodeYAML(document, found[0]); err != nil {
+				return nil, err
+			}
 		}
-		objects = append(objects, o.flatten(source)...)
+		for _, o := range found {
+			objects = append(objects, o.flatten(source)...)
+		}
 	}
 	for _, o := range objects {
 		if o.Kind() == "" || o.Name() == "" && o.Get("metadata", "generateName") == nil {
@@ -112,6 +118,17 @@ func Parse(source, text string) (objects []*Object, _ error) {
 	return objects, nil
 }
 
+// decodeJSON reads objects that follow each other. A YAML parser would take only the first, and refuse some of JSON's escapes.
+func decodeJSON(text string) (objects []*Object, ok bool) {
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
+		o := new(Object)
+		if err := decoder.Decode(o); err != nil {
+			return objects, errors.Is(err, io.EOF)
+		}
+		objects = append(objects, o)
+	}
+}
+
 func (o *Object) flatten(source string) (objects []*Object) {
 	if o == nil || len(o.Object) == 0 {
 		return nil
@@ -119,7 +136,9 @@ func (o *Object) flatten(source string) (objects []*Object) {
 		return []*Object{o}
 	}
 	var items []*Object
-	o.Field("items", &items)
+	if raw, _ := o.Object["items"].(json.RawMessage); json.Unmarshal(raw, &items) != nil { // it is no list of objects
+		return []*Object{o}
+	}
 	for _, item := range items {
 		objects = append(objects, item.flatten(source)...)
 	}

@@ -71,6 +71,18 @@ func (r *Reader) Call(plugin string, items []*Object, config any) (objects []*Ob
 	return objects, err
 }
 
+// Kustomize builds a kustomization, and says what that depended on.
+func (r *Reader) Kustomize(config configs.Kustomize) (_ []*Object, probe configs.KustomizeProbe, _ error) {
+	config.Probe = true
+	items, err := r.Call("kustomize", nil, config)
+	last := len(items) - 1
+	if last < 0 || items[last].Kind() != "KustomizeReply" { // it has failed, or is not the built-in
+		return items, probe, err
+	}
+	items[last].Field("spec", &probe)
+	return items[:last], probe, err
+}
+
 // Render asks the host for a kind of target that no plugin renders.
 func Render(target configs.Target) ([]*Object, error) {
 	request, _ := json.Marshal(map[string]any{"op": "render", "target": target}) // it holds only strings

@@ -140,6 +140,17 @@ func (a *Artifact) Walk(dir string) ([]string, error) {
 	return files, err
 }
 
+// LeftOut returns the files under a folder that exists which the artifact lacks, by their paths from that folder.
+func (a *Artifact) LeftOut(dir string) (names []string) {
+	_ = fs.WalkDir(os.DirFS(a.Path(dir)), ".", func(name string, entry fs.DirEntry, err error) error { // a renderer meets the same errors
+		if err == nil && !entry.IsDir() && a.Ignores(path.Join(dir, name)) {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
+}
+
 func (a *Artifact) file(name string) configs.File {
 	if a.Files != nil {
 		return a.Files[a.Path(name)]

@@ -1,4 +1,4 @@
-// Package renderer has the errors that the built-in renderers share.
+// Package renderer has what the built-in renderers share: errors, and the passing of JSON between them.
 package renderer
 
 import (

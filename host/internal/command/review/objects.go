@@ -99,7 +99,7 @@ func (c differ) compareObject(before, after object.Object) (_ Change, err error)
 	}
 	diff, err := diff.Unified(c.masker, o.ID(), sides[0], sides[1])
 	change := Change{Action: action, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Source: o.Source, Diff: diff, id: o.ID()}
-	if action == Update {
+	if action != Delete {
 		sum := sha256.New()
 		object.EachDifference(sides[0].Object, sides[1].Object, func(path string, before, after any) {
 			_ = json.NewEncoder(sum).Encode([]any{path, before, after}) // they were decoded from JSON

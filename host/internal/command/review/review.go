@@ -48,6 +48,7 @@ type Pipeline struct {
 	Logs     []string         `json:"-"`
 
 	before, after side
+	upgrade       *Pipeline // the same as an upgrade, if a step may tell that from an install
 }
 
 // side is a pipeline's render at the base, or in the work tree.
@@ -71,7 +72,7 @@ type Change struct {
 	DeliveredBy string `json:"deliveredBy,omitempty"`
 
 	id object.ID
-	// edit is the same for updates that change the same fields in the same way.
+	// edit is the same for changes that set the same fields in the same way.
 	edit string
 }
 
@@ -151,6 +152,7 @@ func Compare(ctx context.Context, target, base string, options command.Options, 
 	if c.change.AddsManifest() {
 		c.shareOut(r, implicit)
 	}
+	command.Each(r.Pipelines, func(_ int, p *Pipeline) { c.renderUpgrade(ctx, p) })
 
 	// Only now is every Secret known.
 	var failures error
@@ -259,5 +261,8 @@ func (c *comparison) conclude(p *Pipeline) error {
 	case base.ApplySet != "" && (base.ApplySet != head.ApplySet || base.Namespace != head.Namespace || base.Context != head.Context):
 		p.Note = fmt.Sprintf("nothing will prune the set %s any more; `bulkhead delete` removes it", base.ApplySet)
 	}
-	return differ{&c.masker, c.only, [2]string{"base", "changed"}}.compareObjects(p)
+	if err := (differ{&c.masker, c.only, [2]string{"base", "changed"}}).compareObjects(p); err != nil {
+		return err
+	}
+	return c.addUpgrade(p)
 }

@@ -28,6 +28,9 @@ import (
 type ChartOptions struct {
 	Repo, Version string
 	Lookup        []string // grants
+	// KubeVersion and APIVersions are also for the charts that are followed.
+	KubeVersion string
+	APIVersions []string
 	// SetName is the release's name, unless --release-name is given.
 	SetName string
 }
@@ -82,12 +85,12 @@ func (o chartOptions) step(project *files.Project, chart string, stdin io.Reader
 		return name
 	})
 	config := map[string]any{"chart": chart}
-	for key, value := range map[string]string{"repo": o.Repo, "version": o.Version, "releaseName": cmp.Or(o.ReleaseName, o.SetName)} {
+	for key, value := range map[string]string{"repo": o.Repo, "version": o.Version, "kubeVersion": o.KubeVersion, "releaseName": cmp.Or(o.ReleaseName, o.SetName)} {
 		if value != "" {
 			config[key] = value
 		}
 	}
-	for key, values := range map[string][]string{"valuesFiles": o.ValuesFiles, "set": o.Set, "setString": o.SetString, "setFile": o.SetFile, "setJSON": o.SetJSON, "setLiteral": o.SetLiteral} {
+	for key, values := range map[string][]string{"apiVersions": o.APIVersions, "valuesFiles": o.ValuesFiles, "set": o.Set, "setString": o.SetString, "setFile": o.SetFile, "setJSON": o.SetJSON, "setLiteral": o.SetLiteral} {
 		if len(values) > 0 {
 			config[key] = values
 		}

@@ -55,6 +55,8 @@ func (o Options) check(kind Kind) error {
 		err = errors.New("jsonnet's search paths, variables and environments apply to a jsonnet file")
 	case o.chart().given() && kind != Chart:
 		err = errors.New("Helm's flags and --allow-lookup apply to a chart")
+	case (o.Chart.KubeVersion != "" || o.Chart.APIVersions != nil) && kind != Chart && !o.Follows:
+		err = errors.New("--kube-version and --api-versions apply to a chart, or to what --follow renders")
 	case o.Flags.LoadRestrictionsNone && kind != Kustomization:
 		err = errors.New("the load restrictor applies to a kustomization")
 	default:
