@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,18 +56,10 @@ func chartTellsUpgrade(c *chart.Chart) bool {
 		})
 }
 
-func hasUpgradeWord(text []byte) bool {
-	return slices.ContainsFunc([]string{"IsUpgrade", "IsInstall", ".Revision", `"Revision"`}, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+func holdsUpgradeWord(values map[string]any) bool {
+	return holdsText(values, func(text string) bool { return hasUpgradeWord([]byte(text)) })
 }
 
-func holdsUpgradeWord(value any) bool {
-	switch value := value.(type) {
-	case string:
-		return hasUpgradeWord([]byte(value))
-	case []any:
-		return slices.ContainsFunc(value, holdsUpgradeWord)
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsUpgradeWord)
-	}
-	return false
+func hasUpgradeWord(text []byte) bool {
+	return slices.ContainsFunc([]string{"IsUpgrade", "IsInstall", ".Revision", `"Revision"`}, func(word string) bool { return bytes.Contains(text, []byte(word)) })
 }

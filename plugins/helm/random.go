@@ -30,6 +30,8 @@ type streams struct {
 	sources map[string]string // of the templates, by file
 	running []frame
 	made    map[string][]reflect.Value // since a key takes seconds
+	values  map[string]any             // the chart's
+	places  map[uintptr]string         // the path of each map among them, once it is needed
 }
 
 // frame is a template that is running.
@@ -39,6 +41,7 @@ type frame struct {
 	calls  map[string]int // by stream; those of one file share it
 	file   bool
 	lookup string         // its latest
+	tpl    string         // the action that is running, if that calls tpl
 	loops  map[int]string // the item that each is at, by its position in the file
 }
 
@@ -93,9 +96,15 @@ func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
 			sites[name], call.Ident = s.atSite(fmt.Sprint(site, " ", t.Name(), twins[site]), plain[call.Ident]), name
 		})
 	}
-	if len(sites) > 0 {
+	inValues := holdsText(s.values, func(text string) bool {
+		return strings.Contains(text, "{{") && slices.ContainsFunc(randomFunctions, func(name string) bool { return strings.Contains(text, name) })
+	})
+	if len(sites) > 0 || inValues {
+		twins := map[string]int{}
 		for _, list := range lists {
-			s.markLoops(list, sites)
+			if s.markLoops(list, sites); inValues {
+				s.markTpl(list, sites, twins)
+			}
 		}
 	}
 	all.Funcs(sites)
@@ -103,20 +112,16 @@ func (s *streams) markSites(all *template.Template, plain template.FuncMap) {
 
 // markLoops has each loop in a list say which item it is at. So a user's password stays theirs when another is added.
 func (s *streams) markLoops(list *parse.ListNode, functions template.FuncMap) {
-	action := func(function any, args ...parse.Node) parse.Node {
-		name := fmt.Sprint("loop_", len(functions))
-		functions[name] = function
-		command := &parse.CommandNode{Args: append([]parse.Node{parse.NewIdentifier(name)}, args...)}
-		return &parse.ActionNode{Pipe: &parse.PipeNode{Cmds: []*parse.CommandNode{command}}}
-	}
 	for i, node := range slices.Backward(list.Nodes) {
 		loop, isLoop := node.(*parse.RangeNode)
 		if !isLoop {
 			continue
 		}
 		note := func(names ...any) string {
-			if n := len(s.running); n > 0 {
+			if n := len(s.running); n > 0 && len(names) > 0 {
 				s.running[n-1].loops[int(loop.Pos)] = itemName(names)
+			} else if n > 0 { // the loop has ended
+				delete(s.running[n-1].loops, int(loop.Pos))
 			}
 			return ""
 		}
@@ -124,9 +129,43 @@ func (s *streams) markLoops(list *parse.ListNode, functions template.FuncMap) {
 		if len(loop.Pipe.Decl) == 2 {
 			names = []parse.Node{loop.Pipe.Decl[0], names[0]}
 		}
-		loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, action(note, names...))
-		list.Nodes = slices.Insert(list.Nodes, i+1, action(note))
+		loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, action(functions, note, names...))
+		list.Nodes = slices.Insert(list.Nodes, i+1, action(functions, note))
 	}
+}
+
+// markTpl has each action that calls tpl say so, since the text that it runs has no line of its own.
+func (s *streams) markTpl(list *parse.ListNode, functions template.FuncMap, twins map[string]int) {
+	note := func(site string) parse.Node {
+		return action(functions, func() string {
+			if n := len(s.running); n > 0 {
+				s.running[n-1].tpl = site
+			}
+			return ""
+		})
+	}
+	for i, node := range slices.Backward(list.Nodes) {
+		calls := false
+		if _, isAction := node.(*parse.ActionNode); isAction {
+			eachNode(node, func(inner parse.Node) {
+				call, isCall := inner.(*parse.IdentifierNode)
+				calls = calls || isCall && call.Ident == "tpl"
+			})
+		}
+		if calls {
+			text := node.String()
+			twins[text]++
+			list.Nodes = slices.Replace(list.Nodes, i, i+1, note(fmt.Sprint(text, twins[text])), node, note(""))
+		}
+	}
+}
+
+// action returns a call of a function, which it adds to the functions.
+func action(functions template.FuncMap, function any, args ...parse.Node) parse.Node {
+	name := fmt.Sprint("note_", len(functions))
+	functions[name] = function
+	command := &parse.CommandNode{Args: append([]parse.Node{parse.NewIdentifier(name)}, args...)}
+	return &parse.ActionNode{Pipe: &parse.PipeNode{Cmds: []*parse.CommandNode{command}}}
 }
 
 // itemName returns the first of a key and an item that is a text or has a name. Other items go by their order.
@@ -194,7 +233,10 @@ func (s *streams) next(site string) string {
 		for _, at := range slices.Sorted(maps.Keys(f.loops)) {
 			name += f.loops[at]
 		}
-		if name += fmt.Sprintf(" %q %q %s", f.name, f.lookup, arguments(f.data)); f.file {
+		if !f.file || len(f.loops) > 0 { // elsewhere in a file, the line tells the draws apart
+			name += fmt.Sprintf(" %q", f.lookup)
+		}
+		if name += fmt.Sprintf(" %q %q %s", f.name, f.tpl, s.arguments(f.data)); f.file {
 			if f.calls == nil {
 				f.calls = map[string]int{}
 			}
@@ -205,16 +247,42 @@ func (s *streams) next(site string) string {
 	return s.release + " " + name
 }
 
-// arguments returns the texts that a helper was given, such as the name of a password's key.
-func arguments(data any) string {
+// arguments returns the texts that a helper was given, such as the name of a password's key. For a part of
+// the values it returns the path, so that an edit of a setting beside the password changes nothing.
+func (s *streams) arguments(data any) string {
+	if s.places == nil {
+		s.places = map[uintptr]string{}
+		s.notePlaces(s.values, ".")
+	}
 	texts := map[string]string{}
 	given, _ := data.(map[string]any)
+	if place, found := s.places[reflect.ValueOf(given).Pointer()]; found {
+		return place
+	}
 	for key, value := range given {
 		if text, ok := value.(string); ok {
 			texts[key] = text
 		}
 	}
 	return fmt.Sprintf("%q", texts)
+}
+
+func (s *streams) notePlaces(value any, place string) {
+	switch value := value.(type) {
+	case map[string]any:
+		if at := reflect.ValueOf(value).Pointer(); at != 0 && s.places[at] == "" {
+			s.places[at] = place
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			s.notePlaces(value[key], place+"/"+key)
+		}
+	case []any:
+		for _, item := range value {
+			if name := itemName([]any{item}); name != "" {
+				s.notePlaces(item, place+"/"+name)
+			}
+		}
+	}
 }
 
 func (s *streams) atSite(site string, function any) any {

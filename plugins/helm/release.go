@@ -120,7 +120,7 @@ func (r *release) render() (result rendering, err error) {
 	if err != nil {
 		return result, err
 	}
-	if r.Probe {
+	if streams.values, _ = values["Values"].(common.Values); r.Probe {
 		values["Capabilities"] = probedCapabilities{r.capabilities, probedVersions(r.capabilities.APIVersions)}
 	}
 	files, err := helmengine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), r.chart, values)

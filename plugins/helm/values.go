@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -88,4 +89,21 @@ func withSettings(c configs.Helm, values map[string]any) (map[string]any, error)
 		}
 	}
 	return values, nil
+}
+
+// holdsText reports whether any string within a value passes a test.
+func holdsText(value any, passes func(string) bool) bool {
+	switch value := value.(type) {
+	case string:
+		return passes(value)
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return holdsText(item, passes) })
+	case map[string]any:
+		for _, member := range value {
+			if holdsText(member, passes) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -113,10 +113,24 @@ func (p *plan) records() []object.ID {
 	return p.rendered().Records
 }
 
+// unrecordedRelease names a Helm release that objects are adopted from although no step has asked for its record, as
+// when the source is what `helm template` printed.
+func (p *plan) unrecordedRelease() string {
+	for _, m := range p.members {
+		if m.Action == Adopt && len(p.rendered().Inherited) == 0 && m.live.Annotations["meta.helm.sh/release-name"] != "" {
+			return m.live.Annotations["meta.helm.sh/release-namespace"] + "/" + m.live.Annotations["meta.helm.sh/release-name"]
+		}
+	}
+	return ""
+}
+
 // planInheritance finds what Helm's hooks have left, and names what Helm had and the source lacks.
 func (r *run) planInheritance(ctx context.Context, p *plan) error {
 	if p.partial {
 		return nil
+	}
+	if from := p.unrecordedRelease(); from != "" {
+		r.warn(fmt.Sprintf("Helm still has the release %s, and `helm uninstall` would delete its objects; delete its Secrets with the label %s=%s once all are adopted", from, helmOwnerLabel, helmOwner))
 	}
 	seen := map[object.ID]bool{}
 	for _, obj := range p.rendered().Inherited {

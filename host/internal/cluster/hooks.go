@@ -53,7 +53,7 @@ func runsToItsEnd(id object.ID) bool {
 }
 
 // events returns the hook events that this run fires, provided that its objects have changed.
-func (r *run) events(p *plan) []string {
+func (r *run) events(p *plan, fromHelm bool) []string {
 	action := "upgrade"
 	switch facts := p.rendered().Facts; {
 	case r.opts.NoHooks, r.opts.Only != nil:
@@ -66,7 +66,7 @@ func (r *run) events(p *plan) []string {
 		action = "delete"
 	case r.stored != nil:
 		action = "rollback"
-	case !p.old.IsInstalled() && (facts.Number == 0 || facts.Install):
+	case !fromHelm && !p.old.IsInstalled() && (facts.Number == 0 || facts.Install):
 		action = "install"
 	}
 	return []string{"pre-" + action, "post-" + action}
@@ -94,7 +94,11 @@ func (r *run) declareHook(p *plan, m *member) error {
 		listed = append(listed, hookEvents[word])
 	}
 	p.hookIDs[m.id], m.hash = m, m.digest()
-	for _, event := range filter(r.events(p), func(event string) bool { return slices.Contains(listed, event) }) {
+	events := r.events(p, false)
+	if other := r.events(p, true); r.opts.Adopt && !slices.Equal(events, other) { // only the live objects tell which
+		events = append(events, other...)
+	}
+	for _, event := range filter(events, func(event string) bool { return slices.Contains(listed, event) }) {
 		copied := *m
 		copied.Action, copied.Hook, copied.Unchecked = Run, event, ""
 		p.hooks = append(p.hooks, &hook{&copied, weight, policies})
@@ -116,6 +120,8 @@ func (r *run) planHooks(ctx context.Context, p *plan) error {
 	if r.stored != nil && !p.hooksOnly {
 		r.warnOfLimits(p)
 	}
+	events := r.events(p, p.unrecordedRelease() != "")
+	p.hooks = filter(p.hooks, func(h *hook) bool { return slices.Contains(events, h.Hook) })
 	if len(p.hookIDs) > 0 && r.opts.Only != nil {
 		r.warn("no hook is run for a part of the source")
 	}

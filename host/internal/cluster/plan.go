@@ -155,10 +155,14 @@ func (r *run) plan(ctx context.Context, objects []object.Object) (*plan, error) 
 			return nil, err
 		}
 	}
+	// A set to which another target has added is no longer a Konfiguration's to delete.
+	if r.opts.Applier == "" && p.applier != "" && !slices.Contains(p.old.Targets, p.target) && slices.ContainsFunc(p.members, func(m *member) bool { return !m.recorded }) {
+		p.applier = inventory.Command
+	}
 	if slices.ContainsFunc(p.everyMember(), func(m *member) bool { return m.Outcome == Failed }) {
 		return p, problem.Invalid.Wrap(p.failure("nothing was applied or pruned"))
 	}
-	if err := cmp.Or(r.checkApproval(p), r.checkStored(ctx, p), r.checkMoves(p)); err != nil {
+	if err := cmp.Or(r.checkApproval(p), r.checkStored(ctx, p), r.checkMoves(p), r.checkSeed(ctx, p)); err != nil {
 		return p, err
 	}
 	if err := r.guard(ctx, p, empty); err != nil || p.idle() {

@@ -126,7 +126,7 @@ func (r *run) warnOfLimits(p *plan) {
 	for _, fix := range r.stored.fixes {
 		r.warn(fmt.Sprintf("what --only applied in revision %d is laid over revision %d", fix.Number, r.stored.revision.Number))
 	}
-	if p.parent.Applier != "" && r.opts.Applier == "" {
+	if p.parent.Applier != "" && p.parent.Applier != inventory.Command && r.opts.Applier == "" {
 		r.warn("a Konfiguration has applied this set, and will apply its source again unless it is suspended")
 	}
 }

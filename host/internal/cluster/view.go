@@ -56,10 +56,11 @@ type viewed struct {
 	cluster   func() (abi.Cluster, error)
 	now       int64
 
-	lock   sync.Mutex // guards what follows
-	seed   []byte
-	shares map[string]string // by namespace
-	helm   map[string]*helmRelease
+	lock    sync.Mutex // guards what follows
+	seed    []byte
+	shares  map[string]string // by namespace
+	sharing sharing
+	helm    map[string]*helmRelease
 }
 
 // OpenView returns the view that the last revision had, or the next revision's view if there is none to repeat.
@@ -77,13 +78,8 @@ func OpenView(ctx context.Context, site Site) (*View, error) {
 	if shared.seed == nil {
 		shared.seed = []byte(rand.Text())
 	}
-	for namespace, name := range parent.Release.Seed.Shares {
-		holder, err := r.client.GetMeta(ctx, kube.Secrets.Ref(namespace, name))
-		if err != nil {
-			return nil, r.finalError(fmt.Errorf("read the part of the set's seed that Secret %s/%s holds: %w", namespace, name, err))
-		} else if holder != nil && holder.Annotations[revision.ShareKey] != "" {
-			shared.shares[namespace] = holder.Annotations[revision.ShareKey]
-		}
+	if err := shared.readShares(ctx); err != nil {
+		return nil, r.finalError(err)
 	}
 	v := &View{viewed: shared, facts: parent.Release.Facts, repeats: true}
 	if v.facts.Number == 0 {
@@ -113,6 +109,11 @@ func (v *View) StandIn() *View {
 		return nil
 	}
 	return &View{viewed: v.viewed, facts: provenance.Facts{Number: v.facts.Number, Install: v.facts.Install}, standIn: true}
+}
+
+// Unseeded returns a view that differs from this one only in its fixed seed.
+func (v *View) Unseeded() *View {
+	return &View{viewed: v.viewed, facts: v.facts, repeats: v.repeats, standIn: true}
 }
 
 // Namespace returns the set's namespace.
@@ -313,8 +314,8 @@ func (v *View) Settle(objects []object.Object, random bool, failure error) (*Vie
 		return nil, nil
 	}
 	release := &provenance.Release{Facts: v.facts, Seed: provenance.Seed{Secret: v.seed}, Parent: v.parent.Version(), Placed: v.placed, Secrets: v.secrets}
-	if random && v.share(objects, &release.Seed) {
-		return next, nil
+	if random && v.share(objects, release) {
+		return &View{viewed: v.viewed, facts: v.facts, repeats: v.repeats}, nil
 	}
 	switch isRepeat := v.repeats && object.Digest(objects...) == v.parent.Release.Objects; {
 	case isRepeat:
@@ -330,29 +331,3 @@ func (v *View) Settle(objects []object.Object, random bool, failure error) (*Vie
 	}
 	return nil, release
 }
-
-// share gives each Secret outside the set's namespace the part of the seed that its namespace holds. It reports
-// whether it had to change those parts, so that the objects come from another seed.
-func (v *View) share(objects []object.Object, seed *provenance.Seed) (changed bool) {
-	holders := map[string]string{}
-	for i, obj := range objects {
-		if !revision.IsForeignSecret(obj, v.r.set.Namespace) {
-			continue
-		}
-		if v.shares[obj.Namespace] == "" {
-			v.shares[obj.Namespace], changed = rand.Text(), true
-		}
-		if holders[obj.Namespace] == "" || obj.Hook() == "" { // a hook may be deleted
-			holders[obj.Namespace] = obj.Name
-		}
-		objects[i] = obj.WithAnnotation(revision.ShareKey, v.shares[obj.Namespace])
-	}
-	before := len(v.shares)
-	if maps.DeleteFunc(v.shares, func(namespace, _ string) bool { return holders[namespace] == "" }); len(holders) > 0 {
-		seed.Shares = holders
-	}
-	return changed || len(v.shares) != before
-}
-
-// Shares returns the parts of the seed that objects hold, which are secret.
-func (v *View) Shares() []string { return slices.Collect(maps.Values(v.shares)) }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -83,6 +85,10 @@ func (r *reconciliation) dismantle(ctx context.Context) (_ *cluster.Report, err 
 		return nil, err
 	} else if !r.hasApplied(parent) {
 		return nil, nil
+	}
+	if !options.Orphan && len(parent.Targets) > 1 {
+		options.Orphan = true
+		r.event(true, "Orphaned", fmt.Sprintf("the set's objects are left, since they come from several targets: %s", strings.Join(parent.Targets, ", ")))
 	}
 	if !options.Orphan {
 		if err := r.takeOver(ctx, t, nil, r.options(t)); err != nil && !r.isNamespaceGoing(ctx) {

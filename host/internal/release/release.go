@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster"
 	"github.com/bulkhead/bulkhead/host/internal/object"
 	"github.com/bulkhead/bulkhead/host/internal/object/provenance"
+	"github.com/bulkhead/bulkhead/host/internal/object/secret"
 	"github.com/bulkhead/bulkhead/host/internal/render"
 	"github.com/bulkhead/bulkhead/host/internal/render/fetch/remote"
 	"github.com/bulkhead/bulkhead/internal/problem"
@@ -24,7 +26,7 @@ type Place struct {
 }
 
 // maxRenders bounds the renders of one source. A deterministic source needs fewer.
-const maxRenders = 8
+const maxRenders = 16
 
 // Render first renders as the set's last revision did. If that gives the same objects, the run is a
 // repeat. If not, and they depend on the revision, it renders for the next one.
@@ -67,7 +69,12 @@ func (p Place) Render(ctx context.Context, rt *render.Runtime, request render.Re
 			result.Items[i].Object = objects[i]
 		}
 		result.Secrets.LearnValues(view.Shares()...)
-		if result.Release, view = release, view.StandIn(); p.ForDigest && view != nil {
+		settled := view
+		if view = settled.Unseeded(); p.ForDigest && result.Random {
+			others, _ := standIns(ctx, rt, request) // if that fails, so does the render for the digest
+			learnRandom(result.Secrets, objects, others)
+		}
+		if result.Release, view = release, settled.StandIn(); p.ForDigest && view != nil {
 			release.StandIns, err = standIns(ctx, rt, request)
 		}
 		return result, err
@@ -79,4 +86,30 @@ func standIns(ctx context.Context, rt *render.Runtime, request render.Request) (
 	request.Purpose, request.Trace = render.Compare, false
 	result, err := rt.Render(ctx, request)
 	return result.Objects(), err
+}
+
+// learnRandom masks the lines that another seed does not give, outside the metadata, where they are names and checksums.
+func learnRandom(masker *secret.Masker, objects, unseeded []object.Object) {
+	eachLine := func(objects []object.Object, visit func(line string)) {
+		for _, obj := range objects {
+			body, _ := object.Decode(obj.JSON) // an Object holds valid JSON
+			secret.Walk(body, func(path []string, value string) {
+				for line := range strings.Lines(value) {
+					if !slices.Contains(path, "metadata") {
+						visit(strings.TrimSpace(line))
+					}
+				}
+			})
+		}
+	}
+	fixed := map[string]bool{}
+	for _, obj := range objects {
+		fixed[obj.Name] = true
+	}
+	eachLine(unseeded, func(line string) { fixed[line] = true })
+	eachLine(objects, func(line string) {
+		if unseeded != nil && !fixed[line] {
+			masker.LearnValues(line)
+		}
+	})
 }

@@ -51,6 +51,9 @@ type Inventory struct {
 	writtenTo types.UID // the parent's UID, once it exists
 }
 
+// Command is the Applier of a set that a command has taken over from a Konfiguration.
+const Command types.UID = "command"
+
 // Sources is what the guards remember of where the entries came from. Like the targets, each
 // field keeps the earlier values while objects of an earlier source remain.
 type Sources struct {

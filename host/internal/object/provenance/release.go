@@ -24,6 +24,8 @@ type Seed struct {
 type Release struct {
 	Facts Facts
 	Seed  Seed
+	// Reseeded says that the seed is no longer that of the last revision.
+	Reseeded bool
 	// Parent is the version of the set's parent that the render saw.
 	Parent string
 	// Placed says that a step was told the set's namespace.
