@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -84,6 +85,7 @@ var (
 
 	section     = regexp.MustCompile(`^\s*\[[\w. -]+\]\s*\n`)
 	imageKey    = regexp.MustCompile(`(?i)image|(?:^|[_-])img(?:$|[_-])`)
+	namesWhole  = regexp.MustCompile(`(?i)images?$`)
 	imageBefore = regexp.MustCompile(`(?i)(?:image[\w.-]*)["']?\s*[:=]?\s*["']?$`)
 	placeholder = regexp.MustCompile(`[*?$<>{}|!%\s]|^[A-Z_-]+$|^(?:auto|-|none|placeholder)$|://`)
 )
@@ -118,6 +120,7 @@ func (f *Finder) walk(value any, key string, embedding int) {
 			}
 		}
 	case map[string]any:
+		expandVariables(value)
 		keys := slices.Sorted(maps.Keys(value))
 		var settings []setting
 		for i, inner := range keys {
@@ -154,7 +157,7 @@ func (f *Finder) fields(fields map[string]any, key string) string {
 			if value, _ := fields[key].(string); value != "" {
 				return value, key
 			} else if number, isNumber := fields[key].(float64); isNumber {
-				return fmt.Sprint(number), key
+				return strconv.FormatFloat(number, 'f', -1, 64), key
 			}
 		}
 		return "", ""
@@ -171,8 +174,11 @@ func (f *Finder) fields(fields map[string]any, key string) string {
 		return ""
 	} else if image == "" && repository == "" {
 		image, from = text("name")
-	} else if from == "" {
-		from = repositoryFrom
+	} else if name, _ := text("name"); from == "" {
+		// With no more than an owner in it, the repository is a prefix of the name.
+		if from = repositoryFrom; from != "newName" && strings.EqualFold(key, "image") && (!strings.Contains(repository, "/") || qualified.MatchString(repository) && strings.Count(repository, "/") == 1) && path.Base(repository) != name {
+			image = name
+		}
 	}
 	host, _ := text("registry", "hub")
 	reference := path.Join(host, repository, image)
@@ -184,7 +190,7 @@ func (f *Finder) fields(fields map[string]any, key string) string {
 	if digest, _ := text("digest", "sha"); digest != "" {
 		reference += "@sha256:" + strings.TrimPrefix(digest, "sha256:")
 	}
-	if versioned.MatchString(reference) && (strings.Contains(reference, "/") || imageKey.MatchString(key)) || from == "image" && qualified.MatchString(reference) {
+	if versioned.MatchString(reference) && (strings.Contains(reference, "/") || imageKey.MatchString(key)) || from == "image" && untagged.MatchString(reference) && strings.Contains(reference, "/") {
 		f.add(reference)
 		return from
 	}
@@ -194,6 +200,9 @@ func (f *Finder) fields(fields map[string]any, key string) string {
 // text looks through a value, or through the settings that it holds.
 func (f *Finder) text(text, key string, embedding int) {
 	if !strings.ContainsAny(text, ":@") {
+		if namesWhole.MatchString(key) && !strings.Contains(strings.ToLower(key), "base") && qualified.MatchString(text) && registry.MatchString(registryOf(text)) {
+			f.add(text)
+		}
 		return
 	}
 	if isSettings := strings.Contains(text, "\n") || strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["); isSettings && embedding < maxEmbedding && imageKey.MatchString(text) {
@@ -229,9 +238,9 @@ func (f *Finder) words(text, key string) {
 			if !strings.ContainsAny(word, ":@") || !versioned.MatchString(word) {
 				continue
 			}
-			isNamed := imageKey.MatchString(key) && !strings.Contains(strings.TrimSpace(text), " ") || imageBefore.MatchString(line[max(0, at[0]-64):at[0]])
+			isNamed := imageKey.MatchString(key) && !strings.Contains(strings.ReplaceAll(strings.TrimSpace(text), ", ", ","), " ") || imageBefore.MatchString(line[max(0, at[0]-64):at[0]])
 			switch isQualified := qualified.MatchString(word); {
-			case isNamed && (isQualified || strings.Contains(word, "/") || !hostAndPort.MatchString(word)):
+			case isNamed && (isQualified || strings.Contains(word, "/") || !hostAndPort.MatchString(word) || namesWhole.MatchString(key) && word == text && plainName.MatchString(word)):
 				f.add(word)
 			case isQualified && (numbered.MatchString(word) || registry.MatchString(registryOf(word))):
 				f.add(word)
@@ -241,6 +250,8 @@ func (f *Finder) words(text, key string) {
 		}
 	}
 }
+
+var plainName = regexp.MustCompile(`^[a-z][a-z0-9-]*:\d+$`)
 
 var hostAndPort = regexp.MustCompile(`^[^:]*[.-][^:]*:\d{2,5}$|:\d{4,5}$|^sha256:|^[\d.]*:`)
 

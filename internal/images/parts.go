@@ -70,3 +70,31 @@ func (f *Finder) fromParts(settings []setting, alone bool) map[int]bool {
 	}
 	return used
 }
+
+// expandVariables fills each $(NAME) in a container's variables and arguments from its earlier variables, as the kubelet does.
+func expandVariables(container map[string]any) {
+	variables, _ := container["env"].([]any)
+	var pairs []string
+	expand := func(text string) string {
+		if !strings.Contains(text, "$(") {
+			return text
+		}
+		return strings.NewReplacer(pairs...).Replace(text)
+	}
+	for _, variable := range variables {
+		fields, _ := variable.(map[string]any)
+		name, _ := fields["name"].(string)
+		if value, isText := fields["value"].(string); isText {
+			value = expand(value)
+			fields["value"], pairs = value, append(pairs, "$("+name+")", value)
+		}
+	}
+	for _, key := range []string{"command", "args"} {
+		words, _ := container[key].([]any)
+		for i, word := range words {
+			if text, isText := word.(string); isText {
+				words[i] = expand(text)
+			}
+		}
+	}
+}

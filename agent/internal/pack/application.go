@@ -47,13 +47,9 @@ func Application(ctx context.Context, target string, options host.Options, chose
 	if err != nil {
 		return m, err
 	}
-	objects := slices.Clone(rendering.Objects)
-	for i, when := range []string{"an install", "an upgrade"} {
-		if other, err := project.RenderSupposing(ctx, i+1); err == nil {
-			objects = append(objects, other.Objects...)
-		} else if ctx.Err() == nil {
-			g.Notify("warning: " + when + " renders only with a real cluster, so an image that only that names is not found; `apply` would refuse it")
-		}
+	objects, unrendered := withSupposed(ctx, project, rendering)
+	for _, when := range unrendered {
+		g.Notify("warning: " + when + " renders only with a real cluster, so an image that only that names is not found; `apply` would refuse it")
 	}
 	if chosen.List != nil {
 		return m, chosen.add(ctx, &m, objects, g)
@@ -70,12 +66,12 @@ func Application(ctx context.Context, target string, options host.Options, chose
 		m.Origin = rendering.Origin
 	}
 	if err = AddProject(&m, usage, g.Into); err == nil {
-		err = leaveOut(ctx, &m, project.Strays(ctx), g.Into, options, rendering)
+		err = leaveOut(ctx, &m, project.Strays(ctx), g.Into, options, objects)
 	}
 	if err == nil && signer != nil {
 		var keys []string
 		if keys, err = m.FilesWithKey(*signer, g.Into.Copy); err == nil {
-			err = leaveOut(ctx, &m, keys, g.Into, options, rendering)
+			err = leaveOut(ctx, &m, keys, g.Into, options, objects)
 		}
 	}
 	if err != nil {
@@ -84,6 +80,19 @@ func Application(ctx context.Context, target string, options host.Options, chose
 
 	m.Name = strings.TrimSpace(strings.TrimPrefix(path.Join(path.Base("/"+m.Origin), m.Target), "/") + " " + m.Pipeline)
 	return m, chosen.add(ctx, &m, objects, g)
+}
+
+// withSupposed adds the objects of an install and of an upgrade, and names those that do not render.
+func withSupposed(ctx context.Context, project *host.Project, rendering *host.Rendering) (objects []host.Object, unrendered []string) {
+	objects = slices.Clone(rendering.Objects)
+	for i, when := range []string{"an install", "an upgrade"} {
+		if other, err := project.RenderSupposing(ctx, i+1); err == nil {
+			objects = append(objects, other.Objects...)
+		} else if ctx.Err() == nil {
+			unrendered = append(unrendered, when)
+		}
+	}
+	return objects, unrendered
 }
 
 // flagsFromRoot makes the flags' file paths relative to the project root, and marks those files as used.
@@ -161,7 +170,7 @@ func (chosen Images) add(ctx context.Context, m *bundle.Manifest, objects []host
 
 // leaveOut takes files out of the project, if the same objects come without them. A chart reads every file
 // in its folder, whether it uses that or not. If they cannot all go, each is tried by itself.
-func leaveOut(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole *host.Rendering) error {
+func leaveOut(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole []host.Object) error {
 	const maxTries = 32
 	if len(names) == 0 {
 		return nil
@@ -176,7 +185,7 @@ func leaveOut(ctx context.Context, m *bundle.Manifest, names []string, from stor
 	return err
 }
 
-func tryWithout(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole *host.Rendering) (err error) {
+func tryWithout(ctx context.Context, m *bundle.Manifest, names []string, from store.Store, options host.Options, whole []host.Object) (err error) {
 	without := *m
 	without.Project = slices.DeleteFunc(slices.Clone(m.Project), func(file bundle.File) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(file.Name+"/", name+"/") })
@@ -191,7 +200,11 @@ func tryWithout(ctx context.Context, m *bundle.Manifest, names []string, from st
 		return nil // the files stay
 	}
 	defer project.Close()
-	if rest, err := project.Render(ctx); err == nil && slices.EqualFunc(rest.Objects, whole.Objects, func(a, b host.Object) bool { return bytes.Equal(a.JSON, b.JSON) }) {
+	rendering, err := project.Render(ctx)
+	if err != nil {
+		return nil // likewise
+	}
+	if rest, _ := withSupposed(ctx, project, rendering); slices.EqualFunc(rest, whole, func(a, b host.Object) bool { return bytes.Equal(a.JSON, b.JSON) }) {
 		*m = without
 	}
 	return nil

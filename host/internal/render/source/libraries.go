@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/host/internal/render/project/git"
@@ -54,12 +55,27 @@ func isBesideChart(place string, exists func(place string) bool) bool {
 	return false
 }
 
-// Strays returns the files that git ignores, and that may have been read only because they lie in a chart's folder.
+// Strays returns the files that may have been read only because they lie in a chart's folder, and that git ignores. If
+// no template can read a chart's files, it returns all there that git does not track.
 func (s *Source) Strays(ctx context.Context) []string {
 	exists := func(place string) bool { _, err := os.Stat(place); return err == nil }
-	return git.Ignored(ctx, s.Files.Root(), slices.DeleteFunc(slices.Sorted(maps.Keys(s.Files.Used())), func(name string) bool {
-		return !isBesideChart(filepath.Join(s.Files.Root(), name), exists)
-	}))
+	var beside []string
+	readsFiles, reads := false, regexp.MustCompile(`[."]Files\b`)
+	for _, name := range slices.Sorted(maps.Keys(s.Files.Used())) {
+		place := filepath.Join(s.Files.Root(), name)
+		if info, err := os.Lstat(place); err != nil || !info.Mode().IsRegular() && !isBesideChart(place, exists) {
+			continue
+		} else if isBesideChart(place, exists) {
+			beside = append(beside, name)
+		} else if !readsFiles {
+			contents, _ := os.ReadFile(place) // the render has read it
+			readsFiles = reads.Match(contents)
+		}
+	}
+	if readsFiles {
+		return git.Ignored(ctx, s.Files.Root(), beside)
+	}
+	return git.Untracked(ctx, s.Files.Root(), beside)
 }
 
 // findNamed collects the places that flags name, and the search paths of the base's jsonnet steps.

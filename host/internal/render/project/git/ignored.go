@@ -135,3 +135,18 @@ func Ignored(ctx context.Context, dir string, names []string) []string {
 	}
 	return ignored
 }
+
+// Untracked returns those of the paths from dir at or under which git tracks nothing. Outside a repository, that is all.
+func Untracked(ctx context.Context, dir string, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	printed, _ := output(git{ctx, dir}.command("ls-files", "-z")) // it fails outside a repository
+	tracked := map[string]bool{}
+	for _, name := range splitAtNulls(printed) {
+		for ; name != "." && !tracked[name]; name = path.Dir(name) {
+			tracked[name] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return tracked[name] })
+}
