@@ -72,14 +72,21 @@ func (s *source) kustomize() ([]*delivery.Object, error) {
 	return objects, err
 }
 
-// build reports a gap if nobody has said which APIs the cluster serves, and a chart's objects depend on that.
+// build gives the charts the APIs that the repository defines, if nobody has said which the cluster serves. Objects
+// that depend on any other API are a gap.
 func (app *application) build(config configs.Kustomize) ([]*delivery.Object, error) {
 	objects, probe, err := app.Kustomize(config)
-	if asked := delivery.ThirdParty(probe.Lacked); len(asked) > 0 && len(config.APIVersions) == 0 {
-		config.APIVersions = asked
-		if other, _, failure := app.Kustomize(config); failure != nil || !reflect.DeepEqual(objects, other) {
-			app.DependsOnAPIs(asked)
-		}
+	asked := delivery.ThirdParty(probe.Lacked)
+	if len(asked) == 0 || len(config.APIVersions) > 0 {
+		return objects, err
+	}
+	config.APIVersions = asked
+	withAll, _, failure := app.Kustomize(config)
+	if config.APIVersions = delivery.Served(asked, withAll); len(config.APIVersions) > 0 {
+		objects, _, err = app.Kustomize(config)
+	}
+	if err == nil && (failure != nil || !reflect.DeepEqual(objects, withAll)) {
+		app.DependsOnAPIs(slices.DeleteFunc(asked, func(api string) bool { return slices.Contains(config.APIVersions, api) }))
 	}
 	return objects, err
 }

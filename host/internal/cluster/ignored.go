@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/fields"
-	"github.com/bulkhead/bulkhead/host/internal/cluster/kube"
 	"github.com/bulkhead/bulkhead/internal/problem"
 )
 
@@ -82,16 +82,23 @@ func (m *member) ignoreToo(value string) {
 	}
 }
 
-// withoutIgnored returns a copy of a body that leaves the ignored fields of the live object as they are. If that object
-// is being replaced, the copy has their values.
-func (m *member) withoutIgnored(body map[string]any) map[string]any {
+// withoutIgnored returns a copy of a body that leaves the ignored fields of the live object as they are.
+func (m *member) withoutIgnored(body map[string]any, owners *metav1.ObjectMeta) map[string]any {
 	copied, _ := withServersNumbers(body) // the server refuses a number that does not fit
-	owners := kube.MetaOf(m.whole)
-	if m.live == nil {
-		owners = new(metav1.ObjectMeta)
-	}
 	for _, steps := range m.ignored {
 		fields.Leave(owners, m.whole.Object, copied, steps)
 	}
 	return copied
+}
+
+// carryIgnored gives a member that is to be recreated the live values of its ignored fields. Values that tie the old
+// object to a volume stay behind, and so do those that the server refuses in a new object.
+func (r *run) carryIgnored(ctx context.Context, m *member) {
+	if m.whole == nil || stores[groupKind(m.id)] != nil {
+		return
+	}
+	successor := &member{node: m.node, resource: m.resource, body: m.withoutIgnored(m.body, new(metav1.ObjectMeta))}
+	if r.dryRunCreate(ctx, successor) == nil {
+		m.body = successor.body
+	}
 }

@@ -293,8 +293,8 @@ func (m *member) request(resourceVersion string, withoutReplicas bool) map[strin
 	if m.live != nil {
 		body = m.fitted(body)
 	}
-	if m.whole != nil {
-		body = m.withoutIgnored(body)
+	if m.live != nil && m.whole != nil {
+		body = m.withoutIgnored(body, kube.MetaOf(m.whole))
 	}
 	if resourceVersion != "" {
 		metadata := maps.Clone(body["metadata"].(map[string]any))

@@ -125,6 +125,7 @@ func (r *run) replace(ctx context.Context, p *plan, m *member, refusal error) er
 		return err
 	}
 	m.noteReplacement(refusal)
+	r.carryIgnored(ctx, m)
 	_, err := r.deleteMember(ctx, p, m.ref(), m.live)
 	return err
 }

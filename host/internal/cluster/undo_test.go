@@ -75,6 +75,28 @@ func TestARollbackKeepsTheFixesOfItsRevision(t *testing.T) {
 	f.wantField("ConfigMap/app", "faulty", "data", "k")
 }
 
+func TestARollbackOfAFixIsNotUndoneByTheNext(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for _, value := range []string{"first", "second"} {
+		f.apply(configMapOf("app", "k: "+value))
+	}
+	for _, value := range []string{"fix", "bad fix"} {
+		f.only("app").apply(configMapOf("app", "k: "+value))
+	}
+	for _, value := range []string{"fix", "first"} {
+		f.rolledBack(0)
+		f.wantField("ConfigMap/app", value, "data", "k")
+	}
+}
+
+func TestAReplacementLeavesTheOldObjectsIdentityBehind(t *testing.T) {
+	t.Parallel()
+	f, ignoring := newFixture(t), annotated(keyIgnoreFields, "/spec/template/metadata")
+	f.apply(job("task", "one", ignoring))
+	f.change(f.forcing().apply(job("task", "two", ignoring)), "Job/task", Replace)
+}
+
 func TestARetryOfAFailedReleaseIsRolledBack(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

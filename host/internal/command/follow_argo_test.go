@@ -118,7 +118,11 @@ func TestAnApplicationFollowsArgosRules(t *testing.T) {
 		objects, gaps := r.delivered(application(ownSource(source)), settings)
 		r.wantTexts(source, objects, gaps, wants)
 	}
-	objects, gaps := r.delivered(application(ownSource("path: charted")))
+	r.write("asking/charts/c/templates/b.yaml", `{{ if .Capabilities.APIVersions.Has "example.com/v1" }}{apiVersion: example.com/v1, kind: Policy, metadata: {name: watched}}{{ end }}`)
+	const crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: policies.example.com}, spec: {versions: [{name: v1}]}}"
+	objects, gaps := r.delivered(application(ownSource("path: asking")), settings, crd)
+	r.wantTexts("with the CRD", objects, gaps, []string{`"name": "watched"`})
+	objects, gaps = r.delivered(application(ownSource("path: charted")))
 	r.wantTexts("with no options", objects, gaps, []string{"unknown: it is shown as if", "--argocd-kustomize-options", "kind"})
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func (r *run) survey(own []object.Object, done map[object.ID]*Delivery) (reached
 			case d == nil:
 				d = &Delivery{ID: id, Parent: parent, input: input, listed: parent == nil, source: obj.Source}
 				byID[id], reached = d, append(reached, d)
-			case d.listed && d.source == obj.Source: // its controller sees it as a parent has patched it
+			case d.listed && isSameFile(d.source, obj.Source): // its controller sees it as a parent has patched it
 				d.input, d.listed = input, false
 			case !bytes.Equal(d.input, input):
 				d.rival = parent
@@ -132,6 +133,11 @@ func (r *run) survey(own []object.Object, done map[object.ID]*Delivery) (reached
 		}
 	}
 	return reached, known, nil
+}
+
+// isSameFile allows for a delivery that reads another copy of the repository, and for a list that comes from no file.
+func isSameFile(listed, delivered string) bool {
+	return path.Ext(listed) == "" || strings.Contains("/"+delivered, "/"+listed)
 }
 
 // settle puts the deliveries in the result. A file that one of them delivers is no longer the list's own.

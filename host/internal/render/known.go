@@ -34,7 +34,8 @@ func (k *knownObjects) add(id object.ID, obj object.Object, by *Delivery) {
 	if k.byName[name] == nil {
 		k.byName[name], k.names[kind] = map[string][]byte{}, append(k.names[kind], id.Name)
 	}
-	if earlier := k.deliverers[id]; earlier != nil && by != nil && earlier != by && !sameContents(k.byName[name][id.Namespace], obj.JSON) {
+	isDefinition := id.Kind == "CustomResourceDefinition" // of which a reader only asks whether it exists
+	if earlier := k.deliverers[id]; earlier != nil && by != nil && earlier != by && !isDefinition && !sameContents(k.byName[name][id.Namespace], obj.JSON) {
 		k.rivals[id] = [2]*Delivery{earlier, by}
 	}
 	k.byName[name][id.Namespace], k.deliverers[id] = obj.JSON, by

@@ -78,8 +78,13 @@ func (r *Reader) withAddedAPIs(config *configs.Helm, reply charts.Reply) (_ char
 		if failure == nil && slices.Equal(other.Documents, reply.Documents) && len(other.Lacked) == len(reply.Lacked)-len(asked) {
 			break
 		}
-		found, served := slices.Clone(asked), servedAPIs(slices.DeleteFunc(other.Documents, func(d charts.Document) bool { return slices.Contains(reply.Documents, d) }))
-		if found = slices.DeleteFunc(found, func(api string) bool { return !served[api] }); len(found) == 0 {
+		var added []*Object
+		for _, d := range slices.DeleteFunc(other.Documents, func(d charts.Document) bool { return slices.Contains(reply.Documents, d) }) {
+			objects, _ := Parse("", d.Text) // then it is a gap
+			added = append(added, objects...)
+		}
+		found := Served(asked, added)
+		if len(found) == 0 {
 			r.DependsOnAPIs(asked)
 			break
 		}
@@ -108,23 +113,23 @@ func (r *Reader) DependsOnAPIs(apis []string) {
 	r.Gap(abi.Gap{}, "the chart renders otherwise on a cluster that serves %s\nhint: say what yours serves, with --api-versions", strings.Join(apis, " or "))
 }
 
-// servedAPIs returns the APIs of the documents' objects whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.
-func servedAPIs(documents []charts.Document) map[string]bool {
+// Served returns those APIs that some of the objects have, and whose CRDs have been rendered. It asks by name, since all CRDs are megabytes.
+func Served(apis []string, objects []*Object) []string {
 	served := map[string]bool{}
-	for _, d := range documents {
-		objects, _ := Parse("", d.Text) // then it is a gap
-		for _, o := range objects {
-			kind := strings.ToLower(o.Kind())
-			for _, plural := range []string{kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies"} {
-				crd, _ := Find[struct{ Versions []struct{ Name string } }]("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", plural+"."+o.Group())
-				for i := 0; crd != nil && i < len(crd.Spec.Versions); i++ {
-					api := o.Group() + "/" + crd.Spec.Versions[i].Name
-					served[api], served[api+"/"+o.Kind()] = true, true
-				}
+	for _, o := range objects {
+		if !slices.ContainsFunc(apis, func(api string) bool { return strings.HasPrefix(api, o.Group()+"/") }) {
+			continue
+		}
+		kind := strings.ToLower(o.Kind())
+		for _, plural := range []string{kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies"} {
+			crd, _ := Find[struct{ Versions []struct{ Name string } }]("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", plural+"."+o.Group())
+			for i := 0; crd != nil && i < len(crd.Spec.Versions); i++ {
+				api := o.Group() + "/" + crd.Spec.Versions[i].Name
+				served[api], served[api+"/"+o.Kind()] = true, true
 			}
 		}
 	}
-	return served
+	return slices.DeleteFunc(slices.Clone(apis), func(api string) bool { return !served[api] })
 }
 
 // FetchChart returns the config of a remote chart. If that cannot be had, and its values name a source, it may lead back to the project.

@@ -83,11 +83,11 @@ func (h History) Newest() Revision {
 }
 
 // LastGood returns the newest whole revision that succeeded and has other objects than the present one.
-// It passes over what a rollback has left behind, so that a second rollback goes further back.
+// It passes over what a rollback has restored or left behind, so that a second rollback goes further back.
 func (h History) LastGood() (Revision, bool) {
 	present := h.Newest()
 	for _, r := range slices.Backward(h.Revisions) {
-		left := present.Outcome == Succeeded && present.Restores != 0 && r.Number > present.Restores
+		left := present.Outcome == Succeeded && present.Restores != 0 && r.Number >= present.Restores
 		if r.IsGood() && r.Objects != present.Objects && !left {
 			return r, true
 		}

@@ -19,17 +19,25 @@ func (c *comparison) renderUpgrade(ctx context.Context, p *Pipeline) {
 	}
 	before, after := c.change.Before, c.change.After
 	before.Facts.Upgrade, after.Facts.Upgrade, after.Purpose = true, true, render.Compare
-	upgrade := &Pipeline{before: p.before}
-	if p.before.result.TellsUpgrade {
+	upgrade := &Pipeline{before: p.before, after: c.render(ctx, after, p.Name)}
+	if c.change.AddsManifest() {
+		upgrade.before = c.render(ctx, before, "")
+		upgrade.before.Namespace = p.after.Namespace
+		upgrade.before.objects = slices.DeleteFunc(upgrade.before.objects, func(obj object.Object) bool { return !upgrade.after.has(obj.ID()) })
+	} else if p.before.result.TellsUpgrade {
 		upgrade.before = c.render(ctx, before, p.Name)
 	}
 	// Many charts refuse an upgrade in which they cannot look up their password. That is no finding of a validator.
-	if upgrade.after = c.render(ctx, after, p.Name); cmp.Or(upgrade.before.err, upgrade.after.err) != nil {
+	if cmp.Or(upgrade.before.err, upgrade.after.err) == nil {
+		after.Purpose = c.change.After.Purpose
+		upgrade.after, p.upgrade = c.render(ctx, after, p.Name), upgrade
+	} else if edited, err := c.files(); err != nil || slices.ContainsFunc(edited, func(name string) bool { return slices.Contains(p.after.result.Files, name) }) {
 		p.Note = "an upgrade renders only with a cluster, so only a first install is compared"
-		return
 	}
-	after.Purpose = c.change.After.Purpose
-	upgrade.after, p.upgrade = c.render(ctx, after, p.Name), upgrade
+}
+
+func (s side) has(id object.ID) bool {
+	return slices.ContainsFunc(s.objects, func(obj object.Object) bool { return obj.ID() == id })
 }
 
 // addUpgrade adds the changes that only an upgrade shows.
@@ -46,7 +54,7 @@ func (c *comparison) addUpgrade(p *Pipeline) error {
 		at := slices.IndexFunc(shown, func(other Change) bool { return other.id == change.id })
 		if at >= 0 && shown[at].Action == change.Action && shown[at].edit == change.edit {
 			continue
-		} else if at < 0 && slices.ContainsFunc(p.after.objects, func(obj object.Object) bool { return obj.ID() == change.id }) {
+		} else if at < 0 && p.after.has(change.id) {
 			p.Unchanged--
 		}
 		p.Changes = append(p.Changes, change)
