@@ -14,7 +14,8 @@ import (
 
 func TestAllOfAChartIsKeptUnlessTheConfigSaysOtherwise(t *testing.T) {
 	p := newProject(t)
-	for config, keepsAll := range map[string]bool{"": true, ", hooks = 'install', includeCRDs = false": false} {
+	for _, config := range []string{"", ", hooks = 'install', includeCRDs = false"} { // the last stays in step.toml
+		keepsAll := config == ""
 		printed, log, err := p.step("chart = 'shop', notes = true"+config, "")
 		for text, want := range map[string]bool{"name: migrate": true, "name: account": true, "name: cleanup": keepsAll, "name: check": keepsAll, "CustomResourceDefinition": keepsAll} {
 			if err != nil || strings.Contains(printed, text) != want || !strings.Contains(log, "Open release-name.") {
