@@ -11,6 +11,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/host/internal/cluster/revision"
 
@@ -130,7 +131,9 @@ func (r *run) planInheritance(ctx context.Context, p *plan) error {
 		return nil
 	}
 	if from := p.unrecordedRelease(); from != "" {
-		r.warn(fmt.Sprintf("Helm still has the release %s, and `helm uninstall` would delete its objects; delete its Secrets with the label %s=%s once all are adopted", from, helmOwnerLabel, helmOwner))
+		namespace, name, _ := strings.Cut(from, "/")
+		r.warn(fmt.Sprintf("Helm still has the release %s, and `helm uninstall` would delete its objects; once all are adopted, delete the Secrets in namespace %s with the labels %s=%s,name=%s",
+			from, namespace, helmOwnerLabel, helmOwner, name))
 	}
 	seen := map[object.ID]bool{}
 	for _, obj := range p.rendered().Inherited {
